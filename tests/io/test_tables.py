@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hem.errors import InputError
+from hem.io import tables
+from hem.io.tables import as_numbers, find_column, read_table
+from hem.io.writing import WRITABLE, write_table
+
+CLEAN = "talk,name,score\n007,Zoë Müller,1.5\nNA,René,22.25\nb,,3\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def saved(tmp_path, content, name="t.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r"),
+        SEMICOLONS.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n") + ",,,\n\n",
+        CLEAN.replace("ë", "e\u0308"),
+        "sep=;\n" + SEMICOLONS,
+        "Ratings, spring\n\n" + SEMICOLONS,
+        "Ratings,,\nExported by,us,\n,,\n" + CLEAN,
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
+    frame = read_table(saved(tmp_path, content))
+    assert list(frame.columns) == ["talk", "name", "score"]
+    assert frame["talk"].tolist() == ["007", "NA", "b"]
+    assert frame["name"].fillna("blank").tolist() == ["Zoë Müller", "René", "blank"]
+    assert as_numbers(frame, "score").tolist() == [1.5, 22.25, 3]
+
+
+@pytest.mark.parametrize("inner", ["|", ";", " "])
+def test_a_separator_inside_a_column_of_lists_is_not_the_tables(tmp_path, inner):
+    rows = "".join(f"{q},{inner.join(map(str, range(q, q + 9)))}\n" for q in range(80))
+    assert read_table(saved(tmp_path, "query,items\n" + rows)).shape == (80, 2)
+
+
+def test_one_column_is_a_table(tmp_path):
+    assert read_table(saved(tmp_path, "item\na b\nc\n"))["item"].tolist() == ["a b", "c"]
+
+
+def test_rows_keep_their_numbers_in_the_file(tmp_path):
+    frame = read_table(saved(tmp_path, "Title\n\na,b\nx,1\n\ny,many\n"))
+    assert frame.index.tolist() == [4, 6]
+    with pytest.raises(InputError, match=r't.csv, row 6: "many" in column "b" is not a number'):
+        as_numbers(frame, "b")
+
+
+def test_a_named_encoding_is_used(tmp_path):
+    path = saved(tmp_path, "a,b\nЖенщина,1\n".encode("cp1251"))
+    assert read_table(path, encoding="cp1251").loc[2, "a"] == "Женщина"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "is empty"),
+        ("t.csv", "\n\n", "no rows"),
+        ("t.csv", "a,b\n", "no rows"),
+        ("t.csv", "a,A \n1,2\n", "two columns called"),
+        ("t.csv", "a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells"),
+        ("t.csv", 'a,b\n1,2\n3,"4\n5,6\n', "row 3: a quotation mark"),
+        ("t.csv", "a,b\nx,2\nTotal,2\n", "row 3 .* totals"),
+        ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
+        ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
+        ("t.xlsx", "a,b\n", "as a workbook"),
+        ("t.parquet", "a,b\n", "as Parquet"),
+        ("t.pdf", "a,b\n", "Save it as CSV"),
+    ],
+)
+def test_a_bad_file_gets_a_message_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, content, name))
+
+
+def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match="the limit"):
+        read_table(saved(tmp_path, CLEAN))
+
+
+def test_a_misspelt_column_gets_a_suggestion(tmp_path):
+    with pytest.raises(InputError, match=r't.csv has no column "scroe".*Did you mean "score"'):
+        find_column(read_table(saved(tmp_path, CLEAN)), "scroe")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "2,000"], [1234.5, 2000]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1\u00a0234,5", "−2"], [1234.5, -2]),
+        (["1,234,567", "1,234"], [1234567, 1234]),
+        (["0,125", "1,250"], [0.125, 1.25]),
+        (["1.234", "1e-2", "n/a"], [1.234, 0.01, np.nan]),
+    ],
+)
+def test_the_column_decides_what_its_marks_mean(cells, expected):
+    np.testing.assert_array_equal(as_numbers(pd.DataFrame({"x": cells}), "x"), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('a,x\nq,"1,234"\nr,5\n', "ambiguous"),
+        ("a;x\nq;1.234\nr;5\n", "ambiguous"),
+        ("a;x\nq;1.5\nr;2,5\ns;3.5\n", "row 3.*another decimal mark"),
+        ("a,x\nq,inf\n", "not a number"),
+    ],
+)
+def test_an_unclear_number_is_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        as_numbers(read_table(saved(tmp_path, content)), "x")
+
+
+@pytest.mark.parametrize("suffix", WRITABLE)
+def test_hostile_text_survives_a_round_trip(tmp_path, suffix):
+    labels = ["=1+1", "@x", "<script>", 'say "hi", twice', "007", "-5"]
+    path = tmp_path / f"out{suffix}"
+    write_table(pd.DataFrame({"label": labels, "n": [-1.5, 2, 3, 4, 5, 6]}), path)
+    frame = read_table(path)
+    assert frame["label"].tolist() == labels
+    assert as_numbers(frame, "n").tolist() == [-1.5, 2, 3, 4, 5, 6]
+    assert [file.name for file in tmp_path.iterdir()] == [path.name]
+
+
+def test_a_written_csv_holds_no_formula(tmp_path):
+    write_table(pd.DataFrame({"=a": ["=1+1"], "b": [-1]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "'=a,b\n'=1+1,-1\n"
+
+
+def test_a_workbook_may_have_an_empty_first_sheet_a_title_and_merged_cells(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("log")
+    for row in (["Spring"], [], ["query", "item"], ["a", 7], [None, "007"]):
+        sheet.append(row)
+    sheet.merge_cells("A1:B1")
+    sheet.merge_cells("A4:A5")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").T.to_dict("list") == {4: ["a", "7"], 5: ["a", "007"]}
