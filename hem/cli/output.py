@@ -1,0 +1,66 @@
+"""Options that commands share, and how they print."""
+
+from __future__ import annotations
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hem.wording import cell_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="csv and json are for scripts.")]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", help="Write one self-contained HTML page with the plots.")
+]
+EncodingOption = Annotated[
+    str | None, typer.Option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252.")
+]
+
+
+def note(message: str) -> None:
+    """Print progress or a warning, away from the results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    """Print dicts, lists and frames as strict JSON: frames as records, NaN as null."""
+    from hem.io.plain import plain
+
+    print(json.dumps(plain(value), indent=2, allow_nan=False))
+
+
+def print_frame(frame: pd.DataFrame, output: Format, *, title: str | None = None) -> None:
+    """Print a frame's columns in the chosen format. The title shows on a readable table only."""
+    if output is Format.json:
+        print_json(frame)
+    elif output is Format.csv:
+        from hem.io.writing import spreadsheet_safe
+
+        print(spreadsheet_safe(frame).to_csv(index=False, lineterminator="\n"), end="")
+    else:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(title=title and Text(title), title_justify="left", box=box.SIMPLE_HEAD)
+        for name, kind in frame.dtypes.items():
+            table.add_column(Text(str(name)), justify="right" if kind.kind in "iuf" else "left")
+        for row in frame.astype(object).itertuples(index=False):
+            table.add_row(*(Text(cell_text(value)) for value in row))
+        # A narrow terminal may wrap a line, but must not cut digits off a number.
+        Console(width=1000).print(table)

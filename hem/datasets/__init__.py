@@ -1,0 +1,1 @@
+"""The datasets: TED, the simulated corpus, a user's folder and cooltube."""

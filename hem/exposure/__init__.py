@@ -1,0 +1,1 @@
+"""Attention scores, inequality, fair shares and re-ranking."""

@@ -1,0 +1,26 @@
+"""Bytes into text."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from hem.errors import InputError
+
+# What editors, Excel and Windows write. Among all code pages, a short file's is a lottery.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_text(path: str | Path, *, encoding: str | None = None) -> str:
+    """Return the text of a file in UTF-8, UTF-16 or Windows-1252, or in the given encoding."""
+    try:
+        raw = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    candidates = [encoding] if encoding else _ENCODINGS
+    match = from_bytes(raw, cp_isolation=candidates, threshold=10, enable_fallback=False).best()
+    if match is None:
+        raise InputError(
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Save it as UTF-8, or name its encoding with --encoding."
+        )
+    return str(match)

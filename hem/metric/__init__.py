@@ -1,0 +1,1 @@
+"""Verbal and gesture heterogeneity, normalising and binning."""

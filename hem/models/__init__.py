@@ -1,0 +1,1 @@
+"""The HEM loss, the two classifiers and their evaluation."""

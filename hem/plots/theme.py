@@ -1,0 +1,119 @@
+"""The look of every figure, and one colour for each group."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hem.groups import MISSING, group_key
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Okabe and Ito's colour-blind-safe colours, then three of Paul Tol's.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PINK, SKY, INDIGO, WINE, OLIVE = "#CC79A7", "#56B4E9", "#332288", "#882255", "#999933"
+INK, GREY = "#333333", "#8C8C8C"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INDIGO, WINE, OLIVE)
+
+HEM_NAMES = {"hem_tr": "HEM_tr", "hem_ges": "HEM_ges"}
+HEM_COLOURS = {"hem_tr": INDIGO, "hem_ges": OLIVE}
+WIDTH = 7.2
+"""Inches across a figure that fills the book's column."""
+
+_STYLE: dict[Any, Any] = {
+    "figure.figsize": (WIDTH, 3.6),
+    "figure.dpi": 110,
+    "figure.constrained_layout.use": True,
+    "figure.facecolor": "white",
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ECECEC",
+    "legend.frameon": False,
+    "svg.hashsalt": "hem",
+    "text.parse_math": False,  # A group called "$a$" is text. Log axes need plain formatters.
+}
+
+_FIXED = {
+    **dict.fromkeys(["male", "man", "men", "m"], BLUE),
+    **dict.fromkeys(["female", "woman", "women", "f"], VERMILION),
+    **dict.fromkeys(["other", MISSING], GREY),
+    "not male": WINE,
+    "white": GREEN,
+    "not white": ORANGE,
+    "african american": PINK,
+    "asian": SKY,
+}
+_assigned: dict[str, str] = {}
+
+
+def palette(groups: Iterable[object]) -> dict[Any, str]:
+    """Return a colour for each of these groups. A group keeps the colour that it first got."""
+    keys = {group: group_key(group) for group in groups}
+    known = _assigned | _FIXED
+    taken = [known[key] for key in keys.values() if key in known]
+    for key in sorted(set(keys.values()) - set(known)):
+        used = list(_assigned.values())
+        known[key] = _assigned[key] = min(PALETTE, key=lambda c: (taken.count(c), used.count(c)))
+        taken.append(known[key])
+    return {group: known[key] for group, key in keys.items()}
+
+
+def use_theme() -> None:
+    """Make the theme matplotlib's default, as the chapters do."""
+    mpl.rcParams.update(_STYLE)
+
+
+def themed(plot: Callable[P, R]) -> Callable[P, R]:
+    """Draw a plot in the theme, whatever the caller's own settings are."""
+
+    @wraps(plot)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        with mpl.rc_context(_STYLE):
+            return plot(*args, **kwargs)
+
+    return wrapper
+
+
+def axes_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
+    """Return the given axes, or those of a new figure."""
+    return ax if ax is not None else plt.subplots(figsize=(WIDTH, height))[1]
+
+
+def panels(
+    number: int, *, columns: int = 3, height: float = 2.3, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure with `number` axes, in rows that are each `height` inches high."""
+    columns = min(columns, number)
+    rows = -(-number // columns)
+    size = (WIDTH, rows * height + 0.5)
+    figure, grid = plt.subplots(rows, columns, figsize=size, squeeze=False, **options)
+    axes = list(np.ravel(grid))
+    for spare in axes[number:]:
+        spare.remove()
+    return figure, axes[:number]
+
+
+def figure_of(drawn: Figure | Axes) -> Figure:
+    """Return the figure that a plot function drew on."""
+    figure = drawn.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def short(label: object, width: int = 36) -> str:
+    """Return a label cut to a length that leaves room for the plot."""
+    text = str(label)
+    return text if len(text) <= width else text[: width - 1] + "…"

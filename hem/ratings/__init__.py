@@ -1,0 +1,1 @@
+"""Labels, parity measures, intervals and the audit of ratings."""

@@ -1,0 +1,1 @@
+"""The experiments that chapters and commands run: datasets, computing and the cache joined."""
