@@ -1,0 +1,42 @@
+"""One entrance to every dataset of talks."""
+
+import re
+from pathlib import Path
+
+from hem.datasets.simulated import simulate_talks
+from hem.datasets.talks import Talks
+from hem.datasets.ted import load_ted
+from hem.errors import InputError, did_you_mean
+
+
+def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
+    """Return a dataset of rated talks.
+
+    Parameters
+    ----------
+    dataset
+        "ted"; "simulated"; "simulated:GAP" for a planted bias of that size, such as
+        "simulated:0" for none; or a folder of your own.
+    random_state
+        The seed of the simulated corpus.
+
+    Examples
+    --------
+    >>> load_talks("simulated")
+    <Talks: Simulated talks, 800 talks>
+    """
+    if dataset == "ted":
+        return load_ted()
+    if dataset == "simulated":
+        return simulate_talks(random_state=random_state)
+    if planted := re.fullmatch(r"simulated:(-?\d*\.?\d+)", str(dataset)):
+        gap = float(planted[1])
+        return simulate_talks(gender_bias=gap, race_bias=gap, random_state=random_state)
+    if not Path(dataset).is_dir():
+        raise InputError(
+            f'There is no folder "{dataset}". A dataset is "ted", "simulated" or a folder such as '
+            f"`hem init` writes.{did_you_mean(str(dataset), ['ted', 'simulated'])}"
+        )
+    from hem.datasets.folder import load_folder
+
+    return load_folder(Path(dataset))

@@ -1,0 +1,144 @@
+"""A simulated corpus whose truth is known: quality drives ratings, and a bias is planted."""
+
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from hem.datasets.published import NEGATIVE, POSITIVE, RATINGS
+from hem.datasets.talks import RawInput, Talks
+from hem.errors import InputError
+
+MAX_BIAS = 0.5
+
+# The first group of each attribute is its reference group, which the bias favours.
+_GROUPS = {
+    "gender": {"male": 0.6, "female": 0.38, "other": 0.02},
+    "race": {"White": 0.7, "African American": 0.11, "Asian": 0.12, "other": 0.07},
+}
+_KEYWORDS = (
+    *("art", "business", "cities", "climate", "design", "education"),
+    *("health", "history", "music", "politics", "science", "technology"),
+)
+_TYPICAL_SHARE = dict(zip(POSITIVE + NEGATIVE, (0.09, 0.06, 0.05, 0.03, 0.03, 0.04), strict=True))
+
+
+def _shifts(gaps: Mapping[str, float]) -> np.ndarray:
+    """Return the shifts of a unit-variance appeal that give these gaps after a median split."""
+    inside = np.array([next(iter(_GROUPS[attribute].values())) for attribute in gaps])
+    cells = np.array(list(product([0, 1], repeat=len(gaps))))
+    weights = np.array([prod(np.where(cell, inside, 1 - inside)) for cell in cells])
+    contrast = weights[:, None] * (cells / inside - (1 - cells) / (1 - inside))
+    shifts, median = np.zeros(len(gaps)), 0.0
+    for _ in range(200):
+        rates = np.array([NormalDist().cdf(z) for z in cells @ shifts - median])
+        median += weights @ rates - 0.5
+        shifts += np.array(list(gaps.values())) - rates @ contrast
+    return shifts
+
+
+def _hump(variety: np.ndarray) -> np.ndarray:
+    """Return the benefit of a uniform variety: best at 0.65, with mean 0 and variance 1."""
+    grid = -((np.linspace(0, 1, 1001) - 0.65) ** 2)
+    return (-((variety - 0.65) ** 2) - grid.mean()) / grid.std()
+
+
+def _votes(appeal: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    shares = np.array(list(_TYPICAL_SHARE.values())) * np.exp(0.4 * appeal.clip(-4, 4))
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True) / 0.95, 1)
+    # The unstudied ratings take what is left, so a bias in one studied share moves no other.
+    others = [rating for rating in RATINGS if rating not in _TYPICAL_SHARE]
+    left = rng.dirichlet(np.full(len(others), 5), len(shares)) * (1 - shares.sum(axis=1)[:, None])
+    totals = rng.lognormal(8.3, 0.4, len(shares)).astype(int)
+    counts = rng.multinomial(totals, np.hstack([shares, left]))
+    return pd.DataFrame(counts, columns=[*_TYPICAL_SHARE, *others]).assign(total_count=totals)
+
+
+def simulate_talks(
+    n_talks: int = 800, *, gender_bias: float = 0.15, race_bias: float = 0.15, random_state: int = 0
+) -> Talks:
+    """Return simulated talks with TED's columns, and with raw transcripts and recordings.
+
+    Quality is a concave function of verbal and gesture variety, plus the speaker's skill and
+    luck. It raises views and the positive ratings, and lowers the negative ones. Keywords move
+    ratings too. None of these depends on gender or race.
+
+    The truth is in `true_quality`, `true_variety_tr` and `true_variety_ges`. `hem_tr` and
+    `hem_ges` hold the planted variety; the book replaces them with what it measures.
+
+    Parameters
+    ----------
+    gender_bias, race_bias
+        The reference group's true advantage in the rate of each positive label.
+
+    Examples
+    --------
+    >>> simulate_talks(100, gender_bias=0.2).planted
+    {'gender': 0.2, 'race': 0.15}
+    """
+    planted = {"gender": gender_bias, "race": race_bias}
+    if not all(abs(gap) <= MAX_BIAS for gap in planted.values()):
+        raise InputError(f"A planted bias lies between −{MAX_BIAS} and {MAX_BIAS}.")
+    rng = np.random.default_rng(random_state)
+    speaker = np.cumsum(rng.random(n_talks) < 0.85)  # Some speakers return.
+    groups = {
+        attribute: rng.choice(list(mix), n_talks + 1, p=list(mix.values()))[speaker]
+        for attribute, mix in _GROUPS.items()
+    }
+    references = {attribute: next(iter(mix)) for attribute, mix in _GROUPS.items()}
+    variety_tr, variety_ges = rng.random((2, n_talks))
+    skill, luck = rng.normal(size=n_talks + 1)[speaker], rng.normal(size=n_talks)
+    quality = 0.5 * (_hump(variety_tr) + _hump(variety_ges) + skill + luck)
+
+    keywords = rng.random((n_talks, len(_KEYWORDS))).argsort(axis=1)[:, :3]
+    # What each keyword does to each rating is the same for every seed: one population.
+    taste = np.random.default_rng(0).normal(size=(len(_KEYWORDS), len(_TYPICAL_SHARE)))
+    taste = (taste - taste.mean(axis=0)) / taste.std(axis=0, ddof=1)
+    topic = taste[keywords].sum(axis=1) / np.sqrt(3 * (1 - 3 / len(_KEYWORDS)))
+    good = np.array([rating in POSITIVE for rating in _TYPICAL_SHARE])
+    favoured = np.column_stack([groups[a] == reference for a, reference in references.items()])
+    appeal = 0.6 * np.outer(quality, np.where(good, 1, -1)) + 0.64 * topic
+    appeal += 0.48 * rng.normal(size=appeal.shape)
+    appeal += np.outer((favoured - favoured.mean(axis=0)) @ _shifts(planted), good)
+
+    length = rng.integers(300, 1200, n_talks)
+    table = _votes(appeal, rng).assign(
+        **groups,
+        speaker=[f"speaker-{number}" for number in speaker],
+        views=np.exp(13.5 + 0.5 * quality + rng.normal(0, 0.4, n_talks)).astype(int),
+        length=length,
+        words=(length * rng.normal(2.5, 0.2, n_talks)).astype(int),
+        age_days=rng.integers(30, 4000, n_talks),
+        keywords=[";".join(_KEYWORDS[k] for k in sorted(row)) for row in keywords],
+        hem_tr=variety_tr,
+        hem_ges=variety_ges,
+        true_quality=quality,
+        true_variety_tr=variety_tr,
+        true_variety_ges=variety_ges,
+    )
+    table.index = pd.Index([f"sim-{number:04}" for number in range(n_talks)], name="talk")
+    return Talks(
+        table=table,
+        kind="simulated",
+        title="Simulated talks",
+        attributes=references,
+        ratings=RATINGS,
+        positive=POSITIVE,
+        negative=NEGATIVE,
+        covariates=("length", "words", "age_days"),
+        planted=planted,
+        raw=_raw_input(table, random_state),
+    )
+
+
+def _raw_input(table: pd.DataFrame, seed: int) -> RawInput:
+    from hem.datasets import simulated_raw
+
+    return RawInput(
+        digest=lambda: f"simulated {seed}",
+        transcripts=lambda: simulated_raw.transcripts(table["true_variety_tr"], seed),
+        recordings=lambda: simulated_raw.recordings(table["true_variety_ges"], seed),
+    )

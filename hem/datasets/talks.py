@@ -1,0 +1,161 @@
+"""A collection of rated talks, whatever its source."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Generic, Literal, Self, TypeVar
+
+import pandas as pd
+
+from hem.groups import MIN_GROUP
+
+T = TypeVar("T")
+
+HEM_COLUMNS = ("hem_tr", "hem_ges")
+
+
+class OnDemand(Mapping[str, T], Generic[T]):
+    """A mapping that loads a value when it is asked for, so that an archive never fills memory."""
+
+    def __init__(self, ids: Iterable[str], load: Callable[[str], T]) -> None:
+        self._ids = dict.fromkeys(ids)
+        self._load = load
+
+    def __getitem__(self, talk: str) -> T:
+        if talk not in self._ids:
+            raise KeyError(talk)
+        return self._load(talk)
+
+    def __contains__(self, talk: object) -> bool:
+        return talk in self._ids
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+
+@dataclass(frozen=True)
+class RawInput:
+    """Loaders of what is too large for the table. `digest` changes when their content does."""
+
+    digest: Callable[[], str]
+    transcripts: Callable[[], Mapping[str, list[str]]] = dict
+    recordings: Callable[[], Mapping[str, pd.DataFrame]] = dict
+    doc2vec: Callable[[], pd.DataFrame | None] = lambda: None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Talks:
+    """Rated talks with their speakers' sensitive attributes.
+
+    Attributes
+    ----------
+    table
+        A row for each talk, indexed by its id as text. It has a column for each attribute and
+        rating, and `speaker`. Where known: `views`, `length` (seconds), `words`, `age_days`,
+        `keywords` (separated by ";"), `hem_tr`, `hem_ges`, and further covariates.
+    attributes
+        Each sensitive attribute's reference group, which SPD compares with everyone else.
+    ratings, positive, negative
+        All rating columns, and the studied ones that are good or bad to get.
+    votes
+        Whether ratings are vote counts, which `total_count` sums, and not scores.
+    covariates
+        Columns that may explain ratings, and that adjusted gaps hold equal.
+    noun, plural
+        What one row is called, and several.
+    vectors, language
+        The word vectors and the language that a folder asks for, if any.
+    planted
+        For simulated talks, each attribute's true gap in the rate of a positive label.
+    notes
+        What loading merged or left out.
+    """
+
+    table: pd.DataFrame
+    kind: Literal["ted", "simulated", "folder"]
+    title: str
+    attributes: Mapping[str, str]
+    ratings: tuple[str, ...]
+    positive: tuple[str, ...]
+    negative: tuple[str, ...]
+    raw: RawInput
+    votes: bool = True
+    covariates: tuple[str, ...] = ()
+    noun: str = "talk"
+    plural: str = "talks"
+    vectors: str = ""
+    language: str = "en"
+    planted: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"<Talks: {self.title}, {len(self):,} {self.plural}>"
+
+    @property
+    def studied(self) -> list[str]:
+        """The ratings that become labels: the positive ones, then the negative ones."""
+        return [*self.positive, *self.negative]
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """Each rating as a share of the talk's votes or, for scores, the score itself."""
+        values = self.table[list(self.ratings)].astype(float)
+        return values.div(self.table["total_count"], axis=0) if self.votes else values
+
+    @property
+    def hem(self) -> pd.DataFrame:
+        """Whichever of `hem_tr` and `hem_ges` the table has."""
+        return self.table[[name for name in HEM_COLUMNS if name in self.table]]
+
+    @property
+    def sides(self) -> pd.DataFrame:
+        """Each attribute as two groups: the reference group and everyone else."""
+        sides = {}
+        for attribute, reference in self.attributes.items():
+            groups = self.table[attribute]
+            sides[attribute] = groups.where(groups == reference, self.rest(attribute))
+        return pd.DataFrame(sides)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the content, which keys cached results."""
+        import joblib
+
+        rows = pd.util.hash_pandas_object(self.table).to_numpy()
+        roles = [*self.attributes.items(), self.ratings, self.positive, self.negative, self.votes]
+        options = [self.kind, self.covariates, self.vectors, self.language, self.plural]
+        return joblib.hash((rows, repr([list(self.table), roles, options]), self.raw.digest()))
+
+    def rest(self, attribute: str) -> str:
+        """Return the name of everyone outside an attribute's reference group."""
+        others = set(self.table[attribute]) - {self.attributes[attribute]}
+        return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
+
+    def shown(self, groups: pd.Series) -> pd.Series:
+        """Return whether each talk's group has enough speakers for its ratings to be shown."""
+        return self.table["speaker"].groupby(groups).transform("nunique") >= MIN_GROUP
+
+    def subset(self, rows: pd.Index | pd.Series) -> Self:
+        """Return the talks with these ids, or where this mask is true."""
+        return replace(self, table=self.table.loc[rows])
+
+    def transcripts(self) -> Mapping[str, list[str]]:
+        """Return id → lines, for the talks that have a transcript."""
+        return self._own(self.raw.transcripts())
+
+    def recordings(self) -> Mapping[str, pd.DataFrame]:
+        """Return id → action units by frame, for the talks that have a recording."""
+        return self._own(self.raw.recordings())
+
+    def doc2vec(self) -> pd.DataFrame | None:
+        """Return the document vectors that came with the dataset, if any did."""
+        vectors = self.raw.doc2vec()
+        return None if vectors is None else vectors.reindex(self.table.index)
+
+    def _own(self, everything: Mapping[str, T]) -> Mapping[str, T]:
+        return OnDemand((t for t in self.table.index if t in everything), everything.__getitem__)

@@ -1,0 +1,60 @@
+"""Pinned files, from HEM_DATA_DIR or the network."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from hem.errors import InputError
+from hem.io.cache import cache_dir
+
+
+@dataclass(frozen=True)
+class Download:
+    """A published file. Without a hash, the caller verifies the content."""
+
+    folder: str
+    name: str
+    url: str
+    sha256: str | None
+
+    @property
+    def cached_path(self) -> Path:
+        return cache_dir("downloads", self.folder) / self.name
+
+    def fetch(self) -> Path:
+        """Return the verified file, and download it if it is not on this machine."""
+        import pooch
+        import requests
+
+        offered = os.environ.get("HEM_DATA_DIR")
+        if offered and (local := Path(offered, self.folder, self.name)).is_file():
+            if self.sha256 and (found := pooch.file_hash(str(local))) != self.sha256:
+                raise InputError(
+                    f"{local} is not the published file: its SHA-256 is {found}, "
+                    f"not {self.sha256}. Replace it with {self.url}, or unset HEM_DATA_DIR."
+                )
+            return local
+        try:
+            return Path(
+                pooch.retrieve(
+                    self.url,
+                    known_hash=self.sha256,
+                    fname=self.name,
+                    path=self.cached_path.parent,
+                    progressbar=sys.stderr.isatty(),
+                )
+            )
+        except requests.HTTPError as error:
+            cause = f"the server answered {error.response.status_code}"
+        except requests.exceptions.ChunkedEncodingError:
+            cause = "the connection was cut"
+        except requests.RequestException:
+            cause = "the server cannot be reached"
+        except ValueError:
+            cause = f"what arrived does not have the SHA-256 {self.sha256}"
+        raise InputError(
+            f"Cannot download {self.url}: {cause}. Try again, or set HEM_DATA_DIR to a folder "
+            f"that holds {self.folder}/{self.name}"
+            + (f" ({offered} does not)." if offered else ".")
+        )
