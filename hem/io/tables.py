@@ -211,9 +211,10 @@ def _sheet_rows(path: Path) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with CalamineWorkbook.from_path(str(path), load_merged_cells=True) as book:
+        with CalamineWorkbook.from_path(str(path)) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            sheet = next((s for s in map(book.get_sheet_by_name, names) if s.height), None)
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+            sheet = next((sheet for sheet in sheets if sheet.height), None)
             if sheet is None:
                 return []
             rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
