@@ -1,0 +1,113 @@
+"""Simulated transcripts and facial recordings, whose heterogeneity is known."""
+
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from hem.io.action_units import OPENFACE_UNITS
+from hem.io.simulated_vectors import WORDS
+from hem.io.vectors import WordVectors, load_vectors
+
+T = TypeVar("T")
+Seed = int | tuple[int, ...]
+
+_FILLERS = np.array(["the", "and", "of", "a", "to", "in", "we", "is", "that", "with", "so", "our"])
+_PASSAGES = 10
+_EXPRESSIONS = 3
+
+
+def transcript(variety: float, seed: Seed = 0, *, lines: int = 80) -> list[str]:
+    """Return caption lines whose passages span an arc of the ring of themes.
+
+    The arc grows with `variety`, from a tenth of the ring at 0 to about two thirds at 1.
+
+    Examples
+    --------
+    >>> narrow, broad = (set(" ".join(transcript(variety)).split()) for variety in (0, 1))
+    >>> len(narrow) < len(broad)
+    True
+    """
+    random = np.random.default_rng(seed)
+    arc = len(WORDS) * (0.1 + 0.55 * variety)
+    passages = random.uniform(0, len(WORDS)) + arc * np.linspace(0, 1, _PASSAGES)
+    centres = passages[np.arange(lines) * _PASSAGES // lines]
+    places = random.normal(centres[:, None], 4, (lines, 4)).round().astype(int)
+    words = random.choice(_FILLERS, (lines, 8)).astype(object)
+    words[:, 1::2] = np.array(WORDS)[places % len(WORDS)]
+    return [" ".join(line) for line in words]
+
+
+def recording(
+    variety: float, seed: Seed = 0, *, seconds: float = 120, fps: float = 15
+) -> pd.DataFrame:
+    """Return frames as OpenFace gives them, of a speaker who drifts between two manners.
+
+    A manner is a way in which a few expressions move the 17 action units together. With
+    `variety` 0 the speaker keeps to one manner, and with 1 swings all the way to the other.
+
+    Examples
+    --------
+    >>> recording(0.5, seconds=20, fps=30).shape
+    (600, 21)
+    """
+    random = np.random.default_rng(seed)
+    frames, units = round(seconds * fps), len(OPENFACE_UNITS)
+    time = np.arange(frames) / fps
+    home, away = _two_manners(random, units)
+    swing = (1 + np.sin(2 * np.pi * (time / random.uniform(45, 65) + random.random()))) / 2
+    angle = (np.pi / 2 * np.sqrt(0.02 + 0.98 * variety) * swing)[:, None]
+    expressions = random.normal(size=(frames, _EXPRESSIONS))
+    moved = np.cos(angle) * (expressions @ home) + np.sin(angle) * (expressions @ away)
+    intensity = 1.5 + 0.4 * moved + random.normal(scale=0.15, size=moved.shape)
+    tracking = {
+        "frame": np.arange(1, frames + 1),
+        "timestamp": time.round(3),
+        "confidence": 0.98,
+        "success": 1,
+    }
+    face = pd.DataFrame(intensity.clip(0, 5).round(2), columns=OPENFACE_UNITS)
+    return pd.concat([pd.DataFrame(tracking), face], axis=1)
+
+
+def _two_manners(random: np.random.Generator, units: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthogonal loadings, so that the two manners are about equally far apart for everyone."""
+    basis = np.linalg.qr(random.normal(size=(units, 2 * _EXPRESSIONS)))[0].T
+    home, away = np.split(basis, 2)
+    return home / np.linalg.norm(home, axis=0), away / np.linalg.norm(away, axis=0)
+
+
+class _MadeOnAccess(Mapping[Any, T]):
+    """Each talk has its own seed, so a subset of the talks gets the same files."""
+
+    def __init__(self, make: Callable[[float, Seed], T], variety: pd.Series, seed: int) -> None:
+        self._make, self._variety, self._seed = make, variety.dropna().to_dict(), seed
+
+    def __getitem__(self, talk: Hashable) -> T:
+        return self._make(self._variety[talk], (self._seed, zlib.crc32(str(talk).encode())))
+
+    def __contains__(self, talk: object) -> bool:
+        return talk in self._variety
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._variety)
+
+    def __len__(self) -> int:
+        return len(self._variety)
+
+
+def transcripts(variety: pd.Series, seed: int) -> Mapping[Any, list[str]]:
+    """Return a transcript for each talk, given its verbal variety between 0 and 1."""
+    return _MadeOnAccess(transcript, variety, seed)
+
+
+def recordings(variety: pd.Series, seed: int) -> Mapping[Any, pd.DataFrame]:
+    """Return a recording for each talk, given its variety of gesture between 0 and 1."""
+    return _MadeOnAccess(recording, variety, seed)
+
+
+def word_vectors() -> WordVectors:
+    """Return the vectors of the words that simulated transcripts use."""
+    return load_vectors("simulated")

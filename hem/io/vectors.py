@@ -1,0 +1,176 @@
+"""Word vectors from a download, a file or an encoder, converted once and then memory-mapped."""
+
+import hashlib
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hem.errors import InputError, did_you_mean
+from hem.io.cache import cache_dir, replacing
+from hem.io.simulated_vectors import WORDS, ring_vectors
+
+GLOVE = "glove-wiki-gigaword-300"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+_FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz", ".bz2", ".zip", ".w2v", ".kv", ".model")
+_LONGEST_WORD = 64  # Bytes. Longer entries are web addresses, and would widen the whole index.
+_OTHER_SOURCES = f"--vectors also takes a GloVe or word2vec file, or an encoder such as {MINILM}."
+
+
+class WordVectors(ABC):
+    """Vectors for lower-case words. Supports `word in vectors` and `vectors[word]`."""
+
+    def __init__(self, name: str, fingerprint: str) -> None:
+        self.name, self._fingerprint = name, fingerprint
+
+    @property
+    def fingerprint(self) -> str:
+        """What identifies these vectors in the cache."""
+        return self._fingerprint
+
+    @abstractmethod
+    def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
+        """Return a row for each word, which is NaN if the word has no vector."""
+
+    def __contains__(self, word: str) -> bool:
+        return not np.isnan(self.lookup([word])).any()
+
+    def __getitem__(self, word: str) -> NDArray[np.float32]:
+        if word not in self:
+            raise KeyError(word)
+        return self.lookup([word])[0]
+
+    def __repr__(self) -> str:
+        return f"<word vectors: {self.name}>"
+
+
+class VectorTable(WordVectors):
+    """A fixed vocabulary: sorted words, and a matrix with a row for each."""
+
+    def __init__(self, name: str, fingerprint: str, words: NDArray, matrix: NDArray) -> None:
+        super().__init__(name, fingerprint)
+        self.words, self.matrix = words, matrix
+
+    @classmethod
+    def of(cls, name: str, words: Sequence[str], matrix: NDArray) -> "VectorTable":
+        """Index words by lower case. Of "Paris" and "paris", the one listed first is kept."""
+        keys = [word.lower().encode() for word in words]
+        fits = np.flatnonzero([len(key) <= _LONGEST_WORD for key in keys])
+        index, first = np.unique([keys[row] for row in fits], return_index=True)
+        rows = np.ascontiguousarray(matrix[fits[first]], dtype=np.float32)
+        digest = hashlib.sha256(index.tobytes())
+        digest.update(rows.data)
+        return cls(name, digest.hexdigest(), index, rows)
+
+    def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
+        keys = np.array([word.encode() for word in words], dtype=bytes)
+        # Keys of the index's own width, or NumPy would copy the whole index to widen it.
+        rows = np.searchsorted(self.words, keys.astype(self.words.dtype))
+        rows = rows.clip(max=len(self.words) - 1)
+        found = np.array(self.matrix[rows])
+        found[self.words[rows] != keys] = np.nan
+        return found
+
+
+def load_vectors(name_or_path: str | Path = GLOVE) -> WordVectors:
+    """Return word vectors. The first load converts them; later ones map the cache into memory.
+
+    Parameters
+    ----------
+    name_or_path
+        A name in gensim's downloader (the default is the paper's GloVe); a GloVe or word2vec
+        file, as text or binary, compressed or not; a Hugging Face encoder, as `owner/name` or
+        a folder; or "simulated".
+
+    Examples
+    --------
+    >>> vectors = load_vectors("simulated")
+    >>> "coral" in vectors, "kumquat" in vectors, vectors["coral"].shape
+    (True, False, (48,))
+    """
+    name, path = str(name_or_path), Path(name_or_path).expanduser()
+    if name == "simulated":
+        return VectorTable.of(name, WORDS, ring_vectors())
+    if path.is_file():
+        return _converted(path.name, _version(path), lambda: path)
+    local_encoder = (path / "config.json").is_file()
+    looks_like_file = isinstance(name_or_path, Path) or name.endswith(_FILE_SUFFIXES)
+    if local_encoder or (re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not looks_like_file):
+        from hem.io.encoder import Encoder
+
+        if local_encoder:
+            return Encoder(str(path), _digest(*map(_version, sorted(path.iterdir()))))
+        return Encoder(name, _digest(name))
+    if looks_like_file or not re.fullmatch(r"[\w.-]+", name):
+        raise InputError(f'There is no file of word vectors at "{name}". {_OTHER_SOURCES}')
+    return _converted(name, _digest(name), lambda: _download(name))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def _version(path: Path) -> str:
+    """Identify a file without reading it, since hashing a gigabyte on each load takes seconds."""
+    status = path.stat()
+    return _digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _converted(name: str, key: str, source: Callable[[], Path]) -> VectorTable:
+    files = [cache_dir("vectors") / f"{key}-{part}.npy" for part in ("words", "matrix")]
+    if not all(file.exists() for file in files):
+        table = _parse(source())
+        for file, array in zip(files, (table.words, table.matrix), strict=True):
+            with replacing(file) as draft:
+                np.save(draft, array)
+    return VectorTable(name, key, *(np.load(file, mmap_mode="r") for file in files))
+
+
+def _parse(path: Path) -> VectorTable:
+    from gensim import utils
+    from gensim.models import KeyedVectors
+
+    location = str(path.resolve())
+    try:
+        with utils.open(location, "rb") as file:
+            header, first = file.readline(2**16).split(), file.readline(2**16)
+        has_header = len(header) == 2 and all(field.isdigit() for field in header)
+        binary = has_header and not re.fullmatch(rb"\S+( [-+.\deE]+){2,}\s*", first)
+        read = KeyedVectors.load_word2vec_format(
+            location, binary=binary, no_header=not has_header, unicode_errors="replace"
+        )
+        # gensim leaves an empty slot for each word that is listed twice.
+        words = [word for word in read.index_to_key if word is not None]
+        if not words or not read.vector_size:
+            raise ValueError("it holds no vectors")
+    except (ValueError, TypeError, EOFError, OSError) as error:
+        raise InputError(
+            f"{path} is not a GloVe or word2vec file ({str(error)[:120]}). Each line should be a "
+            "word and its numbers, separated by spaces. Unpack a zip archive first, and export "
+            "a gensim model with save_word2vec_format."
+        ) from error
+    return VectorTable.of(path.name, words, read.vectors)
+
+
+def _download(name: str) -> Path:
+    from gensim import downloader
+
+    try:
+        known = downloader.info()["models"]
+        if name in known:
+            with redirect_stdout(sys.stderr):  # gensim draws its progress bar among the results.
+                return Path(downloader.load(name, return_path=True))
+    except Exception as error:  # A wrong checksum is a bare Exception there.
+        raise InputError(
+            f'Cannot download the word vectors "{name}": {error}. {_OTHER_SOURCES}'
+        ) from error
+    raise InputError(
+        f'"{name}" is neither a file nor a model in gensim\'s downloader.'
+        f"{did_you_mean(name, known)} {_OTHER_SOURCES}"
+    )
