@@ -1,0 +1,57 @@
+"""Fairlearn's two methods for demographic parity, each given one label at a time."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+INVERSE_PENALTIES = (0.3, 1.0, 3.0)
+
+
+class _GivenScores(BaseEstimator):
+    """Hands ready-made scores to fairlearn, which expects an estimator."""
+
+    def fit(self, X: NDArray, y: NDArray) -> Self:
+        return self
+
+    def predict(self, X: NDArray) -> NDArray:
+        return X[:, 0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def tuned_logistic(X: NDArray, y: NDArray, inner: list[Any]) -> tuple[LogisticRegression, NDArray]:
+    """Return the logistic regression that the inner folds favour, and its scores on them."""
+    held_out = np.empty((len(INVERSE_PENALTIES), len(y)))
+    for train, test in inner:
+        model, part = LogisticRegression(warm_start=True, max_iter=1000), X[train]
+        for index, inverse in enumerate(INVERSE_PENALTIES):
+            model.set_params(C=inverse).fit(part, y[train])
+            held_out[index, test] = model.predict_proba(X[test])[:, 1]
+    best = int(np.argmin([log_loss(y, chances) for chances in held_out]))
+    return LogisticRegression(C=INVERSE_PENALTIES[best], max_iter=1000).fit(X, y), held_out[best]
+
+
+def threshold_optimizer(
+    held_out: NDArray, y: NDArray, sides: NDArray, scores: NDArray, new_sides: NDArray, seed: int
+) -> NDArray:
+    """Return `ThresholdOptimizer`'s decisions on new scores, with thresholds from held-out ones."""
+    from fairlearn.postprocessing import ThresholdOptimizer
+
+    model = ThresholdOptimizer(estimator=_GivenScores(), prefit=True, predict_method="predict")
+    model.fit(held_out[:, None], y, sensitive_features=sides)
+    return model.predict(scores[:, None], sensitive_features=new_sides, random_state=seed) > 0
+
+
+def exponentiated_gradient(
+    base: LogisticRegression, X: NDArray, y: NDArray, sides: NDArray, bound: float
+) -> Any:
+    """Return a fitted `ExponentiatedGradient`, which needs no attributes to predict."""
+    from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+
+    model = ExponentiatedGradient(base, DemographicParity(difference_bound=bound))
+    return model.fit(X, y, sensitive_features=sides)
