@@ -1,0 +1,111 @@
+"""How unequally something is shared. Each measure is NaN where there is nothing to share."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hem.errors import InputError
+
+
+class TheilParts(NamedTuple):
+    """Theil's T, as the part between groups plus the part within them."""
+
+    between: float
+    within: float
+
+
+def _relative(values: ArrayLike) -> np.ndarray:
+    """Return the values over their mean."""
+    amounts = np.asarray(values, dtype=float)
+    if amounts.ndim != 1 or not np.isfinite(amounts).all() or (amounts < 0).any():
+        raise InputError("Inequality needs a flat list of finite numbers of 0 or more.")
+    if not amounts.any():
+        warnings.warn("Inequality is undefined: no value is above 0.", RuntimeWarning, stacklevel=3)
+        return np.full(max(len(amounts), 1), np.nan)
+    return amounts / amounts.mean()
+
+
+def _x_log_x(x: np.ndarray) -> np.ndarray:
+    return x * np.log(np.where(x > 0, x, 1))
+
+
+def gini(values: ArrayLike) -> float:
+    """Return Σᵢ Σⱼ |xᵢ − xⱼ| / (2 n² mean): 0 if all are equal, 1 − 1/n if one has everything.
+
+    Examples
+    --------
+    >>> gini([0, 0, 0, 1])
+    0.75
+    """
+    ordered = np.sort(_relative(values))
+    size = len(ordered)
+    return float(np.maximum((np.arange(1 - size, size, 2) * ordered).sum() / size**2, 0))
+
+
+def theil(values: ArrayLike) -> float:
+    """Return Theil's T, the mean of (x / mean) ln(x / mean): from 0 up to ln n.
+
+    Examples
+    --------
+    >>> round(theil([0, 0, 0, 1]), 4)
+    1.3863
+    """
+    return float(np.maximum(_x_log_x(_relative(values)).mean(), 0))
+
+
+def theil_parts(values: ArrayLike, *, groups: ArrayLike) -> TheilParts:
+    """Split Theil's T into the index of the groups' means and the indices within the groups.
+
+    Examples
+    --------
+    >>> [round(part, 4) for part in theil_parts([1, 1, 3, 3], groups=["a", "a", "b", "b"])]
+    [0.1308, 0.0]
+    """
+    relative = _relative(values)
+    codes, _ = pd.factorize(pd.Series(groups), use_na_sentinel=False)
+    means = (np.bincount(codes, relative) / np.bincount(codes))[codes]
+    within = means * _x_log_x(relative / np.where(means > 0, means, 1))
+    return TheilParts(float(_x_log_x(means).mean()), float(within.mean()))
+
+
+def atkinson(values: ArrayLike, aversion: float = 0.5) -> float:
+    """Return 1 − (mean of x^(1 − a))^(1 / (1 − a)) / mean, for an aversion a to inequality.
+
+    It is the share of the total that could be given up, at no loss of welfare, if the rest were
+    shared equally. From a = 1 on, one value of 0 makes it 1.
+
+    Examples
+    --------
+    >>> atkinson([0, 0, 0, 1])
+    0.75
+    """
+    if not 0 <= aversion < np.inf:
+        raise InputError(f"The aversion to inequality must be 0 or more, not {aversion}.")
+    relative = _relative(values)
+    if aversion >= 1 and (relative == 0).any():
+        return 1.0
+    if aversion == 1:
+        return float(1 - np.exp(np.log(relative).mean()))
+    return float(1 - np.mean(relative ** (1 - aversion)) ** (1 / (1 - aversion)))
+
+
+def lorenz(values: ArrayLike, *, sizes: ArrayLike | None = None) -> pd.DataFrame:
+    """Return the Lorenz curve: the `share` of the total that the poorest `population` holds.
+
+    With `sizes`, each value is the total of a group of that size.
+
+    Examples
+    --------
+    >>> lorenz([3, 1]).to_dict("list")
+    {'population': [0.0, 0.5, 1.0], 'share': [0.0, 0.25, 1.0]}
+    """
+    relative = _relative(values)
+    members = np.ones(len(relative)) if sizes is None else np.asarray(sizes, dtype=float)
+    if members.shape != relative.shape or not (members > 0).all():
+        raise InputError("A Lorenz curve needs one size above 0 for each value.")
+    order = np.argsort(relative / members, kind="stable")
+    population, share = (np.append(0, np.cumsum(part[order])) for part in (members, relative))
+    return pd.DataFrame({"population": population / population[-1], "share": share / share[-1]})

@@ -1,0 +1,145 @@
+"""The result of an exposure audit, and what it means in words."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hem.exposure.readable import points, verdict_table
+from hem.wording import count
+
+ALPHA = 0.05
+GROUP_COLUMNS = [
+    *("attribute", "group", "items", "score", "fair_score", "shortfall"),
+    *("appearances", "fair_appearances", "share", "low", "high", "fair_share"),
+    *("gap", "chance_low", "chance_high", "p", "p_typical", "verdict"),
+]
+ATTRIBUTE_COLUMNS = [
+    *("attribute", "ndkl", "theil_between", "theil_within", "gini_of_totals", "gini_between"),
+]
+_NAMED = 5  # Groups that a summary names.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ExposureAudit:
+    """What `audit_exposure` found.
+
+    Attributes
+    ----------
+    items
+        Each item's score, share and appearances, the fair value of each, and the `shortfall`
+        (fair score minus score). `known` is False for an item that the catalogue lacks.
+    groups
+        The same for each group. `low` and `high` bound its share: how well does this log measure
+        it? `chance_low`, `chance_high` and `p` judge its `gap` (share minus fair share): is it
+        more than uneven popularity would give? `p` gives the `verdict`. `p_typical` is the same
+        test on the items' ranks by attention, which a few hits cannot sway.
+    attributes
+        For each attribute: the lists' mean NDKL, Theil's two parts, Gini of the groups' totals,
+        and Gini of the items if each had its group's mean score.
+    inequality
+        Gini, Theil and Atkinson over the catalogue's items.
+    weights
+        The weight of each position.
+    lists
+        The number of lists with an item of the catalogue. Counted only if there are groups.
+    basis
+        What the fair shares are, in words.
+    source
+        The log's name.
+    notes
+        What was merged, left out or looks wrong in the input.
+    """
+
+    items: pd.DataFrame
+    groups: pd.DataFrame
+    attributes: pd.DataFrame
+    inequality: dict[str, float]
+    weights: np.ndarray
+    lists: int | None
+    basis: str
+    source: str
+    notes: list[str]
+
+    @property
+    def unfair(self) -> bool:
+        """Whether any group's gap is more than uneven popularity would give."""
+        return bool(self.groups["verdict"].isin(["too little", "too much"]).any())
+
+    @property
+    def known(self) -> pd.DataFrame:
+        """The rows of `items` that are in the catalogue."""
+        return self.items[self.items["known"]]
+
+    @property
+    def judged(self) -> pd.DataFrame:
+        """The rows of `groups` that have a fair share."""
+        return self.groups[self.groups["fair_share"].notna()]
+
+    def summary(self) -> list[str]:
+        """Return the findings as plain sentences."""
+        scores = self.known["score"]
+        top = -(-len(scores) // 10)
+        sentences = [
+            f"The top {top:,} of {count(len(scores), 'item')} "
+            f"{'gets' if top == 1 else 'get'} {scores.nlargest(top).sum() / scores.sum():.0%} "
+            f"of the attention, and {(scores == 0).sum():,} "
+            f"{'gets' if (scores == 0).sum() == 1 else 'get'} none "
+            f"(Gini {self.inequality['gini']:.3f}).",
+            f"Fair shares are {self.basis}.",
+        ]
+        return sentences + (self.findings() if len(self.groups) else [])
+
+    def findings(self) -> list[str]:
+        """Return the verdict on the groups as plain sentences."""
+        groups = self.judged.sort_values("gap", kind="stable")
+        found = groups[groups["verdict"] != "within chance"].sort_values("p", kind="stable")
+        if len(found):
+            named = [
+                f"{row.verdict.capitalize()} attention: {_standing(row)}, a gap that uneven "
+                f"popularity does not explain (p = {row.p:.2g})."
+                for row in found.head(_NAMED).itertuples()
+            ]
+            rest = len(found) - _NAMED
+            return named + [f"The table marks {count(rest, 'more group')}."] * (rest > 0)
+        worst = next(groups.itertuples())
+        if worst.gap > -5e-4:
+            sentences = ["Every group gets its fair share, to within 0.05 percentage points."]
+        else:
+            sentences = [
+                "No group's gap is more than uneven popularity would give.",
+                f"The largest shortfall: {_standing(worst)}. Chance alone gives such a group a gap "
+                f"of {points(worst.chance_low)} to {points(worst.chance_high)} percentage points, "
+                "so a bias of that size could go unseen.",
+            ]
+        typical = groups[groups["p_typical"] <= ALPHA].sort_values("p_typical", kind="stable")
+        return sentences + [
+            f"Totals can hide the typical item: ranked by attention, the items of {_name(row)} "
+            f"do differ from the others (p = {row.p_typical:.2g})."
+            for row in typical.head(1).itertuples()
+        ]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each group's gap with both kinds of uncertainty, or without groups a Lorenz curve."""
+        from hem.plots.exposure import plot_gaps, plot_lorenz
+
+        return (plot_gaps if len(self.groups) else plot_lorenz)(self, ax=ax)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary() + self.notes)
+
+    def _repr_html_(self) -> str:
+        from hem.plots.tables import html_table
+
+        text = f'<p class="mathjax_ignore">{escape(" ".join(self.summary() + self.notes))}</p>'
+        return text + (html_table(verdict_table(self.groups)) if len(self.groups) else "")
+
+
+def _name(row: Any) -> str:
+    return f'{row.attribute} "{row.group}"'
+
+
+def _standing(row: Any) -> str:
+    return f"{_name(row)} gets {row.share:.1%} against a fair {row.fair_share:.1%}"

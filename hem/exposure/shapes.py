@@ -1,0 +1,207 @@
+"""A log in any of its three shapes, brought to one: a row for each query, item and rank."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+from hem.errors import InputError
+from hem.exposure import engines
+from hem.exposure.engines import Frame
+from hem.io.logs import open_log
+from hem.io.numbers import as_numbers, place
+from hem.io.tables import column_key, find_column, first_few
+
+_USUAL_NAMES = {
+    "query": ["query", "queryid", "qid", "requestid", "sessionid", "session", "userid", "user"],
+    "item": ["item", "itemid", "items", "itemids", "recommendations", "ranking", "list"],
+    "rank": ["rank", "position", "pos"],
+    "relevance": ["relevance", "score"],
+}
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_MARK = "\x1f"
+
+
+@dataclass(frozen=True)
+class Log:
+    """A long log on its own engine. `names` has the user's name for each column that it had."""
+
+    frame: Frame
+    source: str
+    names: dict[str, Any] = field(default_factory=dict)
+
+
+def load_log(log: Any, encoding: str | None = None) -> tuple[Any, str]:
+    """Return a frame and its name for messages, opening it first if it is a path or several."""
+    paths = log if isinstance(log, list | tuple) else [log]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return open_log(paths, encoding=encoding)
+    return log, log.attrs.get("source", "The log") if isinstance(log, pd.DataFrame) else "The log"
+
+
+def column_for(role: str, header: pd.DataFrame, chosen: str | None) -> Any:
+    """Return the chosen column, or the one with the role's usual name, or None."""
+    if chosen is not None:
+        return find_column(header, chosen)
+    keys = {column_key(name): name for name in header.columns}
+    found = [keys[name] for name in _USUAL_NAMES[role] if name in keys]
+    if len(found) > 1 and role not in keys:
+        raise InputError(
+            f"In {header.attrs['source']}, the {role} could be any of the columns "
+            f"{first_few(found)}. Name one with --{role}."
+        )
+    return found[0] if found else None
+
+
+def header_of(names: Any, source: str) -> pd.DataFrame:
+    """Return an empty frame in which `find_column` can look for these names."""
+    header = pd.DataFrame(columns=list(names))
+    header.attrs["source"] = source
+    return header
+
+
+def long_log(
+    native: Any,
+    source: str,
+    *,
+    query: str | None = None,
+    item: str | None = None,
+    rank: str | None = None,
+) -> Log:
+    """Recognise a log's shape and return it with the columns `query`, `item` and `rank`.
+
+    A log with a rank column is long. Without one, it has a column of lists, or is wide: its
+    headers number the positions (``1, 2, …`` or ``pos_1, pos_2, …``). In those two shapes each
+    row is a list of its own. A long log may lack the query, which scores alone do not need.
+    """
+    frame, plain = engines.as_frame(native)
+    header = header_of(plain, source)
+    positions = _position_columns(plain, item)
+    query_name = column_for("query", header, query)
+    rank_name = column_for("rank", header, rank)
+    item_name = None if positions and item not in plain else column_for("item", header, item)
+
+    if rank_name is not None:
+        item_name = column_for("item", header, item)
+        if item_name is None:
+            item_name = require(header, "item")
+        found = {"query": query_name, "item": item_name, "rank": rank_name}
+        names = {role: name for role, name in found.items() if name is not None}
+        if isinstance(native, pd.DataFrame):
+            return Log(nw.from_native(_checked(native, names, source)).lazy(), source, names)
+        return Log(frame.select(**{r: nw.col(plain[n]) for r, n in names.items()}), source, names)
+
+    frame = _with_queries(frame, plain.get(query_name))
+    if item_name is not None:
+        lists = frame.select("query", item=nw.col(plain[item_name]))
+        plural = column_key(item_name) not in ("item", "itemid")
+        rows = _from_lists(lists, header, may_be_text=plural)
+    elif positions:
+        rows = _from_wide(frame, {plain[name]: str(number) for name, number in positions.items()})
+    else:
+        raise InputError(
+            f"{source} does not look like a log. Its columns are: {first_few(plain, 20)}. A log has "
+            "the columns query, item and rank; or a column for each position (1, 2, 3, …); or "
+            "a column of lists called items. Name yours with --query, --item and --rank."
+        )
+    rows = rows.drop_nulls("item")
+    if rows.collect_schema()["item"] == nw.String:
+        rows = rows.filter(nw.col("item").str.strip_chars() != "")
+    return Log(rows.select("query", "item", "rank"), source)
+
+
+def require(header: pd.DataFrame, role: str) -> str:
+    """Return the column called `role`, or say how to name it."""
+    try:
+        return find_column(header, role)
+    except InputError as error:
+        raise InputError(f"{error} Name the {role}'s column with --{role}.") from None
+
+
+def _checked(table: pd.DataFrame, names: dict[str, Any], source: str) -> pd.DataFrame:
+    """Return the long columns of a pandas log, where a fault can still be traced to its row."""
+    table = table.copy(deep=False)
+    table.attrs["source"] = source
+    rows = table[list(names.values())].set_axis(list(names), axis=1)
+    if rows["rank"].dtype.kind not in "iu":
+        rows["rank"] = as_numbers(table, names["rank"])
+    for role, name in names.items():
+        if rows[role].hasnans:
+            raise InputError(
+                f'{place(table, rows[role].isna().idxmax())}: column "{name}" is blank. '
+                f"Fill in the {role}, or delete the row."
+            )
+    if (
+        rows["rank"].dtype.kind == "f"
+        and (odd := (rows["rank"] % 1 != 0) | (rows["rank"] < 0)).any()
+    ):
+        raise InputError(
+            f"{place(table, odd.idxmax())}: {rows['rank'][odd].iloc[0]:g} in column "
+            f'"{names["rank"]}" is no rank. A rank is a whole number, from 0 or 1.'
+        )
+    return rows.reset_index(drop=True)
+
+
+def _position_columns(names: Any, stem: str | None) -> dict[Any, int]:
+    """Return the position that each column of a wide log stands for."""
+    words = {word: number for number, word in enumerate(_ORDINALS.split(), 1)}
+    families: dict[str, dict[Any, int]] = {}
+    for name in names:
+        key = column_key(name)
+        if key in words:
+            families.setdefault("", {})[name] = words[key]
+        elif numbered := re.fullmatch(r"([^0-9(]*)([0-9]+)(?:st|nd|rd|th)?", key):
+            families.setdefault(numbered[1], {})[name] = int(numbered[2])
+    if stem is not None:
+        return families.get(column_key(stem), {})
+    several = [family for family in families.values() if len(family) > 1]
+    return families.get("item") or (several[0] if len(several) == 1 else {})
+
+
+def _with_queries(frame: Frame, label: str | None) -> Frame:
+    """Number the lists. In pandas they keep their labels, which a new log can then show."""
+    if label is None or not frame.implementation.is_pandas():
+        return engines.numbered(frame)
+    table = frame.to_native().reset_index(drop=True)
+    labels = table[label]
+    if not labels.is_unique or labels.hasnans:
+        labels = labels.astype("str").fillna("")
+        turn = labels.groupby(labels).cumcount() + 1
+        labels = labels.where(turn == 1, labels + " #" + turn.astype("str"))
+    return nw.from_native(table.assign(query=labels)).lazy()
+
+
+def _from_wide(frame: Frame, ranks: dict[str, str]) -> Frame:
+    schema = frame.collect_schema()
+    kinds = {schema[column] for column in ranks}
+    cells = nw.col(*ranks)
+    if len(kinds) > 1 and not frame.implementation.is_pandas():
+        cells = cells.cast(nw.Int64 if all(kind.is_numeric() for kind in kinds) else nw.String)
+    wide = frame.select("query", cells)
+    rows = wide.unpivot(list(ranks), index="query", variable_name="column", value_name="item")
+    lookup = pd.DataFrame({"column": list(ranks), "rank": map(int, ranks.values())})
+    return engines.attach(rows, lookup, "column")
+
+
+def _from_lists(frame: Frame, header: pd.DataFrame, may_be_text: bool) -> Frame:
+    frame = frame.drop_nulls("item")
+    sample = engines.head(frame, 1000, header.attrs["source"])["item"]
+    if len(sample) and pd.api.types.is_list_like(sample.iloc[0]):
+        return engines.exploded(frame)
+    text = "\n".join(map(str, sample))
+    # Quoted ids first, since they may hold any of the other separators.
+    separators = [r"""["']\s*,\s*["']""", r"\|", ";", ",", "[ \t]+"]
+    separator = next((pattern for pattern in separators if re.search(pattern, text)), None)
+    bracketed = sample.astype("str").str.match(r"\s*(\[.*\]|\(.*\))\s*$").all()
+    # Titles hold spaces and commas too: a column called "item" is a long log's, short of its rank.
+    if not bracketed and (separator is None or not may_be_text):
+        require(header, "rank")
+    cells = nw.col("item").cast(nw.String).str.strip_chars()
+    if bracketed:
+        cells = cells.str.replace_all(r"""^[\[(]\s*["']?|["']?\s*[\])]$""", "")
+    frame = frame.with_columns(cells.str.replace_all(separator or ",", _MARK))
+    rows = engines.exploded(engines.split_text(frame, "item", _MARK))
+    return rows.with_columns(nw.col("item").cast(nw.String).str.strip_chars())
