@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from threading import Lock
@@ -30,6 +30,9 @@ class Encoder(WordVectors):
     def __init__(self, name: str, fingerprint: str) -> None:
         super().__init__(name, fingerprint)
         self._lock = Lock()
+
+    def prepare(self, words: Iterable[str]) -> None:
+        self.lookup(list(set(words)))
 
     def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
         if not words:

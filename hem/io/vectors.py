@@ -4,7 +4,7 @@ import hashlib
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -37,6 +37,9 @@ class WordVectors(ABC):
     @abstractmethod
     def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
         """Return a row for each word, which is NaN if the word has no vector."""
+
+    def prepare(self, words: Iterable[str]) -> None:  # noqa: B027
+        """Get ready to look these words up. Only an encoder has anything to do."""
 
     def __contains__(self, word: str) -> bool:
         return not np.isnan(self.lookup([word])).any()

@@ -1,0 +1,98 @@
+"""HEM, and the model's inputs that come with it, for every talk of a dataset."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hem.datasets.talks import Talks
+from hem.io.cache import cached
+from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
+from hem.metric.gesture import gesture_row, padded_eigenvalues
+from hem.metric.verbal import verbal_heterogeneity
+from hem.metric.windows import cut_windows
+
+
+def vectors_of(talks: Talks, vectors: str = "") -> WordVectors:
+    """Return the named word vectors, or else the dataset's own choice."""
+    default = {"simulated": "simulated", "ted": MINILM}.get(talks.kind, GLOVE)
+    return load_vectors(vectors or talks.vectors or default)
+
+
+def score_talks(talks: Talks, *, vectors: str = "", random_state: int = 0) -> pd.DataFrame:
+    """Return `hem_tr` and `hem_ges` from each talk's raw input, and NaN where it has too little."""
+    scores = pd.DataFrame(np.nan, index=talks.table.index, columns=["hem_tr", "hem_ges"])
+    if talks.transcripts():
+        scores["hem_tr"] = verbal_scores(talks, vectors_of(talks, vectors), random_state)["hem_tr"]
+    if talks.recordings():
+        scores["hem_ges"] = gesture_scores(talks)["hem_ges"]
+    return scores
+
+
+def verbal_scores(talks: Talks, vectors: WordVectors, random_state: int = 0) -> pd.DataFrame:
+    """Return HEM_tr and its diagnostics, for the talks that have a transcript."""
+    return _verbal_scores(_raw_only(talks), vectors, random_state)
+
+
+def gesture_scores(talks: Talks) -> pd.DataFrame:
+    """Return HEM_ges and its diagnostics, for the talks that have a recording."""
+    return _gestures(_raw_only(talks))[0]
+
+
+def gesture_eigenvalues(talks: Talks) -> pd.DataFrame | None:
+    """Return the top two eigenvalues of each window, zero-padded. None without recordings."""
+    eigenvalues = _gestures(_raw_only(talks))[1] if talks.recordings() else None
+    return None if eigenvalues is None or eigenvalues.empty else eigenvalues
+
+
+def document_vectors(talks: Talks, *, random_state: int = 0) -> pd.DataFrame | None:
+    """Return the dataset's own doc2vec, or else train it. None without transcripts."""
+    if (given := talks.doc2vec()) is not None:
+        return given
+    return _trained_doc2vec(_raw_only(talks), random_state) if talks.transcripts() else None
+
+
+class _raw_only:
+    def __init__(self, talks: Talks) -> None:
+        self.talks = talks
+
+    @property
+    def fingerprint(self) -> Any:
+        talks = self.talks
+        return (
+            talks.kind,
+            talks.language,
+            talks.raw.digest(),
+            talks.table.index.tolist(),
+            talks.table.filter(like="true_variety").to_numpy(),
+        )
+
+
+@cached
+def _verbal_scores(raw: _raw_only, vectors: WordVectors, random_state: int) -> pd.DataFrame:
+    talks = raw.talks
+    return verbal_heterogeneity(
+        talks.transcripts(),
+        vectors,
+        language=talks.language,
+        random_state=random_state,
+        details=True,
+    )
+
+
+@cached
+def _gestures(raw: _raw_only) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rows, eigenvalues = {}, {}
+    for talk, frames in raw.talks.recordings().items():
+        windows = cut_windows(frames)
+        rows[talk] = gesture_row(windows)
+        if len(windows.starts):
+            eigenvalues[talk] = windows.eigenvalues()
+    return pd.DataFrame.from_dict(rows, orient="index"), padded_eigenvalues(eigenvalues)
+
+
+@cached
+def _trained_doc2vec(raw: _raw_only, random_state: int) -> pd.DataFrame:
+    from hem.metric.doc2vec import doc2vec
+
+    return doc2vec(raw.talks.transcripts(), language=raw.talks.language, random_state=random_state)
