@@ -57,6 +57,10 @@ def _gap_among(values: NDArray, among: NDArray, inside: NDArray) -> NDArray:
     return np.array([spd(column[rows], in_group=inside[rows]) for column, rows in columns])
 
 
+def _around(name: str, gap: Any, reach: Any) -> dict[str, Any]:
+    return {f"{name}_low": np.maximum(gap - reach, 0), f"{name}_high": np.minimum(gap + reach, 1)}
+
+
 class Evaluation:
     """Fixed folds, and the measures of any model's predictions on them.
 
@@ -101,10 +105,11 @@ class Evaluation:
         self.names = list(labels)
         self.truth = labels.to_numpy(dtype=bool)
         self.in_group = {name: column.to_numpy(dtype=bool) for name, column in in_group.items()}
+        self.sides = in_group.to_numpy(dtype=int)
         self.speakers = speaker_codes(np.arange(len(labels)) if speakers is None else speakers)
-        sides = np.unique(in_group.to_numpy(dtype=bool), axis=0, return_inverse=True)[1]
-        self.groups = sides if groups is None else speaker_codes(groups)
-        if {len(sides), len(self.speakers), len(self.groups)} != {len(labels)}:
+        strata = np.unique(self.sides, axis=0, return_inverse=True)[1]
+        self.groups = strata if groups is None else speaker_codes(groups)
+        if {len(strata), len(self.speakers), len(self.groups)} != {len(labels)}:
             raise InputError("labels, in_group, speakers and groups must be equally long.")
         if self.speakers.max() + 1 < n_folds:
             raise InputError(f"{n_folds} folds need at least {n_folds} different speakers.")
@@ -112,7 +117,7 @@ class Evaluation:
         self.splits: list[list[Split]] = []
         for repeat in range(repeats):
             rng = np.random.default_rng([random_state, repeat])
-            fold = _deal(self.speakers, sides, n_folds, rng)
+            fold = _deal(self.speakers, strata, n_folds, rng)
             self.splits.append(
                 [
                     Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k), int(seed))
@@ -165,14 +170,25 @@ class Evaluation:
         right = (predicted == self.truth).mean(axis=(0, 2))
         accuracies = self._resampled(right[:, None], np.ones(len(right), dtype=bool))
         means["accuracy_low"], means["accuracy_high"] = np.quantile(accuracies, [0.025, 0.975])
-        columns = np.hstack(list(predicted))
-        for name, inside in self.in_group.items():
-            gaps = self._resampled(columns, inside) - self._resampled(columns, ~inside)
-            errors = np.abs(gaps - parity_gap(columns, in_group=inside)).mean(axis=1)
-            reach = pd.Series(errors).quantile(0.95)
-            bounds = np.clip(means[f"spd_{name}"] + np.array([-reach, reach]), 0, 1)
-            means[f"spd_{name}_low"], means[f"spd_{name}_high"] = bounds
+        for name in self.in_group:
+            reach = pd.Series(self._gap_errors(predicted, name).mean(axis=1)).quantile(0.95)
+            means |= _around(f"spd_{name}", means[f"spd_{name}"], reach)
         return pd.Series(means)
+
+    def by_label(self, scores: NDArray) -> pd.DataFrame:
+        """Return each label's measures as means over repeats, with intervals for pooled SPD."""
+        means = self.measures(scores).groupby("label", sort=False).mean()
+        for name in self.in_group:
+            reach = pd.DataFrame(self._gap_errors(scores > 0, name)).quantile(0.95).to_numpy()
+            means = means.assign(**_around(f"spd_{name}", means[f"spd_{name}"], reach))
+        return means
+
+    def _gap_errors(self, predicted: NDArray, attribute: str) -> NDArray:
+        """Return how far each resample moves each label's signed gap, as a mean over repeats."""
+        columns, inside = np.hstack(list(predicted)), self.in_group[attribute]
+        gaps = self._resampled(columns, inside) - self._resampled(columns, ~inside)
+        errors = np.abs(gaps - parity_gap(columns, in_group=inside))
+        return errors.reshape(RESAMPLES, len(predicted), -1).mean(axis=1)
 
     @cached_property
     def _draws(self) -> NDArray:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from hem.errors import InputError
@@ -148,5 +149,9 @@ def close_share(hem: ArrayLike, epsilon: float) -> float:
     0.333
     """
     points = np.array(hem, dtype=float).reshape(len(np.asarray(hem)), -1)
-    known = torch.from_numpy(points[~np.isnan(points).any(axis=1)])
-    return int((torch.pdist(known) < epsilon).sum()) / (len(points) * (len(points) - 1) / 2)
+    known = points[~np.isnan(points).any(axis=1)]
+    if epsilon <= 0 or len(known) < 2:
+        return 0.0
+    tree = KDTree(known)
+    ordered_pairs = tree.count_neighbors(tree, np.nextafter(epsilon, 0)) - len(known)
+    return float(ordered_pairs / (len(points) * (len(points) - 1)))

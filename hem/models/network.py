@@ -23,10 +23,9 @@ AUTHORS_BATCH = 30
 """The authors' penalty is multiplied by their batch size. Fixing it keeps λ on their scale."""
 
 
-def _forward(inputs: Any, weights: list[Any]) -> Any:
-    """Return the logits, for arrays and for tensors."""
+def _logits(inputs: Tensor, weights: list[Tensor]) -> Tensor:
     first, first_bias, second, second_bias = weights
-    return (inputs @ first + first_bias).clip(min=0) @ second + second_bias
+    return torch.addmm(first_bias, inputs, first).relu_() @ second + second_bias
 
 
 class HEMClassifier(LabelsClassifier):
@@ -46,7 +45,8 @@ class HEMClassifier(LabelsClassifier):
         The width of the hidden layer.
     steps, batch_size, learning_rate, weight_decay
         For Adam. The learning rate falls linearly to 0. The penalty is a mean over the pairs of a
-        batch, so its expected value does not depend on the size of the batch.
+        batch, so its expected value does not depend on the size of the batch. The defaults
+        show the network as many examples as the authors' code does, with the same weight decay.
     random_state : int
         Seeds the first weights and the batches. Torch's global generator is left alone.
 
@@ -63,6 +63,8 @@ class HEMClassifier(LabelsClassifier):
     >>> model.score(X[200:], X[200:, :2] > 0) > 0.9, list(model.history_)
     (True, ['prediction', 'hem', 'total'])
     """
+
+    __metadata_request__fit: ClassVar[dict] = {"hem": True}
 
     _parameter_constraints: ClassVar[dict] = {
         "epsilon": [Interval(Real, 0, None, closed="left")],
@@ -83,10 +85,10 @@ class HEMClassifier(LabelsClassifier):
         *,
         loss: str = "paper",
         hidden: int = 400,
-        steps: int = 80,
+        steps: int = 72,
         batch_size: int = 200,
         learning_rate: float = 0.005,
-        weight_decay: float = 0.01,
+        weight_decay: float = 0.001,
         random_state: int | None = 0,
     ) -> None:
         self.epsilon = epsilon
@@ -128,7 +130,7 @@ class HEMClassifier(LabelsClassifier):
         with torch.enable_grad():
             for step, rows in enumerate(self._batches(len(inputs), rng)):
                 optimiser.param_groups[0]["lr"] = self.learning_rate * (1 - step / self.steps)
-                logits = _forward(inputs.index_select(0, rows), weights)
+                logits = _logits(inputs.index_select(0, rows), weights)
                 losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels[rows])
                 losses = losses[None]
                 if terms:
@@ -161,6 +163,8 @@ class HEMClassifier(LabelsClassifier):
             raise InputError(f"X has {rows} rows but hem has {len(table)}.")
         if table.empty or table.isna().all().any():
             raise InputError("A modality of hem has no values. Leave it out, or set strength=0.")
+        if np.isinf(table.to_numpy()).any():
+            raise InputError("hem has an infinite value. Use NaN for a talk without HEM.")
         names = [name if isinstance(name, str) else f"hem_{name}" for name in table]
         scaled = torch.tensor(minmax_scale(table.to_numpy()), dtype=torch.float32)
         return scaled, names if self.loss == "authors" else ["hem"]
@@ -190,7 +194,8 @@ class HEMClassifier(LabelsClassifier):
     def _scores(self, X: ArrayLike, sensitive_features: Any) -> NDArray:
         check_is_fitted(self, "weights_")
         features = validate_data(self, X, reset=False, dtype=np.float64)
-        return _forward(self._inputs(features, sensitive_features), self.weights_)
+        inputs = torch.tensor(self._inputs(features, sensitive_features))
+        return _logits(inputs, [torch.tensor(weight).double() for weight in self.weights_]).numpy()
 
     def _probabilities(self, scores: NDArray) -> NDArray:
         return expit(scores)

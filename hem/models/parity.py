@@ -1,7 +1,7 @@
 """A classifier whose groups get positive predictions at nearly the same rate."""
 
-import copy
 import warnings
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -75,10 +75,10 @@ class ParityClassifier(LabelsClassifier):
 
     Attributes
     ----------
-    held_out_scores_ : array of shape (talks, labels)
-        Each training talk's score from the regression that leaves its speaker out.
+    held_out_margins_ : array of shape (talks, labels)
+        Each training talk's p − 1/2, from the regression that leaves its speaker out.
     gaps_ : DataFrame
-        Each group's rate minus the rest's under those scores, for each label.
+        Each group's rate minus the rest's when the rule is applied to those, for each label.
 
     Examples
     --------
@@ -166,14 +166,37 @@ class ParityClassifier(LabelsClassifier):
         # With the labels' scores among its inputs, the estimate leaves no linear gap unexplained.
         self.group_weights_ = _logistic(held_out, membership)
         self.membership_ = membership
-        return self._fit_thresholds()
+        self.shifts_ = self._shifts(self.tolerance, self.use_attributes)
 
-    def retuned(self, tolerance: float, *, use_attributes: bool) -> Self:
-        """Return the model that `fit` would give with these settings, without the regression."""
-        check_is_fitted(self, "shifts_")
-        other = copy.copy(self).set_params(tolerance=tolerance, use_attributes=use_attributes)
-        other._validate_params()
-        return other._fit_thresholds()
+        self.held_out_margins_, contrast = self._terms(held_out, membership, self.use_attributes)
+        decisions = self.held_out_margins_ > contrast @ self.shifts_
+        self.gaps_ = pd.DataFrame(
+            contrasts(membership, membership.mean(axis=0)).T @ decisions / len(y),
+            index=self.encoder_.groups[self.constrained_],
+            columns=self.label_names_,
+        )
+        return self
+
+    def scores_at(
+        self,
+        X: ArrayLike,
+        settings: Sequence[tuple[float, bool]],
+        *,
+        sensitive_features: Any = None,
+    ) -> list[NDArray]:
+        """Return the scores, a column a label, of a fit at each (tolerance, use_attributes).
+
+        The regression does not depend on either, so a whole frontier costs about one fit.
+        """
+        for tolerance, aware in settings:
+            ParityClassifier(tolerance, use_attributes=aware)._validate_params()
+        needed = any(aware for _, aware in settings)
+        estimates, membership = self._estimates(X, sensitive_features, needed)
+        scores = []
+        for tolerance, aware in settings:
+            margins, contrast = self._terms(estimates, membership, aware)
+            scores.append(margins - contrast @ self._shifts(tolerance, aware))
+        return scores
 
     def _fit_groups(self, sensitive_features: Any, rows: int) -> NDArray:
         """Choose the groups to constrain, and return their membership."""
@@ -200,26 +223,18 @@ class ParityClassifier(LabelsClassifier):
             raise InputError(f"shares has the shape {values.shape}, but y has {labels.shape}.")
         return rankdata(values, axis=0)
 
-    def _fit_thresholds(self) -> Self:
-        margins, contrast = self._terms(self.ridge_.held_out, self.membership_)
-        self.shifts_ = np.zeros((contrast.shape[1], margins.shape[1]))
-        if contrast.size:
-            for label, margin in enumerate(margins.T):
-                self.shifts_[:, label] = parity_shift(margin, contrast, self.tolerance)
-        self.held_out_scores_ = margins - contrast @ self.shifts_
-        true_contrast = contrasts(self.membership_, self.membership_.mean(axis=0))
-        self.gaps_ = pd.DataFrame(
-            true_contrast.T @ (self.held_out_scores_ > 0) / len(margins),
-            index=self.encoder_.groups[self.constrained_],
-            columns=self.label_names_,
-        )
-        return self
+    def _shifts(self, tolerance: float, aware: bool) -> NDArray:
+        """Return μ for each group and label."""
+        margins, contrast = self._terms(self.ridge_.held_out, self.membership_, aware)
+        if tolerance == 1 or not contrast.size:
+            return np.zeros((contrast.shape[1], margins.shape[1]))
+        return np.column_stack([parity_shift(margin, contrast, tolerance) for margin in margins.T])
 
-    def _terms(self, scores: NDArray, membership: NDArray | None) -> tuple[NDArray, NDArray]:
+    def _terms(self, estimates: NDArray, membership: Any, aware: bool) -> tuple[NDArray, NDArray]:
         """Return each label's margin, and the contrasts that the thresholds multiply."""
-        margins = _chance(scores[:, : len(self.label_names_)], self.label_weights_) - 0.5
-        if membership is None or not self.use_attributes:
-            membership = _chance(scores, self.group_weights_)
+        margins = _chance(estimates[:, : len(self.label_names_)], self.label_weights_) - 0.5
+        if not aware:
+            membership = _chance(estimates, self.group_weights_)
         return margins, contrasts(membership, self.membership_.mean(axis=0))
 
     def _scaled(self, features: Any) -> Any:
@@ -228,17 +243,23 @@ class ParityClassifier(LabelsClassifier):
         scaled = self.scaler_.transform(features)
         return scaled if sparse.issparse(scaled) else np.asarray(scaled)
 
-    def _scores(self, X: ArrayLike, sensitive_features: Any) -> NDArray:
+    def _estimates(self, X: ArrayLike, sensitive_features: Any, aware: bool) -> tuple[NDArray, Any]:
+        """Return the regression's estimates and, if they are to be used, the true groups."""
         check_is_fitted(self, "shifts_")
         features = validate_data(self, X, accept_sparse="csr", reset=False, dtype=float)
         membership = None
-        if self.use_attributes:
+        if aware:
             membership = self.encoder_.encode(sensitive_features, features.shape[0])
             membership = membership[:, self.constrained_]
-        margins, contrast = self._terms(self.ridge_.predict(self._scaled(features)), membership)
+        return self.ridge_.predict(self._scaled(features)), membership
+
+    def _scores(self, X: ArrayLike, sensitive_features: Any) -> NDArray:
+        estimates, membership = self._estimates(X, sensitive_features, self.use_attributes)
+        margins, contrast = self._terms(estimates, membership, self.use_attributes)
         return margins - contrast @ self.shifts_
 
     def _probabilities(self, scores: NDArray) -> NDArray:
+        # Shifted like the decisions, so that 1/2 stays the threshold. They are not calibrated.
         return (scores + 0.5).clip(0, 1)
 
     def __sklearn_tags__(self) -> Tags:

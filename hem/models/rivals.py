@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-INVERSE_PENALTIES = (0.3, 1.0, 3.0)
+INVERSE_PENALTIES = (1.0, 4.0, 16.0, 64.0)
+"""The values of C that are tried, for features with a total variance of 1."""
 
 
 class _GivenScores(BaseEstimator):
@@ -24,6 +26,19 @@ class _GivenScores(BaseEstimator):
         return True
 
 
+def narrowed(X: NDArray, new: NDArray) -> tuple[NDArray, NDArray]:
+    """Return both matrices with no more columns than X has rows, and the same inner products.
+
+    A linear model with an L2 penalty predicts the same from these, and fits sooner.
+    """
+    if X.shape[1] <= len(X):
+        return X, new
+    wide = X.astype(float)
+    root = linalg.cholesky(wide @ wide.T + 1e-8 * np.eye(len(X)), lower=True)
+    rotated = linalg.solve_triangular(root, wide @ new.T, lower=True).T
+    return np.ascontiguousarray(root, X.dtype), np.ascontiguousarray(rotated, X.dtype)
+
+
 def tuned_logistic(X: NDArray, y: NDArray, inner: list[Any]) -> tuple[LogisticRegression, NDArray]:
     """Return the logistic regression that the inner folds favour, and its scores on them."""
     held_out = np.empty((len(INVERSE_PENALTIES), len(y)))
@@ -34,6 +49,15 @@ def tuned_logistic(X: NDArray, y: NDArray, inner: list[Any]) -> tuple[LogisticRe
             held_out[index, test] = model.predict_proba(X[test])[:, 1]
     best = int(np.argmin([log_loss(y, chances) for chances in held_out]))
     return LogisticRegression(C=INVERSE_PENALTIES[best], max_iter=1000).fit(X, y), held_out[best]
+
+
+def mixed_in_every_cell(labels: NDArray, sides: NDArray) -> bool:
+    """Return whether each combination of groups has both values of every label.
+
+    `ThresholdOptimizer` refuses anything else.
+    """
+    cells = np.unique(sides, axis=0, return_inverse=True)[1]
+    return all(np.ptp(labels[cells == cell], axis=0).all() for cell in range(cells.max() + 1))
 
 
 def threshold_optimizer(
