@@ -240,8 +240,8 @@ def _list_notes(sums: pd.DataFrame, *, complete: bool) -> list[str]:
     notes = []
     if sums["tied"].any():
         notes.append(
-            "Some lists have tied ranks, and each tied item gets its rank's weight. If one query id "
-            "stands for several lists, scores and intervals hold, but NDKL needs an id for each."
+            "Some lists have tied ranks, and each tied item gets its rank's weight. If one query "
+            "id stands for several lists, scores and intervals hold, but NDKL needs an id for each."
         )
     # A list also seems to start late if its first item is unknown.
     if complete and (late := int(sums["late"].sum())):

@@ -37,7 +37,10 @@ class Candidates:
     notes: list[str]
 
     def new_log(self, slots: np.ndarray, fillers: np.ndarray) -> pd.DataFrame:
-        """Return the log in which each filler has the rank of its slot."""
+        """Return the log in which each filler has the rank of its slot. Lists keep their order."""
+        first_row = np.minimum.reduceat(self.row, np.flatnonzero(np.diff(self.query, prepend=-1)))
+        order = np.argsort(first_row[self.query[slots]], kind="stable")
+        slots, fillers = slots[order], fillers[order]
         log = self.table.take(self.row[fillers]).reset_index(drop=True)
         log[self.rank_column] = self.ranks[self.row[slots]].astype(np.int64)
         log.attrs = {}
@@ -60,7 +63,7 @@ def read_candidates(
 
     ranks = rows["rank"].to_numpy()
     position = positions_of(ranks, source)
-    query = pd.factorize(rows["query"])[0]
+    query = pd.factorize(rows["query"], sort=True)[0]  # So that the rows' order cannot matter.
     if (longest := np.bincount(query).max()) > MAX_CANDIDATES:
         raise InputError(
             f"{source} has a list of {longest:,} items; the limit is {MAX_CANDIDATES:,}. "

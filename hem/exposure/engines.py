@@ -61,8 +61,10 @@ def attach(frame: Frame, lookup: pd.DataFrame, on: str) -> Frame:
     if engine.is_pandas():
         small = lookup
     elif engine.is_duckdb():
-        # Only relations of one connection can be joined. DuckDB finds `lookup` by its name.
-        small = native.query("hem_log", "SELECT * FROM lookup")
+        # Only relations of one connection can be joined. DuckDB finds a variable by its name,
+        # unless the user's database has a table of that name.
+        hem_small_table = lookup  # noqa: F841
+        small = native.query("hem_log", "SELECT * FROM hem_small_table")
     elif engine.is_spark_like():
         small = native.sparkSession.createDataFrame(lookup).hint("broadcast")
     else:

@@ -87,7 +87,7 @@ def _complete(catalogue: Catalogue, attribute: str, named: dict[str, float]) -> 
     elif others.sum() > 0 or abs(rest) > _ROUNDING:
         raise InputError(
             f"The targets for {attribute} add up to {1 - rest:g}. They must add up to 1 over all "
-            f"its groups ({first_few(base.index[~aside], 10)}), or leave a rest for those not named."
+            f"its groups ({first_few(base.index[~aside], 10)}), or leave a rest for the others."
         )
     goal = goal.fillna(0) / goal.sum() * (1 - base[aside].sum())
     return goal.mask(aside, base).to_numpy()

@@ -26,7 +26,7 @@ def share_intervals(sums: pd.DataFrame, scores: np.ndarray) -> tuple[np.ndarray,
 
 
 def mean_ndkl(sums: pd.DataFrame, target: np.ndarray) -> float:
-    """Return the mean over lists of NDKL: KL(mix of the top k ‖ target), weighted by 1 / log2(k + 1).
+    """Return the lists' mean NDKL: KL(mix of the top k ‖ target), weighted by 1 / log2(k + 1).
 
     With c the groups' counts in the top k, k · KL = Σ c ln c − Σ c ln target − k ln k. Each row
     adds a fixed amount to that for every k from its own place on, so sums over rows suffice.

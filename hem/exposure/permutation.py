@@ -1,10 +1,13 @@
 """Is a group's gap more than uneven popularity would give to any group of its size?"""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 _STRATUM = 6
 _WORK = 40_000_000  # Items times shuffles, which keeps a test to about a second.
+_BATCH = 2**16
 _FEWEST, _MOST = 199, 1999
 
 
@@ -43,27 +46,42 @@ def permutation_test(
     """
     size = len(surplus)
     shuffles = permutations or int(np.clip(_WORK // size, _FEWEST, _MOST))
-    order = np.arange(size) if strata is None else np.argsort(strata, kind="stable")
-    values = np.stack([surplus[order], standing[order]])
-    cells, cell = np.unique(np.stack(groups, axis=1)[order], axis=0, return_inverse=True)
-    rng = np.random.default_rng(random_state)
+    # In a fixed order, the shuffles and so the p-values do not depend on the order of the rows.
+    order = np.lexsort([*groups, surplus.round(12), *([] if strata is None else [strata])])
+    attributes = pd.DataFrame(np.stack(groups, axis=1)[order])
+    cell = attributes.groupby(list(attributes), sort=False).ngroup().to_numpy()
+    cells = attributes.drop_duplicates()
 
-    totals = np.empty((2, shuffles + 1, len(cells)))
-    shuffled = cell
-    for turn in range(shuffles + 1):
-        totals[:, turn] = [np.bincount(shuffled, value, len(cells)) for value in values]
-        if strata is None:
-            shuffled = rng.permutation(cell)
-        else:
-            shuffled = cell[np.argsort(strata[order] + rng.random(size), kind="stable")]
+    totals: list[list[np.ndarray]] = [[], []]
+    rng = np.random.default_rng(random_state)
+    for dealt in _deals(cell, None if strata is None else strata[order], shuffles, rng):
+        keys = (dealt + len(cells) * np.arange(len(dealt))[:, None]).ravel()
+        for total, values in zip(totals, (surplus, standing), strict=True):
+            sums = np.bincount(keys, np.tile(values[order], len(dealt)))
+            total.append(sums.reshape(len(dealt), len(cells)))
+    by_cell = (pd.DataFrame(np.vstack(total).T, cells.index) for total in totals)
     gaps, standings = (
-        np.vstack([pd.DataFrame(total.T).groupby(codes).sum() for codes in cells.T]).T.round(12)
-        for total in totals
+        np.vstack([table.groupby(codes).sum() for _, codes in cells.items()]).T.round(12)
+        for table in by_cell
     )
     low, high = np.quantile(gaps[1:], [0.025, 0.975], axis=0)
     tests = {"p": _adjusted(gaps), "p_typical": _adjusted(standings)}
     side = np.sign(gaps[0] - np.median(gaps[1:], axis=0))
     return pd.DataFrame({"chance_low": low, "chance_high": high, "side": side, **tests})
+
+
+def _deals(
+    cell: np.ndarray, strata: np.ndarray | None, shuffles: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Yield the items' cells as they are, and then shuffled, in batches with a row a deal."""
+    yield cell[None]
+    batch = max(_BATCH // len(cell), 1)
+    for done in range(0, shuffles, batch):
+        shape = min(batch, shuffles - done), len(cell)
+        if strata is None:
+            yield rng.permuted(np.broadcast_to(cell, shape), axis=1)
+        else:
+            yield cell[np.argsort(strata + rng.random(shape), axis=1)]
 
 
 def _adjusted(statistics: np.ndarray) -> np.ndarray:

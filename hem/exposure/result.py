@@ -19,6 +19,7 @@ GROUP_COLUMNS = [
 ATTRIBUTE_COLUMNS = [
     *("attribute", "ndkl", "theil_between", "theil_within", "gini_of_totals", "gini_between"),
 ]
+_ASIDE = 0.01  # A second look at the same data needs stronger evidence than the first.
 _NAMED = 5  # Groups that a summary names.
 
 
@@ -110,11 +111,11 @@ class ExposureAudit:
         else:
             sentences = [
                 "No group's gap is more than uneven popularity would give.",
-                f"The largest shortfall: {_standing(worst)}. Chance alone gives such a group a gap "
-                f"of {points(worst.chance_low)} to {points(worst.chance_high)} percentage points, "
-                "so a bias of that size could go unseen.",
+                f"The largest shortfall: {_standing(worst)}. Chance alone gives such a group a "
+                f"gap of {points(worst.chance_low)} to {points(worst.chance_high)} percentage "
+                "points, so a bias of that size could go unseen.",
             ]
-        typical = groups[groups["p_typical"] <= ALPHA].sort_values("p_typical", kind="stable")
+        typical = groups[groups["p_typical"] <= _ASIDE].sort_values("p_typical", kind="stable")
         return sentences + [
             f"Totals can hide the typical item: ranked by attention, the items of {_name(row)} "
             f"do differ from the others (p = {row.p_typical:.2g})."

@@ -103,8 +103,8 @@ def long_log(
         rows = _from_wide(frame, {plain[name]: str(number) for name, number in positions.items()})
     else:
         raise InputError(
-            f"{source} does not look like a log. Its columns are: {first_few(plain, 20)}. A log has "
-            "the columns query, item and rank; or a column for each position (1, 2, 3, …); or "
+            f"{source} does not look like a log. Its columns are: {first_few(plain, 20)}. A log "
+            "has the columns query, item and rank; or a column for each position (1, 2, 3, …); or "
             "a column of lists called items. Name yours with --query, --item and --rank."
         )
     rows = rows.drop_nulls("item")

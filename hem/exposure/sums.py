@@ -53,7 +53,7 @@ def _rank_table(
 def _item_sums_in_memory(
     log: pd.DataFrame, source: str, weights: Weights, top: int | None
 ) -> ItemSums:
-    """The same sums for pandas, by direct addressing: its joins and hashing cost five times more."""
+    """The same sums for pandas, by direct addressing: its joins cost five times more."""
     numbers = log["rank"].to_numpy()
     if numbers.dtype.kind == "f" or not len(numbers):
         positions_of(numbers, source)
@@ -115,7 +115,8 @@ def list_sums(log: Log, sums: ItemSums, members: pd.DataFrame) -> list[pd.DataFr
         rows = attach(attach(piece, sums.ranks, "rank"), members, "item")
         # Tied items stand in the catalogue's order, so that the order of the rows cannot matter.
         rows = rows.with_columns(order=nw.col("position") * stride + nw.col("code")).with_columns(
-            place=nw.col("order").cum_count().over("query", order_by="order"),
+            # Not a count of `order` itself, which narwhals would overwrite before pandas sorts.
+            place=nw.col("weight").cum_count().over("query", order_by="order"),
             size=nw.len().over("query"),
             total=nw.col("weight").sum().over("query"),
         )

@@ -1,0 +1,118 @@
+"""Every engine, shape and file format gives the audit that a long pandas frame gives."""
+
+import shutil
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from hem import InputError, audit_exposure, rerank
+from hem.exposure import engines
+from hem.io import logs
+from hem.io.writing import write_table
+
+SHAPES = ["long", "wide", "lists", "text", "printed"]
+ENGINES = {
+    "pandas": lambda frame: frame,
+    "polars": lambda frame: pl.from_pandas(frame).lazy(),
+    "duckdb": lambda frame: duckdb.connect().from_arrow(pa.table(frame)),
+}
+
+
+@pytest.fixture(scope="module")
+def check(messy, assert_same):
+    log, items = messy
+    options = {"by": "label", "weights": "logarithmic", "permutations": 99}
+    expected = audit_exposure(log, items, **options)
+    return lambda other: assert_same(audit_exposure(other, items, **options), expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_frames(check, shapes, engine, shape):
+    check(ENGINES[engine](shapes[shape]))
+
+
+@pytest.mark.parametrize("engine", ["polars", "duckdb"])
+def test_ties_gaps_repeats_and_top_mean_the_same_everywhere(cooltube, assert_same, engine):
+    log, items = cooltube
+    log = log.assign(rank=log["rank"].replace({2: 1, 4: 6, 5: 9}), item=log["item"].replace(7, 5))
+    options = {"by": ["gender", "nationality"], "top": 7, "permutations": 99}
+    found = audit_exposure(ENGINES[engine](log), items, **options)
+    assert_same(found, audit_exposure(log, items, **options))
+
+
+@pytest.mark.parametrize(
+    ("shape", "suffix", "large"),
+    [
+        *((shape, ".csv", large) for shape in ("long", "wide", "text") for large in (False, True)),
+        *((shape, ".jsonl", large) for shape in ("long", "lists") for large in (False, True)),
+        *((shape, ".parquet", True) for shape in ("long", "wide", "lists")),
+        ("wide", ".xlsx", False),
+    ],
+)
+def test_globs_of_files(check, shapes, tmp_path, monkeypatch, shape, suffix, large):
+    if large:
+        monkeypatch.setattr(logs, "IN_MEMORY_BYTES", 0)
+        monkeypatch.setattr(engines, "PIECE_ROWS", 130)
+    folder = tmp_path / "it's"
+    folder.mkdir()
+    write_table(shapes[shape][:25], folder / f"day[1]{suffix}")
+    write_table(shapes[shape][25:], folder / f"day[2]{suffix}")
+    check(str(folder / f"day*{suffix}"))
+
+
+def test_a_read_only_database_with_tables_of_its_own(check, messy, tmp_path):
+    with duckdb.connect(tmp_path / "shop.db") as database:
+        database.from_df(messy[0]).create("log")
+        database.execute("CREATE TABLE lookup AS SELECT 1")
+    with duckdb.connect(tmp_path / "shop.db", read_only=True) as database:
+        check(database.table("log"))
+
+
+def test_a_column_name_is_never_sql(cooltube, tmp_path):
+    name = 'x"; DROP TABLE t; --'
+    cooltube[0].rename(columns={"rank": name}).to_parquet(tmp_path / "log.parquet")
+    assert audit_exposure(tmp_path / "log.parquet", rank=name).items["score"].sum() == 150
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [("rank", None, "blank rank"), ("item", None, "blank item"), ("query", None, "blank query")],
+)
+def test_a_fault_in_a_file_on_disk_is_named(cooltube, tmp_path, column, value, message):
+    log = cooltube[0].astype("Int64")
+    log.loc[3, column] = value
+    log.to_parquet(tmp_path / "log.parquet")
+    with pytest.raises(InputError, match=f"log.parquet has .*{message}"):
+        audit_exposure(tmp_path / "log.parquet", cooltube[1], by="gender")
+
+
+def test_a_damaged_parquet_file_is_named(tmp_path):
+    (tmp_path / "log.parquet").write_text("query,item,rank\n")
+    with pytest.raises(InputError, match=r"Cannot read log\.parquet"):
+        audit_exposure(tmp_path / "log.parquet")
+
+
+@pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+def test_spark_in_local_mode(check, messy, shapes, tmp_path):
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java 17 or later")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
+    }
+    builder = pytest.importorskip("pyspark.sql").SparkSession.builder
+    with builder.master("local[2]").config(map=settings).getOrCreate() as spark:
+        frames = {
+            s: spark.createDataFrame(pa.table(shapes[s])) for s in ("long", "wide", "printed")
+        }
+        for frame in frames.values():
+            check(frame.repartition(3))
+        expected = rerank(shapes["long"], messy[1], by="region")
+        pd.testing.assert_frame_equal(rerank(frames["long"], messy[1], by="region"), expected)
