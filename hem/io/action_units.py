@@ -1,4 +1,4 @@
-"""Facial action units by frame, from OpenFace and Py-Feat."""
+"""Facial action units by frame, from OpenFace 2, OpenFace 3 and Py-Feat."""
 
 import re
 from collections.abc import Iterable
@@ -20,17 +20,24 @@ from hem.io.tables import (
 
 _NUMBERS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)
 OPENFACE_UNITS = tuple(f"AU{number:02}_r" for number in _NUMBERS)
+_OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
 
 _TRACKING = {
     "frame": "frame",
+    "frameindex": "frame",  # OpenFace 3's name.
     "timestamp": "timestamp",
     "faceid": "face_id",
     "confidence": "confidence",
     "facescore": "confidence",  # Py-Feat's name.
     "success": "success",
-    "identity": "identity",
+    "identity": "identity",  # Py-Feat's guess at who it is, such as Person_0.
 }
 _LONGEST_HEADER = 2**18
+_LONGEST_FRAME_SECONDS = 2
+
+
+class NotARecordingError(InputError):
+    """A table that is about something else than the frames of a video."""
 
 
 def unit_columns(names: Iterable[object]) -> list[str]:
@@ -105,7 +112,7 @@ def _as_written(path: Path) -> pd.DataFrame | None:
         return None
     with path.open("rb") as file:
         line = file.readline(_LONGEST_HEADER).decode("utf-8-sig", "replace")
-    header = line.rstrip("\r\n").split(",")
+    header = [name.strip('" ') for name in line.rstrip("\r\n").split(",")]
     names = _standard_names(header)
     distinct = len(set(names.values())) == sum(column in names for column in header)
     if len(unit_columns(names.values())) < 2 or not distinct or "\r" in line.rstrip():
@@ -127,26 +134,115 @@ def _as_written(path: Path) -> pd.DataFrame | None:
 
 def _as_saved_again(path: Path, encoding: str | None) -> pd.DataFrame:
     table = read_table(path, encoding=encoding)
+    if "action_units" in table:
+        table = _openface_3(table, path)
     names = _standard_names(table.columns)
     if len(unit_columns(names.values())) < 2:
-        raise InputError(
+        kind = InputError if "frame" in names.values() else NotARecordingError
+        raise kind(
             f"{path} has no action-unit intensities, such as AU01_r and AU02_r. Its columns are: "
             f"{first_few(table.columns, 8)}. Run OpenFace with -aus."
         )
-    columns = {
-        name: table[column] if name == "identity" else as_numbers(table, column)
-        for column, name in names.items()
-    }
-    return pd.DataFrame(columns)
-
-
-def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if len(set(names.values())) < len(names):
+        raise InputError(f"{path} has two columns for one action unit. Delete one of them.")
+    frames = pd.DataFrame(index=table.index)
+    for column, name in names.items():
+        if name == "success":  # Spreadsheets and R write TRUE and FALSE.
+            words = table[column].astype("str").str.lower()
+            table[column] = words.replace({"true": "1", "false": "0"})
+        try:
+            frames[name] = table[column] if name == "identity" else _decimals(table, column)
+        except InputError:
+            if name != "timestamp":  # Times of day are no use, but --fps can stand in for them.
+                raise
     return frames
 
 
+def _decimals(table: pd.DataFrame, column: str) -> pd.Series:
+    """No tracker writes thousands marks, so 1,234 and 1.234 are not ambiguous here."""
+    cells = table[[column]]
+    if not pd.api.types.is_numeric_dtype(table[column]):
+        cells[column] = cells[column].astype("str").str.replace(",", ".")
+    cells.attrs = {"source": table.attrs["source"]}
+    return as_numbers(cells, column)
+
+
+def _openface_3(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Unpack OpenFace 3's lists. Its timestamp is the time of day when it did the work."""
+
+    def items(column: str) -> pd.DataFrame:
+        return table[column].astype("str").str.strip("[] ").str.split(",", expand=True)
+
+    units = items("action_units")
+    if units.shape[1] != len(_OPENFACE_3_UNITS):
+        raise InputError(
+            f"{path}: the lists in action_units should hold OpenFace 3's 8 numbers, "
+            f"not {units.shape[1]}."
+        )
+    # Its face_id is the order within one frame, and does not follow a person.
+    unpacked = table.filter(["frame_index"]).join(units.set_axis(_OPENFACE_3_UNITS, axis=1))
+    if "face_detection" in table and (box := items("face_detection")).shape[1] > 4:
+        unpacked["confidence"] = box[4]
+    unpacked.attrs = table.attrs
+    return unpacked
+
+
+def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return at most one row for each face in each frame."""
+    if "identity" in frames:
+        number = frames.pop("identity").astype("str").str.extract(r"(\d+)$")[0].astype(float)
+        if "face_id" not in frames:
+            frames["face_id"] = number
+    if "face_id" in frames and (unnamed := frames["face_id"].isna()).any():
+        frames = frames.drop(columns="face_id") if unnamed.all() else frames[~unnamed]
+    if "frame" not in frames or _increases(frames["frame"]):
+        return frames
+    keys = [name for name in ("frame", "face_id") if name in frames]
+    crowded = frames.duplicated(keys, keep=False) & frames["frame"].notna()
+    if crowded.any():
+        frames = frames[~(crowded & frames.duplicated())]
+        crowded = frames.duplicated(keys, keep=False) & frames["frame"].notna()
+    first = ~(crowded & frames.duplicated(keys))
+    if crowded[first].mean() > 0.5:
+        raise InputError(
+            f"{path}, row {(~first).idxmax()}: most frames have several rows, and no face_id "
+            "tells them apart. Crop the video to one speaker, and keep one video in a file."
+        )
+    # Nothing says which of the faces in such a frame is the speaker's, so it counts as failed.
+    if crowded.any():
+        frames["success"] = frames.get("success", 1.0) * ~crowded
+    return frames[first]
+
+
+def _increases(values: pd.Series) -> bool:
+    return bool((np.diff(values.to_numpy()) > 0).all())
+
+
 def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataFrame:
-    if "timestamp" in frames:
+    if frames.iloc[-1].filter(like="AU").isna().any() and len(frames) > 1:
+        frames = frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
+    if not (problem := _timestamp_problem(frames)):
         return frames
     if fps is None:
-        raise InputError(f"{path} has no timestamps. Give its frames a second with --fps.")
-    return frames.assign(timestamp=np.arange(len(frames)) / fps)
+        raise InputError(f"{path} {problem}. Give the video's frames a second with --fps.")
+    if "frame" in frames and frames["frame"].notna().all():
+        count = frames["frame"] - min(frames["frame"].min(), 1)  # OpenFace counts from 1.
+    elif "face_id" in frames and frames["face_id"].nunique() > 1:
+        raise InputError(f"{path} has several faces, and neither times nor frame numbers.")
+    else:
+        count = np.arange(len(frames))
+    return frames.assign(timestamp=count / fps)
+
+
+def _timestamp_problem(frames: pd.DataFrame) -> str:
+    if "timestamp" not in frames:
+        return "has no timestamps in seconds"
+    times = frames.filter(["face_id", "timestamp"])
+    if not (finite := np.isfinite(times["timestamp"])).all():
+        return f"has no timestamp in row {finite.idxmin()}"
+    if not _increases(times["timestamp"]) and (repeats := times.duplicated()).any():
+        return f"repeats a timestamp in row {repeats.idxmax()}, as image sequences do"
+    gaps = np.diff(np.unique(times["timestamp"]))
+    if len(gaps) and np.median(gaps) > _LONGEST_FRAME_SECONDS:
+        return f"has timestamps {np.median(gaps):.3g} apart, which cannot be seconds"
+    return ""

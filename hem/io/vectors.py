@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+import socket
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz", ".bz2", ".zip", ".w2v", ".kv", ".model")
 _LONGEST_WORD = 64  # Bytes. Longer entries are web addresses, and would widen the whole index.
+_SILENT_SECONDS = 20
 _OTHER_SOURCES = f"--vectors also takes a GloVe or word2vec file, or an encoder such as {MINILM}."
 
 
@@ -81,7 +84,7 @@ class VectorTable(WordVectors):
         return found
 
 
-def load_vectors(name_or_path: str | Path = GLOVE) -> WordVectors:
+def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
     """Return word vectors. The first load converts them; later ones map the cache into memory.
 
     Parameters
@@ -89,7 +92,7 @@ def load_vectors(name_or_path: str | Path = GLOVE) -> WordVectors:
     name_or_path
         A name in gensim's downloader (the default is the paper's GloVe); a GloVe or word2vec
         file, as text or binary, compressed or not; a Hugging Face encoder, as `owner/name` or
-        a folder; or "simulated".
+        a folder; "simulated"; or gensim's `KeyedVectors`.
 
     Examples
     --------
@@ -97,6 +100,10 @@ def load_vectors(name_or_path: str | Path = GLOVE) -> WordVectors:
     >>> "coral" in vectors, "kumquat" in vectors, vectors["coral"].shape
     (True, False, (48,))
     """
+    if isinstance(name_or_path, WordVectors):
+        return name_or_path
+    if hasattr(name_or_path, "index_to_key"):
+        return VectorTable.of("from gensim", name_or_path.index_to_key, name_or_path.vectors)
     name, path = str(name_or_path), Path(name_or_path).expanduser()
     if name == "simulated":
         return VectorTable.of(name, WORDS, ring_vectors())
@@ -164,15 +171,22 @@ def _parse(path: Path) -> VectorTable:
 def _download(name: str) -> Path:
     from gensim import downloader
 
+    patience = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENT_SECONDS)  # gensim sets none, and would wait for ever.
     try:
         known = downloader.info()["models"]
         if name in known:
             with redirect_stdout(sys.stderr):  # gensim draws its progress bar among the results.
                 return Path(downloader.load(name, return_path=True))
     except Exception as error:  # A wrong checksum is a bare Exception there.
+        # With no network, gensim complains of its own missing list of models.
+        cause = "the list of models is out of reach" if "local cache" in str(error) else error
         raise InputError(
-            f'Cannot download the word vectors "{name}": {error}. {_OTHER_SOURCES}'
+            f'Cannot download the word vectors "{name}": {cause}. Connect to the internet and '
+            f"try again. {_OTHER_SOURCES}"
         ) from error
+    finally:
+        socket.setdefaulttimeout(patience)
     raise InputError(
         f'"{name}" is neither a file nor a model in gensim\'s downloader.'
         f"{did_you_mean(name, known)} {_OTHER_SOURCES}"

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 PASSAGE_WORDS = 5
-ALPHA = 0.03
-BETA = 0.1
-SWEEPS = 15
+# Settled on every second TED talk, by agreement with the published values.
+ALPHA = 0.003
+BETA = 0.05
+SWEEPS = 10
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,17 @@ class Topics:
 def fit_topics(
     words: Sequence[str], *, n_topics: int, n_words: int, restarts: int, random_state: int
 ) -> Topics:
-    """Fit LDA `restarts` times, with passages of five consecutive words as its documents."""
+    """Fit LDA `restarts` times, with passages of five consecutive words as its documents.
+
+    The cuts between passages move from one restart to the next, so that no cut matters much.
+
+    Examples
+    --------
+    >>> words = ["coral", "whale"] * 10 + ["piano", "flute"] * 10
+    >>> topics = fit_topics(words, n_topics=2, n_words=2, restarts=1, random_state=0)
+    >>> sorted(sorted(topics.vocabulary[word] for word in topic) for topic in topics.words[0])
+    [['coral', 'whale'], ['flute', 'piano']]
+    """
     places: dict[str, int] = {}
     ids = np.array([places.setdefault(word, len(places)) for word in words])
     random = np.random.default_rng(random_state)
@@ -42,30 +53,45 @@ def fit_topics(
     for shift in range(min(PASSAGE_WORDS, restarts)):
         passages = (np.arange(len(ids)) + shift) // PASSAGE_WORDS
         shape = (len(ids), len(range(shift, restarts, PASSAGE_WORDS)), n_topics)
-        fits.append(topic_counts(ids, passages, random.random(shape, dtype=np.float32)))
+        fits.append(topic_counts(ids, passages, 1 - random.random(shape, dtype=np.float32)))
     counts = np.concatenate(fits, axis=1).transpose(1, 2, 0).copy() + np.float32(BETA)
     top = np.argpartition(-counts, n_words - 1, axis=2)[..., :n_words]
     weights = np.take_along_axis(counts, top, axis=2) / counts.sum(axis=2, keepdims=True)
     return Topics(list(places), np.bincount(ids), top, weights)
 
 
-def topic_counts(words: NDArray, passages: NDArray, start: NDArray) -> NDArray:
-    """CVB0."""
-    n, fits, n_topics = start.shape
+def topic_counts(words: NDArray, passages: NDArray, start: NDArray) -> NDArray[np.float32]:
+    """Return how often each word is expected to stand for each topic, in each of several fits.
+
+    This is collapsed variational inference (CVB0). A token of word w in passage d belongs to
+    topic k in proportion to (n_wk + β)(n_dk + α) / (n_k + Vβ), where the counts n leave the token
+    itself out. All tokens of all fits move together, so a sweep is a few array operations.
+
+    Parameters
+    ----------
+    words, passages
+        The number of each token's word, and of its passage.
+    start
+        Positive first guesses, shaped (tokens, fits, topics).
+    """
+    tokens, fits, n_topics = start.shape
     by_word, by_passage = _summing(words), _summing(passages)
-    every, across = np.ones(n, np.float32), np.ones((n_topics, n_topics), np.float32)
-    shares = start.reshape(n, -1)
-    for sweep in range(SWEEPS + 1):
-        shares /= (shares.reshape(-1, n_topics) @ across).reshape(n, -1)
-        word_counts = by_word @ shares
-        if sweep == SWEEPS:
-            break
-        updated = (word_counts + BETA).take(words, axis=0) - shares
+    # Products with ones, because NumPy sums along a short axis many times more slowly.
+    all_tokens, all_topics = np.ones(tokens, np.float32), np.ones((n_topics, n_topics), np.float32)
+
+    def normalised(shares: NDArray) -> NDArray:
+        shares /= (shares.reshape(-1, n_topics) @ all_topics).reshape(tokens, -1)
+        return shares
+
+    shares = normalised(start.reshape(tokens, -1).copy())
+    for _ in range(SWEEPS):
+        updated = (by_word @ shares + BETA).take(words, axis=0) - shares
         updated *= (by_passage @ shares + ALPHA).take(passages, axis=0) - shares
-        updated /= every @ shares + BETA * len(word_counts) - shares
-        shares = updated
-    return word_counts.reshape(-1, fits, n_topics)
+        updated /= all_tokens @ shares + BETA * by_word.shape[0] - shares
+        shares = normalised(updated)
+    return (by_word @ shares).reshape(-1, fits, n_topics)
 
 
 def _summing(groups: NDArray) -> csc_array:
+    """Return the matrix that adds up the rows of each group."""
     return csc_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)))

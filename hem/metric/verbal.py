@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Any, Literal, overload
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.io.vectors import WordVectors
+from hem.io.vectors import GLOVE, WordVectors, load_vectors
+from hem.metric.parallel import in_order
 from hem.metric.topics import PASSAGE_WORDS, Topics, fit_topics
-from hem.metric.words import content_words
+from hem.metric.words import content_words, language_code
 from hem.wording import count
 
 RESTARTS = 20
@@ -40,6 +42,9 @@ class VerbalSettings:
             value = getattr(self, name)
             if not isinstance(value, int | np.integer) or not 1 <= value <= 1000:
                 raise InputError(f"{name} must be a whole number from 1 to 1,000, not {value!r}.")
+        if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
+            raise InputError(f"The seed must be a whole number from 0, not {self.random_state!r}.")
+        language_code(self.language)
         if self.n_eigenvalues > self.n_topics:
             raise InputError(
                 f"{self.n_topics} topics have only {self.n_topics} eigenvalues, "
@@ -95,6 +100,8 @@ def volume(topic_vectors: NDArray, n_eigenvalues: int = 5) -> NDArray:
 
 def fit_talk(lines: Lines, settings: VerbalSettings) -> Fit:
     """Return the topics of one transcript."""
+    if not isinstance(lines, Iterable):  # A blank cell in a column of texts.
+        return Fit(0, 0, reason="no transcript")
     text = lines if isinstance(lines, str) else " ".join(lines)
     words = content_words(text, settings.language)
     sizes, distinct = (len(text.split()), len(words)), len(set(words))
@@ -153,21 +160,68 @@ def score_fits(
         yield from (score_fit(fit, vectors, settings) for fit in batch)
 
 
-@overload
 def verbal_heterogeneity(
-    transcripts: Mapping[Any, Lines], vectors: Any, *, details: Literal[True], **options: Any
-) -> pd.DataFrame: ...
-@overload
-def verbal_heterogeneity(
-    transcripts: Mapping[Any, Lines], vectors: Any, **options: Any
-) -> pd.Series: ...
-def verbal_heterogeneity(transcripts, vectors, *, details=False, **options):
-    settings = VerbalSettings(**options)
-    fits = (fit_talk(lines, settings) for _, lines in transcripts.items())
-    rows = [score.row() for score in score_fits(fits, vectors, settings)]
-    table = pd.DataFrame(
-        rows,
-        index=pd.Index(list(transcripts.keys()), name="talk"),
-        columns=list(VerbalScore(Fit(0, 0)).row()),
+    transcripts: Mapping[Any, Lines] | pd.Series,
+    vectors: Any = GLOVE,
+    *,
+    n_topics: int = 10,
+    n_words: int = 10,
+    n_eigenvalues: int = 5,
+    restarts: int = RESTARTS,
+    unit_length: bool = True,
+    language: str = "en",
+    random_state: int = 0,
+    n_jobs: int = 1,
+    details: bool = False,
+) -> Any:
+    """Return a Series of HEM_tr: the volume that each talk's topics span among word vectors.
+
+    LDA finds K topics within the talk. A topic's vector Tᵢ is the sum of the vectors of its n
+    likeliest words, weighted by their probabilities. With λ₁ ≥ λ₂ ≥ … the eigenvalues of T Tᵀ,
+
+        HEM_tr = λ₁ λ₂ ⋯ λₖ
+
+    One fit of LDA is noisy, so the value is the mean over restarts. It depends on the talk's
+    words, the vectors and the seed, and not on line breaks or on the other talks. It is NaN for
+    a talk with under 5 K content words, or of which the vectors cover under 60%.
+
+    Parameters
+    ----------
+    transcripts
+        Each talk's id → its lines, or its whole text.
+    vectors
+        What `load_vectors` returns or takes, or gensim's `KeyedVectors`. Values are comparable
+        only between talks that were scored with the same vectors.
+    n_topics, n_words, n_eigenvalues
+        The paper's K, n and k.
+    restarts
+        The number of fits to average. Four times as many halve the standard error.
+    unit_length
+        Scale each topic's vector to length 1, as the code behind the published values does.
+    language
+        A code such as "de", which selects the lemmas and the function words.
+    n_jobs
+        The number of processes, or -1 for one on each core.
+    details
+        Return a frame with `hem_tr`, `standard_error`, `words`, `content_words`, `coverage`
+        (the share of content words that have a vector) and the `reason` for a NaN.
+
+    Examples
+    --------
+    >>> from hem.datasets.simulated_raw import transcript
+    >>> talks = {"narrow": transcript(0), "broad": transcript(1), "brief": "Thank you."}
+    >>> scores = verbal_heterogeneity(talks, "simulated", details=True)
+    >>> scores["hem_tr"].idxmax(), scores.loc["brief", "reason"]
+    ('broad', 'too short: 1 content word, and the topics need 50')
+    """
+    if not hasattr(transcripts, "items"):
+        raise InputError('transcripts should map each talk to its lines, as in {"a": lines}.')
+    settings = VerbalSettings(
+        n_topics, n_words, n_eigenvalues, restarts, unit_length, language, random_state
     )
+    texts = (lines for _, lines in transcripts.items())
+    fits = in_order(partial(fit_talk, settings=settings), texts, n_jobs)
+    rows = [score.row() for score in score_fits(fits, load_vectors(vectors), settings)]
+    talks = pd.Index(list(transcripts.keys()), name="talk", tupleize_cols=False)
+    table = pd.DataFrame(rows, index=talks, columns=list(VerbalScore(Fit(0, 0)).row()))
     return table if details else table["hem_tr"].astype(float)

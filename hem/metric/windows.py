@@ -95,8 +95,8 @@ def cut_windows(
     starts = _starts(first, last + 1.05 * interval, window, step)
     good = _without_neighbours(tracked)
     counts, products, sums = _moments(values, good, time, starts, window)
-    if not np.isfinite(sums).all():  # Looked for only now, since the search costs a whole pass.
-        good = _without_neighbours(tracked & np.isfinite(values).all(axis=0))
+    if not np.isfinite(products).all():  # Blanks are sought only now, since that costs a pass.
+        good = _without_neighbours(tracked & (np.abs(values) < 1e100).all(axis=0))
         counts, products, sums = _moments(values, good, time, starts, window)
     usable = counts >= max(MIN_GOOD_SHARE * window / (interval or 1), MIN_FRAMES)
     return Windows(
@@ -190,7 +190,8 @@ def _moments(
             np.matmul(part, part.T, out=products[stretch])
         if len(edges) > 1:
             sums[:-1] = np.add.reduceat(values[:, : edges[-1]], edges[:-1], axis=1).T
-        window_products, window_sums = products[first] * 0, sums[first] * 0
+        window_products = np.zeros((len(starts), *products.shape[1:]))
+        window_sums = np.zeros((len(starts), len(values)))
         for offset in range((stop - first).max(initial=0)):
             taken = np.where(first + offset < stop, first + offset, -1)
             window_products += products[taken]

@@ -1,0 +1,80 @@
+"""Files and folders, sorted into talks by their stems."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from hem.errors import InputError, did_you_mean
+from hem.io.captions import TRANSCRIPT_SUFFIXES
+
+RECORDING_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+
+# OpenFace and yt-dlp write these beside their results.
+_SIDE_FILES = ("_of_details.txt", ".info.json")
+
+
+@dataclass(frozen=True)
+class TalkFiles:
+    """The files that share a stem. `named` are those that the user gave, and not just a folder."""
+
+    talk: str
+    files: tuple[Path, ...]
+    named: frozenset[Path]
+
+    @property
+    def transcripts(self) -> list[Path]:
+        """Its transcripts, in the order of `TRANSCRIPT_SUFFIXES`."""
+        found = [file for file in self.files if file.suffix.lower() in TRANSCRIPT_SUFFIXES]
+        return sorted(found, key=lambda file: TRANSCRIPT_SUFFIXES.index(file.suffix.lower()))
+
+    @property
+    def tables(self) -> list[Path]:
+        """Its other files, any of which may be the recording."""
+        return [file for file in self.files if file not in self.transcripts]
+
+
+def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
+    """Return the talks in these files and folders. Folders are searched to any depth."""
+    stems: dict[str, dict[Path, Path]] = defaultdict(dict)
+    given = [Path(path) for path in paths]
+    for path in given:
+        for file in _files_in(path) if path.is_dir() else [path]:
+            stems[unicodedata.normalize("NFC", file.stem)].setdefault(file.resolve(), file)
+    named = frozenset(given)
+    return [
+        TalkFiles(stem, tuple(files.values()), named.intersection(files.values()))
+        for stem, files in stems.items()
+    ]
+
+
+def check_kind(file: Path) -> None:
+    """Refuse a path that is missing, or that is neither a transcript nor a recording."""
+    if not file.is_file():
+        nearby = [other.name for other in islice(file.parent.glob("*"), 1000)]
+        raise InputError(f"There is no file or folder {file}.{did_you_mean(file.name, nearby)}")
+    if file.suffix.lower() not in TRANSCRIPT_SUFFIXES + RECORDING_SUFFIXES:
+        raise InputError(f"Cannot score {file}. {_WANTED}")
+
+
+_WANTED = (
+    f"Give transcripts ({', '.join(TRANSCRIPT_SUFFIXES)}) or action units "
+    f"({', '.join(RECORDING_SUFFIXES)}). OpenFace makes those from a video: "
+    "FeatureExtraction -f VIDEO -aus"
+)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in TRANSCRIPT_SUFFIXES + RECORDING_SUFFIXES
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+        and not file.name.endswith(_SIDE_FILES)
+        and file.is_file()
+    ]
+    if not files:
+        raise InputError(f"{folder} holds nothing to score. {_WANTED}")
+    return files
