@@ -20,7 +20,7 @@ class _GivenScores(BaseEstimator):
         return self
 
     def predict(self, X: NDArray) -> NDArray:
-        return X[:, 0]
+        return X[:, 0].astype(float)  # Fairlearn fails on single precision.
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

@@ -29,6 +29,7 @@ BLOCKS = {
 """Every block of features, and what a reader calls it."""
 
 VOCABULARY = 2000
+_SEPARATE_COVARIATES = 8
 _MARKS = (
     *(r"\(laughter", r"\(applause", r"\?", "!", r"\.", ",", '"', r"\d+", "--"),
     *(r"\bi\b", r"\byou\b", r"\bwe\b"),
@@ -129,20 +130,28 @@ class Features:
             if block is not None and block.size:
                 self.blocks[name] = block
 
-    def scaled(self, names: Iterable[str], train: NDArray) -> dict[str, NDArray]:
-        """Return every talk's row of the named blocks that vary among the training rows."""
-        scaled = {name: self._scaled(name, train) for name in names if name in self.blocks}
-        return {name: block for name, block in scaled.items() if block[train].any()}
+    def scaled(self, names: Iterable[str], train: NDArray) -> dict[tuple[str, int], NDArray]:
+        """Return every talk's row of each (block, part) that varies among the training rows.
 
-    def _scaled(self, name: str, train: NDArray) -> NDArray:
+        A few covariates are a part each, so that each can get its own weight.
+        """
+        parts = {}
+        for name in (name for name in names if name in self.blocks):
+            values = self._centred(name, train)
+            apart = name == "covariates" and values.shape[1] <= _SEPARATE_COVARIATES
+            for index, part in enumerate(np.hsplit(values, values.shape[1] if apart else 1)):
+                if (size := np.sqrt(part[train].var(axis=0).sum())) > 1e-6:
+                    parts[name, index] = (part / size).astype(np.float32)
+        return parts
+
+    def _centred(self, name: str, train: NDArray) -> NDArray:
         values = self._weighted(name, train) if name in _COUNTED else self.blocks[name]
         values = filled(values, train)
-        if name in _STANDARDISED:
-            spread = values[train].std(axis=0)
-            values = values / np.where(spread > 1e-10, spread, np.inf)
-            values = values.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-        size = float(np.sqrt(values[train].var(axis=0).sum()))
-        return (values / (size if size > 1e-6 else np.inf)).astype(np.float32)
+        if name not in _STANDARDISED:
+            return values
+        spread = values[train].std(axis=0)
+        values = values / np.where(spread > 1e-10, spread, np.inf)
+        return values.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
     def _weighted(self, name: str, train: NDArray) -> NDArray:
         """Return the training rows' commonest terms, on a log scale and at unit length."""

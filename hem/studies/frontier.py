@@ -71,14 +71,19 @@ class Fold:
     """
 
     def __init__(
-        self, talks: Talks, evaluation: Evaluation, blocks: dict[str, NDArray], split: Split
+        self,
+        talks: Talks,
+        evaluation: Evaluation,
+        parts: dict[tuple[str, int], NDArray],
+        split: Split,
     ) -> None:
         self.evaluation, self.split, train = evaluation, split, split.train
         shares = talks.shares[talks.studied].to_numpy()[train]
-        blocks = blocks or {"nothing": np.zeros((len(talks), 1), np.float32)}
-        weights = block_weights([block[train] for block in blocks.values()], shares)
-        self.weights = pd.Series(weights / weights.sum(), index=list(blocks))
-        joined = np.hstack([blocks[name] * share**0.5 for name, share in self.weights.items()])
+        parts = parts or {("nothing", 0): np.zeros((len(talks), 1), np.float32)}
+        weights = block_weights([part[train] for part in parts.values()], shares)
+        fractions = pd.Series(dict(zip(parts, weights / weights.sum(), strict=True)))
+        self.weights = fractions.groupby(level=0).sum()
+        joined = np.hstack([parts[key] * fraction**0.5 for key, fraction in fractions.items()])
         self.X, self.new = joined[train], joined[split.test]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Parity is not sought")  # The results show its SPD.

@@ -44,7 +44,7 @@ def _evaluate(
 
 
 def feature_trial(talks: Talks, *, effort: str, seed: int) -> pd.DataFrame:
-    """Return our model's summary for each (number of talks, features, model), as features are added.
+    """Return our model's summary for each (number of talks, features, model) as features grow.
 
     If most talks have a transcript but not all, those that do are also evaluated by themselves.
     The sentence encoder is a download and takes minutes. It runs only on TED at full effort, and

@@ -32,7 +32,7 @@ MIN_PEOPLE = 20
 _REPEATS = {"quick": 1, "full": 5}
 _TRIAL_SEEDS = {"quick": 3, "full": 10}
 _GRIDS = {
-    "quick": ((0.01, 0.05, 0.2), (0.2, 2.0, 10.0)),
+    "quick": ((0.01, 0.05, 0.2), (0.2, 10.0)),
     "full": ((0.01, 0.02, 0.05, 0.1, 0.2), (0.2, 1.0, 2.0, 5.0, 10.0)),
 }
 _WEIGHT_DECAYS = (0.02, 0.04, 0.08, 0.16, 0.64)
@@ -140,6 +140,10 @@ class Replication:
     histories: dict[str, pd.DataFrame]
     blocks: list[str]
     close: float
+
+    def labels_at(self, loss: str, epsilon: float, strength: float) -> pd.DataFrame:
+        """Return each label's measures at one setting."""
+        return self.by_label.xs((loss, epsilon, strength), level=["loss", "epsilon", "strength"])
 
 
 @cached
