@@ -9,6 +9,8 @@ import pandas as pd
 MISSING = "(missing)"
 MIN_GROUP = 5
 """Ratings of fewer people than this are never shown."""
+SMALL_GROUP = 30
+"""A group of fewer people than this is flagged."""
 
 
 def group_key(name: object) -> str:

@@ -32,21 +32,27 @@ def labels_of(talks: Talks) -> pd.DataFrame:
 
 
 def without_exposed_groups(talks: Talks) -> Talks:
-    """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction."""
-    for attribute in talks.attributes:
-        shown = talks.shown(talks.table[attribute])
+    """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction.
+
+    An attribute with under two groups that can be shown is left out instead.
+    """
+    for attribute, reference in talks.attributes.items():
+        groups = talks.table[attribute]
+        shown = talks.shown(groups)
+        if groups[shown].nunique() < 2 or not shown[groups == reference].any():
+            lack = "its reference group" if groups[shown].nunique() > 1 else "all groups but one"
+            reason = f"In {attribute}, there are under {MIN_GROUP} people in {lack}"
+            others = {name: group for name, group in talks.attributes.items() if name != attribute}
+            if not others:
+                raise InputError(f"Too little data to tell anything. {reason}.")
+            notes = (*talks.notes, f"{reason}, so that attribute is left out.")
+            return without_exposed_groups(replace(talks, attributes=others, notes=notes))
         if 0 < talks.table.loc[~shown, "speaker"].nunique() < MIN_GROUP:
             note = (
                 f"Left out: {count(int((~shown).sum()), talks.noun, talks.plural)} in a group of "
                 f"{attribute} with under {MIN_GROUP} people, whose ratings the totals would reveal."
             )
-            kept = replace(talks.subset(shown), notes=(*talks.notes, note))
-            return without_exposed_groups(kept)
-    if len(talks) < 2 * MIN_GROUP:
-        raise InputError(
-            f"Too little data: a book needs {2 * MIN_GROUP} {talks.plural} in groups of "
-            f"{MIN_GROUP} or more people, and {talks.title} has {len(talks)}."
-        )
+            return without_exposed_groups(replace(talks.subset(shown), notes=(*talks.notes, note)))
     return talks
 
 

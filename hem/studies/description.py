@@ -4,10 +4,8 @@ import pandas as pd
 
 from hem.datasets.cohort import cohort_steps
 from hem.datasets.talks import Talks
-from hem.groups import MIN_GROUP
+from hem.groups import MIN_GROUP, SMALL_GROUP
 from hem.wording import listing
-
-SMALL_GROUP = 30
 
 
 def group_counts(talks: Talks) -> pd.DataFrame:

@@ -1,0 +1,59 @@
+"""hem audit."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hem.cli.output import EncodingOption, Format, FormatOption, ReportOption, note, print_frame
+
+
+def audit(
+    table: Annotated[Path, typer.Argument(help="CSV, xlsx, JSON Lines or Parquet.")],
+    outcome: Annotated[list[str], typer.Option(help="A column of numbers, or yes and no.")],
+    group: Annotated[list[str], typer.Option(help="A column with a sensitive attribute.")],
+    quality: Annotated[list[str] | None, typer.Option(help="A number to hold equal.")] = None,
+    covariate: Annotated[
+        list[str] | None, typer.Option(help="Another column to hold equal.")
+    ] = None,
+    speaker: Annotated[
+        str | None,
+        typer.Option(help="The column that names who was rated.", show_default="found by its name"),
+    ] = None,
+    intersections: Annotated[
+        bool, typer.Option("--intersections", help="Also audit the combinations of groups.")
+    ] = False,
+    output: FormatOption = Format.table,
+    report: ReportOption = None,
+    encoding: EncodingOption = None,
+) -> None:
+    """Compare each group's outcomes with everyone else's.
+
+    --outcome, --group, --quality and --covariate can be repeated.
+    """
+    from hem.datasets.roles import repeated_person
+    from hem.io.tables import read_table
+    from hem.ratings.audit import audit_ratings
+    from hem.ratings.verdicts import readable
+
+    rows = read_table(table, encoding=encoding)
+    result = audit_ratings(
+        rows,
+        outcomes=outcome,
+        groups=group,
+        quality=quality,
+        covariates=covariate,
+        speaker=speaker or repeated_person(rows, exclude=[*outcome, *group]),
+        intersections=intersections,
+    )
+    if report:
+        from hem.reports.audit import write_audit_report
+
+        write_audit_report(report, result, source=table.name)
+    for sentence in result.notes:
+        note(sentence)
+    if output is Format.table:
+        print_frame(readable(result.gaps), output)
+        print("\n".join(result.summary()))
+    else:
+        print_frame(result.gaps, output)

@@ -1,0 +1,179 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from fairlearn.metrics import MetricFrame, selection_rate
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+from hem import InputError, audit_ratings, simulate_talks
+from hem.ratings.verdicts import is_found
+from hem.studies.cohort import labels_of
+
+
+def two_groups(yes_a, n_a, yes_b, n_b):
+    liked = [1] * yes_a + [0] * (n_a - yes_a) + [1] * yes_b + [0] * (n_b - yes_b)
+    return pd.DataFrame({"liked": liked, "group": ["a"] * n_a + ["b"] * n_b})
+
+
+def first_row(table, outcome="liked", **options):
+    return audit_ratings(table, outcomes=outcome, groups="group", **options).gaps.iloc[0]
+
+
+@given(st.integers(0, 12), st.integers(1, 39))
+def test_intervals_are_wilsons_and_newcombes(yes_a, yes_b):
+    row = first_row(two_groups(yes_a, 12, yes_b, 40), n_resamples=99)
+    assert (row.rate_low, row.rate_high) == pytest.approx(
+        proportion_confint(yes_a, 12, method="wilson")
+    )
+    newcombe = confint_proportions_2indep(yes_a, 12, yes_b, 40, method="newcomb")
+    assert (row.low, row.high) == pytest.approx(newcombe)
+
+
+def test_a_numeric_outcome_gets_students_interval():
+    scores = np.random.default_rng(0).normal(3, 1, 30)
+    row = first_row(pd.DataFrame({"liked": scores, "group": ["a"] * 10 + ["b"] * 20}))
+    assert (row.rate_low, row.rate_high) == pytest.approx(
+        stats.ttest_1samp(scores[:10], 0).confidence_interval()
+    )
+    assert row.gap == pytest.approx(scores[:10].mean() - scores[10:].mean())
+
+
+def test_p_is_that_of_the_exact_test():
+    row = first_row(two_groups(14, 20, 7, 20), n_resamples=50_000)
+    assert row.p == pytest.approx(stats.fisher_exact([[14, 6], [7, 13]]).pvalue, abs=0.004)
+    assert row.p_corrected == row.p
+    draws = np.arange(21)
+    expected = stats.hypergeom(40, 21, 20).pmf(draws) @ np.abs(draws - (21 - draws)) / 20
+    assert row.noise_floor == pytest.approx(expected, rel=0.02)
+
+
+def test_correction_grows_with_independent_outcomes_but_not_with_copies():
+    table = two_groups(60, 100, 45, 100)
+    noise = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (200, 9))).add_prefix("noise")
+    table = table.join(noise).assign(copy=table["liked"])
+    alone = first_row(table).p_corrected
+    assert first_row(table, ["liked", "copy"]).p_corrected == alone
+    assert first_row(table, ["liked", *noise]).p_corrected > 5 * alone
+
+
+def test_repeating_each_persons_row_adds_no_certainty():
+    once = two_groups(24, 40, 16, 40).rename_axis("who").reset_index()
+    repeated = pd.concat([once] * 5, ignore_index=True)
+    single, clustered = first_row(once), first_row(repeated, speaker="who")
+    assert (clustered.low, clustered.high) == pytest.approx((single.low, single.high), abs=0.01)
+    assert clustered.p == pytest.approx(single.p, abs=0.02)
+    assert (clustered.n, clustered.people) == (200, 40)
+    assert first_row(repeated).verdict == "higher" != clustered.verdict
+
+
+def test_rates_agree_with_fairlearn():
+    talks = simulate_talks(500)
+    table = labels_of(talks).join(talks.table[["gender", "race"]])
+    gaps = audit_ratings(table, outcomes="ok", groups="race").gaps.set_index("group")
+    peer = MetricFrame(
+        metrics=selection_rate,
+        y_true=table["ok"],
+        y_pred=table["ok"],
+        sensitive_features=table["race"],
+    )
+    assert gaps["rate"].to_dict() == pytest.approx(peer.by_group.to_dict())
+
+
+def confounded(n=600):
+    rng = np.random.default_rng(1)
+    inside = rng.random(n) < 0.4
+    skill = rng.normal(size=n) + inside
+    group = np.where(inside, "a", "b")
+    site = rng.choice(list("xyz"), n)
+    liked = skill + (site == "x") + rng.normal(0, 0.5, n)
+    return pd.DataFrame({"liked": liked, "group": group, "skill": skill, "site": site})
+
+
+def test_adjusted_gap_is_the_regression_coefficient():
+    table = confounded()
+    row = first_row(table, quality="skill", covariates="site")
+    fit = smf.ols("liked ~ I(1 * (group == 'a')) + skill + I(skill**2) + site", table).fit()
+    name = next(name for name in fit.params.index if "group" in name)
+    assert row.adjusted_gap == pytest.approx(fit.params[name])
+    assert (row.adjusted_low, row.adjusted_high) == pytest.approx(
+        tuple(fit.conf_int().loc[name]), abs=0.01
+    )
+    assert (row.verdict, row.adjusted_verdict) == ("higher", "no sizeable gap")
+
+
+def test_a_covariate_that_is_the_group_leaves_the_adjusted_gap_undefined():
+    table = confounded().assign(same=lambda t: t["group"] + "!")
+    row = first_row(table, covariates="same")
+    assert np.isnan(row.adjusted_gap)
+    assert row.adjusted_verdict == "too little data to tell"
+
+
+def test_verdicts_tell_no_gap_from_no_data():
+    assert first_row(two_groups(6, 10, 4, 10)).verdict == "too little data to tell"
+    assert first_row(two_groups(500, 1000, 495, 1000)).verdict == "no sizeable gap"
+    assert first_row(two_groups(400, 1000, 500, 1000)).verdict == "lower"
+    audit = audit_ratings(two_groups(6, 10, 4, 10), outcomes="liked", groups="group")
+    assert "too little data to tell" in audit.summary()[0]
+
+
+def test_a_group_of_four_is_withheld_also_as_the_rest():
+    gaps = audit_ratings(two_groups(3, 4, 20, 40), outcomes="liked", groups="group").gaps
+    assert gaps["n"].tolist() == [4, 40]
+    assert gaps.loc[0, ["rate", "rate_low", "gap", "low", "p"]].isna().all()
+    assert gaps.loc[1, "rate"] == 0.5
+    assert gaps.loc[1, ["gap", "low", "high", "p"]].isna().all()
+
+
+def test_spellings_merge_and_blanks_are_a_group():
+    table = two_groups(10, 20, 10, 20)
+    table["group"] = ["Male"] * 10 + ["male "] * 5 + ["MALE"] * 5 + ["F"] * 14 + [None] * 6
+    audit = audit_ratings(table, outcomes="liked", groups="group")
+    assert audit.gaps.set_index("group")["n"].to_dict() == {"(missing)": 6, "F": 14, "Male": 20}
+    assert audit.gaps["small"].all()
+    assert '"MALE"' in audit.notes[0]
+
+
+def test_intersections_find_a_gap_that_each_attribute_hides():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 2, (2, 2000))
+    table = pd.DataFrame({"y": rng.random(2000) < np.where(a == b, 0.7, 0.3), "a": a, "b": b})
+    gaps = audit_ratings(table, outcomes="y", groups=["a", "b"], intersections=True).gaps
+    assert set(gaps.loc[is_found(gaps["verdict"]), "attribute"]) == {"a × b"}
+
+
+def test_blank_outcomes_are_left_out_and_reported():
+    table = two_groups(10, 20, 5, 20).astype({"liked": float})
+    table.loc[10:14, "liked"] = np.nan
+    audit = audit_ratings(table, outcomes="liked", groups="group")
+    assert audit.gaps.loc[0, ["n", "rate"]].tolist() == [15, pytest.approx(10 / 15)]
+    assert "5 rows" in audit.notes[0]
+
+
+def test_a_constant_outcome_has_no_gap():
+    row = first_row(two_groups(5, 10, 5, 10).assign(liked=3.1))
+    assert row.gap == pytest.approx(0)
+    assert row.verdict == "no sizeable gap"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"group": "a"}, "only one group"),
+        ({"liked": np.nan}, "no values"),
+        ({"liked": ["yes"] * 599 + ["maybe"]}, 'row 599: "maybe"'),
+        ({"group": np.arange(600)}, "limit is 500"),
+    ],
+)
+def test_bad_tables_are_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        first_row(confounded().assign(**change))
+
+
+def test_users_text_is_escaped_in_the_notebook_repr():
+    table = two_groups(18, 20, 2, 20).replace({"b": "<script>"})
+    page = audit_ratings(table, outcomes="liked", groups="group")._repr_html_()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
