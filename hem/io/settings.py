@@ -1,0 +1,49 @@
+"""YAML files of settings."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from hem.errors import InputError, explain_invalid
+from hem.io.text import read_text
+
+Model = TypeVar("Model", bound=BaseModel)
+
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+"""A list, which may be written without brackets if it has one entry."""
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps every value as text, so that a group called "no" or "007" survives."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f'"{key.value}" stands twice'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_settings(path: Path, model: type[Model]) -> Model:
+    """Return a YAML file's settings, checked against `model`. A blank value is one not given."""
+    try:
+        content = yaml.load(read_text(path), _TextLoader) or {}
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        raise InputError(
+            f"{path}, line {mark.line + 1 if mark else 1}: {error.problem}. "
+            "Indent with spaces, and put quotation marks around a value that has punctuation."
+        ) from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML text. Save it as UTF-8.") from error
+    if not isinstance(content, dict):
+        raise InputError(f'{path} must hold lines such as "name: value".')
+    try:
+        return model(**{key.strip().lower(): value for key, value in content.items() if value})
+    except ValidationError as error:
+        problems = explain_invalid(error.errors(), model.model_fields, "setting")
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error
