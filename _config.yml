@@ -1,0 +1,38 @@
+title: Fairness in ratings and recommendations
+author: the hem authors
+copyright: "2027"
+only_build_toc_files: true
+
+execute:
+  execute_notebooks: "off"  # papermill has run them.
+
+parse:
+  # No linkify and no substitutions: a group called "example.org" or "{{x}}" stays text.
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+bibtex_bibfiles: [pages/references.bib]
+
+html:
+  use_multitoc_numbering: true
+  home_page_in_navbar: true
+
+launch_buttons:
+  notebook_interface: ""
+
+sphinx:
+  recursive_update: true
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  config:
+    language: en
+    smartquotes: false
+    nb_render_markdown_format: myst
+    myst_heading_anchors: 3
+    autodoc_typehints: none
+    autodoc_mock_imports: [torch]
+    napoleon_use_ivar: true
+    napoleon_use_rtype: false
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    html_show_copyright: false
+    html_theme_options:
+      navbar_persistent: []

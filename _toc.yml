@@ -1,0 +1,42 @@
+format: jb-book
+root: index
+parts:
+  - caption: Ratings
+    numbered: 1
+    chapters:
+      - file: chapters/data
+      - file: chapters/verbal
+      - file: chapters/gesture
+      - file: chapters/quality
+      - file: chapters/bias
+      - file: chapters/prediction
+      - file: chapters/claims
+      - file: chapters/frontier
+  - caption: Recommendations
+    numbered: 1
+    chapters:
+      - file: chapters/cooltube
+      - file: chapters/related
+  - caption: In closing
+    chapters:
+      - file: chapters/conclusion
+      - file: pages/background
+      - file: pages/map
+      - file: pages/glossary
+  - caption: Manual
+    chapters:
+      - file: docs/tutorial-reader
+      - file: docs/tutorial-analyst
+      - file: docs/tutorial-recommender
+      - file: docs/commands
+      - file: docs/parameters
+      - file: docs/formats-folder
+      - file: docs/formats-tables
+      - file: docs/formats-talks
+      - file: docs/scoring
+      - file: docs/auditing
+      - file: docs/models
+      - file: docs/exposure
+      - file: docs/api
+      - file: docs/performance
+      - file: docs/architecture

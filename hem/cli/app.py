@@ -1,10 +1,12 @@
 """The hem command."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from hem.cli import audit, book, exposure, folder, score
 from hem.cli.output import note
 from hem.errors import InputError
 
@@ -15,15 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-@app.callback()
-def _group() -> None:
-    pass
+for command in (score.score, audit.audit, exposure.exposure, exposure.rerank):
+    app.command()(command)
+for command in (folder.init, folder.check, book.fetch, book.study):
+    app.command()(command)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(book.book)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and a non-zero exit."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:
         app(arguments, prog_name="hem")
     except InputError as error:

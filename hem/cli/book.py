@@ -1,0 +1,61 @@
+"""hem fetch, hem book and hem study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hem.cli.output import Format, FormatOption, note, print_frame
+from hem.errors import InputError
+
+OutOption = Annotated[Path, typer.Option("--out", help="The folder to write to.")]
+
+
+def fetch(
+    transcripts: Annotated[
+        bool, typer.Option("--transcripts", help="Also the archive of transcripts, 166 MB.")
+    ] = False,
+) -> None:
+    """Download and verify the TED data."""
+    from hem.datasets.ted_files import fetch_ted
+
+    print(*fetch_ted(transcripts=transcripts), sep="\n")
+
+
+def book(
+    context: typer.Context,
+    out: OutOption,
+    dataset: Annotated[str, typer.Option(help="ted, simulated or a folder.")] = "simulated",
+    only: Annotated[list[str] | None, typer.Option(help="Run just this chapter.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on a site warning.")] = False,
+) -> None:
+    """Run every chapter on a dataset, and build the site.
+
+    -p NAME VALUE sets a parameter: seed, effort, epsilon, strength, vectors, log or items.
+    """
+    parameters = {"dataset": dataset} | _parameters(context.args)
+    from hem.book.edition import build_edition
+
+    print(build_edition(out, parameters, only=only or (), strict=strict, progress=note))
+
+
+def _parameters(words: list[str]) -> dict[str, str]:
+    """Read papermill's `-p NAME VALUE`, since typer has no repeatable option of two values."""
+    triples = [words[start : start + 3] for start in range(0, len(words), 3)]
+    for triple in triples:
+        if triple[0] != "-p" or len(triple) < 3:
+            raise InputError(f'Cannot read "{" ".join(triple)}". A parameter is -p NAME VALUE.')
+    return {name: value for _, name, value in triples}
+
+
+def study(
+    grid: Annotated[Path, typer.Argument(help="A YAML file with a notebook and a grid.")],
+    out: OutOption,
+    output: FormatOption = Format.table,
+) -> None:
+    """Run one chapter over a grid of parameters, and gather a table and a plot."""
+    from hem.book.study import run_study
+
+    table, main_columns = run_study(grid, out, progress=note)
+    print_frame(table[main_columns] if output is Format.table else table, output)
+    note(f"Wrote {out / 'study.csv'} and {out / 'study.html'}.")
