@@ -1,0 +1,46 @@
+"""The rules that turn an interval into a verdict on a claim."""
+
+from collections.abc import Iterable
+
+HOLDS, FAILS, INCONCLUSIVE = "holds", "fails", "inconclusive"
+
+SHAPE_MARGIN = 0.05
+"""A slope or a bend under this many standard deviations is negligible."""
+SPD_MARGIN = 0.01
+"""A change of SPD under this is negligible."""
+
+
+def is_positive(low: float, high: float, margin: float) -> str:
+    """Judge the claim that an effect is above zero. It fails if it is at most negligible.
+
+    Examples
+    --------
+    >>> is_positive(0.1, 0.3, 0.05), is_positive(-0.1, 0.02, 0.05), is_positive(-0.1, 0.3, 0.05)
+    ('holds', 'fails', 'inconclusive')
+    """
+    return HOLDS if low > 0 else FAILS if high < margin else INCONCLUSIVE
+
+
+def is_equivalent(low: float, high: float, margin: float) -> str:
+    """Judge the claim that a difference lies within ± `margin`.
+
+    Examples
+    --------
+    >>> is_equivalent(-0.1, 0.1, 0.2), is_equivalent(0.3, 0.5, 0.2), is_equivalent(0, 0.3, 0.2)
+    ('holds', 'fails', 'inconclusive')
+    """
+    if -margin < low and high < margin:
+        return HOLDS
+    return FAILS if low > margin or high < -margin else INCONCLUSIVE
+
+
+def all_of(verdicts: Iterable[str]) -> str:
+    """Judge a claim that has several parts, each of which must hold."""
+    found = set(verdicts)
+    return FAILS if FAILS in found else HOLDS if found == {HOLDS} else INCONCLUSIVE
+
+
+def any_of(verdicts: Iterable[str]) -> str:
+    """Judge a claim that holds if one of its parts does."""
+    found = set(verdicts)
+    return HOLDS if HOLDS in found else FAILS if found == {FAILS} else INCONCLUSIVE
