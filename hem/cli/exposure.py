@@ -44,6 +44,9 @@ def exposure(
     logs: Logs,
     items: Annotated[Path | None, _ITEMS] = None,
     by: Annotated[list[str] | None, _BY] = None,
+    intersections: Annotated[
+        bool, typer.Option(help="With several --by, audit their combinations too.")
+    ] = True,
     merit: Merit = None,
     target: Targets = None,
     weights: Weights = "linear",
@@ -68,6 +71,7 @@ def exposure(
         logs,
         items,
         by=by,
+        intersections=intersections,
         merit=merit,
         target=_shares(target),
         weights=weights,

@@ -28,6 +28,7 @@ def audit_exposure(
     items: Any = None,
     *,
     by: str | Sequence[str] | None = None,
+    intersections: bool = True,
     merit: str | None = None,
     target: Target | None = None,
     weights: Weights = "linear",
@@ -49,7 +50,9 @@ def audit_exposure(
     log, items, weights, top, query, item, rank
         As for `attention_scores`. Without `items`, the catalogue is the items shown.
     by
-        Columns of `items`. With several, their intersection is audited too.
+        Columns of `items` that hold groups.
+    intersections
+        With several attributes, audit their combinations too.
     merit
         A column of `items` to which fair shares are proportional. By default they are equal.
     target
@@ -92,7 +95,7 @@ def audit_exposure(
     )
     lists = None
     if catalogue.groups.shape[1]:
-        crossed = catalogue.crossed()
+        crossed = catalogue.crossed() if intersections else catalogue.groups
         by_list = _list_sums(rows, sums, crossed, places)
         lists = int(by_list[0].loc[by_list[0]["place"] == 1, "rows"].sum())
         notes += _list_notes(by_list[0], complete=unknown.empty)
@@ -204,8 +207,12 @@ def _with_verdicts(groups: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
     # Within strata of merit the shuffled gaps need not centre on 0. A group is called short only
     # if it is below both its fair share and what items of its merit get.
     direction = np.sign(groups["gap"].round(9))
-    found = (test["p"] <= ALPHA) & (direction == test["side"])
-    verdict = np.where(found, np.where(direction < 0, "too little", "too much"), "within chance")
+    cases = {
+        "within chance": test["p"] > ALPHA,
+        "mixed": direction != test["side"],
+        "too little": direction < 0,
+    }
+    verdict = np.select(list(cases.values()), list(cases), "too much")
     return groups.join(test).assign(verdict=verdict)[GROUP_COLUMNS]
 
 

@@ -112,17 +112,26 @@ def _table(items: Any, encoding: str | None) -> pd.DataFrame:
     return pd.DataFrame({"item": list(items)})
 
 
+def id_column(table: pd.DataFrame, chosen: str | None) -> str | None:
+    """Return the column that holds the items' ids, or None if the index does."""
+    columns = {column_key(name): name for name in table.columns}
+    for key in (column_key(chosen or "item"), "item", "itemid", "id"):
+        if key in columns:
+            return columns[key]
+    name = table.index.name
+    if name == "row" or (name is None and table.index.dtype.kind == "i"):
+        try:
+            find_column(table, chosen or "item")
+        except InputError as error:
+            raise InputError(f'{error} Call the column of ids "item".') from None
+    return None
+
+
 def _ids(table: pd.DataFrame, chosen: str | None) -> pd.Index:
     if not len(table):
         raise InputError(f"{table.attrs['source']} has no rows.")
-    columns = {column_key(name): name for name in table.columns}
-    key = next((k for k in (column_key(chosen), "item", "itemid", "id") if k in columns), None)
-    counts_rows = table.index.name == "row" or (
-        table.index.name is None and table.index.dtype.kind == "i"
-    )
-    if key is None and counts_rows:
-        find_column(table, chosen or "item")
-    ids = pd.Index(table.index if key is None else table[columns[key]], name="item")
+    column = id_column(table, chosen)
+    ids = pd.Index(table.index if column is None else table[column], name="item")
     if ids.hasnans:
         raise InputError(
             f"{place(table, table.index[ids.isna()][0])}: the item is blank. Fill it in."

@@ -11,6 +11,7 @@ from hem.exposure.readable import points, verdict_table
 from hem.wording import count
 
 ALPHA = 0.05
+UNFAIR = ("too little", "too much")
 GROUP_COLUMNS = [
     *("attribute", "group", "items", "score", "fair_score", "shortfall"),
     *("appearances", "fair_appearances", "share", "low", "high", "fair_share"),
@@ -35,8 +36,9 @@ class ExposureAudit:
     groups
         The same for each group. `low` and `high` bound its share: how well does this log measure
         it? `chance_low`, `chance_high` and `p` judge its `gap` (share minus fair share): is it
-        more than uneven popularity would give? `p` gives the `verdict`. `p_typical` is the same
-        test on the items' ranks by attention, which a few hits cannot sway.
+        more than uneven popularity would give? `p` gives the `verdict`, which is "mixed" if a group
+        is above its fair share and below items of like merit, or the reverse. `p_typical` is the
+        same test on the items' ranks by attention, which a few hits cannot sway.
     attributes
         For each attribute: the lists' mean NDKL, Theil's two parts, Gini of the groups' totals,
         and Gini of the items if each had its group's mean score.
@@ -67,12 +69,18 @@ class ExposureAudit:
     @property
     def unfair(self) -> bool:
         """Whether any group's gap is more than uneven popularity would give."""
-        return bool(self.groups["verdict"].isin(["too little", "too much"]).any())
+        return not self.found.empty
 
     @property
     def known(self) -> pd.DataFrame:
         """The rows of `items` that are in the catalogue."""
         return self.items[self.items["known"]]
+
+    @property
+    def found(self) -> pd.DataFrame:
+        """The rows of `groups` whose gap is beyond chance, the clearest first."""
+        beyond = self.groups["verdict"].isin(UNFAIR)
+        return self.groups[beyond].sort_values(["p", "gap"], kind="stable")
 
     @property
     def judged(self) -> pd.DataFrame:
@@ -83,11 +91,11 @@ class ExposureAudit:
         """Return the findings as plain sentences."""
         scores = self.known["score"]
         top = -(-len(scores) // 10)
+        unseen = int((scores == 0).sum())
+        none = f", and {unseen:,} {'gets' if unseen == 1 else 'get'} none" if unseen else ""
         sentences = [
-            f"The top {top:,} of {count(len(scores), 'item')} "
-            f"{'gets' if top == 1 else 'get'} {scores.nlargest(top).sum() / scores.sum():.0%} "
-            f"of the attention, and {(scores == 0).sum():,} "
-            f"{'gets' if (scores == 0).sum() == 1 else 'get'} none "
+            f"The top {top:,} of {count(len(scores), 'item')} {'gets' if top == 1 else 'get'} "
+            f"{scores.nlargest(top).sum() / scores.sum():.0%} of the attention{none} "
             f"(Gini {self.inequality['gini']:.3f}).",
             f"Fair shares are {self.basis}.",
         ]
@@ -96,7 +104,7 @@ class ExposureAudit:
     def findings(self) -> list[str]:
         """Return the verdict on the groups as plain sentences."""
         groups = self.judged.sort_values("gap", kind="stable")
-        found = groups[groups["verdict"] != "within chance"].sort_values("p", kind="stable")
+        found = self.found
         if len(found):
             named = [
                 f"{row.verdict.capitalize()} attention: {_standing(row)}, a gap that uneven "
@@ -112,9 +120,15 @@ class ExposureAudit:
             sentences = [
                 "No group's gap is more than uneven popularity would give.",
                 f"The largest shortfall: {_standing(worst)}. Chance alone gives such a group a "
-                f"gap of {points(worst.chance_low)} to {points(worst.chance_high)} percentage "
-                "points, so a bias of that size could go unseen.",
+                f"gap of {points(worst.chance_low)} to {points(worst.chance_high)} "
+                "percentage points, so a bias of that size could go unseen.",
             ]
+        sentences += [
+            f"Mixed: {_standing(row)}, but items of like merit get "
+            f"{'more' if row.gap < (row.chance_low + row.chance_high) / 2 else 'less'} "
+            f"(p = {row.p:.2g})."
+            for row in groups[groups["verdict"] == "mixed"].head(_NAMED).itertuples()
+        ]
         typical = groups[groups["p_typical"] <= _ASIDE].sort_values("p_typical", kind="stable")
         return sentences + [
             f"Totals can hide the typical item: ranked by attention, the items of {_name(row)} "

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from hem.exposure.inequality import lorenz
 from hem.exposure.reranking import Reranking
-from hem.exposure.result import ExposureAudit
+from hem.exposure.result import UNFAIR, ExposureAudit
 from hem.plots.gaps import draw_intervals, label_rows
 from hem.plots.theme import GREY, INDIGO, INK, OLIVE, WINE, axes_or_new, palette, short, themed
 
@@ -25,21 +25,35 @@ def plot_gaps(audit: ExposureAudit, ax: Axes | None = None) -> Axes:
     """Draw each group's gap with its interval, on the range that chance gives such a group."""
     rows = audit.judged.nsmallest(_MAX_GROUPS, "p").sort_index()
     ax, colours = _group_rows(rows, ax)
+    _draw_gaps(ax, rows, colours)
+    if len(rows) < len(audit.judged):
+        ax.set_xlabel(f"{_GAP}\n(the {len(rows)} clearest of {len(audit.judged):,} groups)")
+    return ax
+
+
+@themed
+def plot_gap_series(rows: pd.DataFrame, labels: list[str], ax: Axes | None = None) -> Axes:
+    """Draw rows from several audits as `plot_gaps` does, under labels of their own."""
+    ax = axes_or_new(ax, height=1.3 + 0.3 * len(rows))
+    label_rows(ax, labels)
+    ax.set_xlabel(_GAP)
+    _draw_gaps(ax, rows, rows["group"].map(palette(rows["group"])).tolist())
+    return ax
+
+
+def _draw_gaps(ax: Axes, rows: pd.DataFrame, colours: list[str]) -> None:
     places = np.arange(len(rows))
     low, high = 100 * rows["chance_low"], 100 * rows["chance_high"]
     ax.use_sticky_edges = False
     ax.barh(places, high - low, left=low, height=0.6, color=_BAND)
     ends = 100 * rows[["share", "low", "high"]].sub(rows["fair_share"], axis=0)
-    draw_intervals(ax, places, ends, colours, (rows["verdict"] != "within chance").to_numpy())
+    draw_intervals(ax, places, ends, colours, rows["verdict"].isin(UNFAIR).to_numpy())
     key = {
         "95% interval": Line2D([], [], color=INK, marker="o", markerfacecolor="white"),
-        "beyond chance": Line2D([], [], color=INK, marker="o"),
+        "too little or too much": Line2D([], [], color=INK, marker="o"),
         "range of chance": Patch(color=_BAND),
     }
     _legend_above(ax, key)
-    if len(rows) < len(audit.judged):
-        ax.set_xlabel(f"{_GAP}\n(the {len(rows)} clearest of {len(audit.judged):,} groups)")
-    return ax
 
 
 @themed
