@@ -16,7 +16,7 @@ def score(
     vectors: Annotated[
         str | None,
         typer.Option(
-            help="A name in gensim's downloader, a GloVe or word2vec file, or a Hugging Face encoder.",
+            help="A name in gensim's downloader, a GloVe or word2vec file, or an encoder's name.",
             show_default="glove-wiki-gigaword-300, a download of about 380 MB",
         ),
     ] = None,

@@ -138,7 +138,7 @@ def _raw_input(table: pd.DataFrame, seed: int) -> RawInput:
     from hem.datasets import simulated_raw
 
     return RawInput(
-        digest=lambda: f"simulated {seed}",
+        digest=lambda: f"simulated {seed} {len(table)}",
         transcripts=lambda: simulated_raw.transcripts(table["true_variety_tr"], seed),
         recordings=lambda: simulated_raw.recordings(table["true_variety_ges"], seed),
     )

@@ -1,6 +1,7 @@
 """HEM_ges: how far apart a speaker's two most different patterns of facial movement are."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.io.action_units import OPENFACE_UNITS
+from hem.io.action_units import OPENFACE_UNITS, unit_name
 from hem.metric.windows import MIN_CONFIDENCE, Windows, cut_windows
 from hem.wording import count
 
@@ -150,6 +151,17 @@ def distance_quantile(patterns: NDArray, quantile: float = QUANTILE) -> float:
         patterns = patterns[np.linspace(0, len(patterns) - 1, _QUANTILE_WINDOWS).astype(int)]
     squared = _squared_distances(patterns, patterns)[np.tri(len(patterns), k=-1, dtype=bool)]
     return float(np.quantile(np.sqrt(squared.clip(min=0)), quantile))
+
+
+def largest_changes(windows: Windows, top: int = 5) -> pd.DataFrame:
+    """Return the pairs of units whose correlation differs most between the farthest windows."""
+    _, a, b = farthest_pair(windows.patterns)
+    pairs = [" and ".join(map(unit_name, pair)) for pair in combinations(windows.units, 2)]
+    both = pd.DataFrame(
+        {"first moment": windows.patterns[a], "second moment": windows.patterns[b]},
+        index=pd.Index(pairs, name="action units"),
+    )
+    return both.loc[both.diff(axis=1).iloc[:, 1].abs().nlargest(top).index]
 
 
 def padded_eigenvalues(eigenvalues: Mapping[str, NDArray]) -> pd.DataFrame:

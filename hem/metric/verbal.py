@@ -63,6 +63,30 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class TypicalFit:
+    """One restart: each topic's words, likeliest first, its vector, and the topics' volume."""
+
+    words: list[list[str]]
+    vectors: NDArray
+    volume: float
+
+    @property
+    def similarity(self) -> NDArray:
+        """The matrix U = T Tᵀ."""
+        return self.vectors @ self.vectors.T
+
+    @property
+    def eigenvalues(self) -> NDArray:
+        """The eigenvalues of U, largest first."""
+        return np.linalg.eigvalsh(self.similarity)[::-1].clip(min=0)
+
+    def table(self, top: int = 5) -> pd.DataFrame:
+        """Return each topic's number and its likeliest words."""
+        numbers = pd.RangeIndex(1, len(self.words) + 1, name="topic")
+        return pd.DataFrame({"likeliest words": [", ".join(w[:top]) for w in self.words]}, numbers)
+
+
+@dataclass(frozen=True)
 class VerbalScore:
     """HEM_tr of one talk, and each restart's topic vectors and volume."""
 
@@ -71,6 +95,17 @@ class VerbalScore:
     topic_vectors: NDArray | None = None
     volumes: NDArray | None = None
     reason: str = ""
+
+    def typical_fit(self) -> "TypicalFit":
+        """Return the restart whose volume is nearest the mean, to show what the value rests on."""
+        topics = self.fit.topics
+        if topics is None or self.volumes is None or self.topic_vectors is None:
+            raise InputError(f"This talk has no topics: {self.reason}.")
+        fit = int(np.abs(self.volumes - self.volumes.mean()).argmin())
+        order = np.argsort(-topics.weights[fit], axis=1, kind="stable")
+        places = np.take_along_axis(topics.words[fit], order, axis=1)
+        words = [[topics.vocabulary[place] for place in topic] for topic in places]
+        return TypicalFit(words, self.topic_vectors[fit], float(self.volumes[fit]))
 
     def row(self) -> dict[str, Any]:
         """Return the value with its diagnostics."""

@@ -1,7 +1,8 @@
 """A recording as windows of time, each with the correlations of its action units."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -25,15 +26,18 @@ class Windows:
     ----------
     starts, skipped
         When each usable window starts, in seconds, and each one with too few good frames.
-    correlations
-        Pearson's correlations, shaped (windows, units, units). They are 0 for a constant unit.
+    patterns
+        A row for each window, with Pearson's correlation of each pair of units: 136 for 17.
+    varies
+        Whether each unit moves in each window. The correlations of one that does not are 0.
     face, faces
         The face that was followed, if the recording names faces, and how many it names.
     """
 
     starts: NDArray[np.float64]
     skipped: NDArray[np.float64]
-    correlations: NDArray[np.float64]
+    patterns: NDArray[np.float64]
+    varies: NDArray[np.bool_]
     units: list[str]
     length: float
     seconds: float
@@ -42,11 +46,13 @@ class Windows:
     faces: int
 
     @property
-    def patterns(self) -> NDArray[np.float64]:
-        """A row for each window, with the correlation of each pair of units: 136 for 17."""
+    def correlations(self) -> NDArray[np.float64]:
+        """The patterns as matrices, shaped (windows, units, units)."""
         size = len(self.units)
-        pairs = np.flatnonzero(~np.tri(size, dtype=bool))
-        return self.correlations.reshape(-1, size * size).take(pairs, axis=1)
+        flat = np.zeros((len(self.starts), size * size))
+        flat[:, _cells(size)] = np.hstack([self.varies / 2, self.patterns])
+        upper = flat.reshape(-1, size, size)
+        return upper + upper.transpose(0, 2, 1)
 
     def eigenvalues(self, top: int = 2) -> NDArray[np.float64]:
         """Return the largest eigenvalues of each window's correlation matrix, largest first."""
@@ -70,10 +76,11 @@ def cut_windows(
         raise InputError(f"window and step must be positive seconds, not {window} and {step}.")
     if not 0 <= min_confidence <= 1:
         raise InputError(f"min_confidence must lie between 0 and 1, not {min_confidence}.")
-    if any(name != str(name).strip() for name in frames.columns.tolist()):
-        frames = frames.rename(columns=lambda name: str(name).strip())
-    units = unit_columns(frames.columns.tolist())
-    if len(units) < 2 or "timestamp" not in frames:
+    names = [str(name).strip() for name in frames.columns.tolist()]
+    if names != frames.columns.tolist():
+        frames = frames.set_axis(names, axis=1)
+    units = unit_columns(names)
+    if len(units) < 2 or "timestamp" not in names:
         raise InputError(
             'A recording needs a column "timestamp", in seconds, and action units such as '
             '"AU01_r". read_action_units gives such a frame.'
@@ -89,20 +96,23 @@ def cut_windows(
         rows = np.arange(len(time))[rows][np.argsort(time[rows], kind="stable")]
     time, tracked = time[rows], tracked[rows]
     interval = _frame_interval(time)
-    values = frames[units].to_numpy(float).T[:, rows]
+    values = _columns(frames, [names.index(unit) for unit in units])[:, rows]
     tracked = tracked if drop_failed else np.ones(len(time), bool)
 
     starts = _starts(first, last + 1.05 * interval, window, step)
+    begin, end = np.searchsorted(time, [starts, (starts + window).round(9)])
     good = _without_neighbours(tracked)
-    counts, products, sums = _moments(values, good, time, starts, window)
+    counts, sums, products = _moments(values, good, begin, end)
     if not np.isfinite(products).all():  # Blanks are sought only now, since that costs a pass.
         good = _without_neighbours(tracked & (np.abs(values) < 1e100).all(axis=0))
-        counts, products, sums = _moments(values, good, time, starts, window)
+        counts, sums, products = _moments(values, good, begin, end)
     usable = counts >= max(MIN_GOOD_SHARE * window / (interval or 1), MIN_FRAMES)
+    patterns, varies = _correlations(counts[usable], sums[usable], products[usable])
     return Windows(
         starts=starts[usable],
         skipped=starts[~usable],
-        correlations=_correlations(counts[usable], products[usable], sums[usable]),
+        patterns=patterns,
+        varies=varies,
         units=units,
         length=window,
         seconds=float(last - first + interval),
@@ -110,6 +120,13 @@ def cut_windows(
         face=face,
         faces=faces,
     )
+
+
+def _columns(frames: pd.DataFrame, places: list[int]) -> NDArray[np.float64]:
+    """Return columns as rows. A slice of neighbouring ones costs no copy."""
+    adjacent = places == list(range(places[0], places[-1] + 1))
+    chosen = slice(places[0], places[-1] + 1) if adjacent else places
+    return frames.iloc[:, chosen].to_numpy(float).T
 
 
 def _tracked(frames: pd.DataFrame, min_confidence: float) -> NDArray[np.bool_]:
@@ -135,7 +152,9 @@ def _one_face(
         if face not in (None, 0, "0"):
             raise InputError(f"There is no face {face}: the recording has no face_id column.")
         return slice(None), None, 1
-    codes, ids = pd.factorize(frames["face_id"].to_numpy(), sort=True, use_na_sentinel=False)
+    ids = frames["face_id"].to_numpy()
+    ids = ids[:1] if (ids == ids[0]).all() else ids
+    codes, ids = pd.factorize(ids, sort=True, use_na_sentinel=False)
     names = [str(name).removesuffix(".0") for name in ids]
     if face is not None and str(face) not in names:
         raise InputError(f"There is no face {face}. The recording has {listing(names[:20])}.")
@@ -155,8 +174,9 @@ def _frame_interval(time: NDArray) -> float:
     if not len(gaps):
         return 0.0
     # Timestamps are rounded to milliseconds, so average the gaps that skip no frame.
-    sample = gaps[:: len(gaps) // 1000 + 1]
-    return float(gaps.mean(where=gaps < 1.5 * np.median(sample)))
+    sample = np.sort(gaps[:: len(gaps) // 1000 + 1])
+    steady = gaps < 1.5 * sample[len(sample) // 2]
+    return float(gaps.mean() if steady.all() else gaps[steady].mean())
 
 
 def _starts(first: float, end: float, window: float, step: float) -> NDArray[np.float64]:
@@ -170,40 +190,52 @@ def _starts(first: float, end: float, window: float, step: float) -> NDArray[np.
 
 
 def _moments(
-    values: NDArray, good: NDArray, time: NDArray, starts: NDArray, window: float
+    values: NDArray, good: NDArray, begin: NDArray, end: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Return each window's number of good frames, and their sums of products and plain sums.
+    """Return each window's number of good frames, each unit's sum, and each pair's sum of products.
 
     Windows overlap, so the stretch between two boundaries is multiplied once and then shared.
     """
+    size, edges = len(values), np.union1d(begin, end)
     if not good.all():
-        values, time = values.compress(good, axis=1), time[good]
-    begin, end = np.searchsorted(time, [starts, (starts + window).round(9)])
-    edges = np.union1d(begin, end)
-    # One more stretch, of zeros, pads the windows that have fewer stretches than others.
-    products = np.zeros((len(edges), len(values), len(values)))
-    sums = np.zeros((len(edges), len(values)))
-    first, stop = np.searchsorted(edges, [begin, end])
+        values = values.copy()
+        values[:, ~good] = 0
+    # The last stretch stays zero, and pads the windows that have fewer stretches than others.
+    products, sums = np.zeros((len(edges), size, size)), np.zeros((len(edges), size))
+    stretch = 0
     with np.errstate(invalid="ignore", over="ignore"):
-        for stretch, (left, right) in enumerate(pairwise(edges.tolist())):
-            part = values[:, left:right]
-            np.matmul(part, part.T, out=products[stretch])
-        if len(edges) > 1:
-            sums[:-1] = np.add.reduceat(values[:, : edges[-1]], edges[:-1], axis=1).T
-        window_products = np.zeros((len(starts), *products.shape[1:]))
-        window_sums = np.zeros((len(starts), len(values)))
-        for offset in range((stop - first).max(initial=0)):
-            taken = np.where(first + offset < stop, first + offset, -1)
-            window_products += products[taken]
-            window_sums += sums[taken]
-    return end - begin, window_products, window_sums
+        # Stretches of one length go through as one stack. At a steady rate that is all of them.
+        for length, alike in groupby(np.diff(edges).tolist()):
+            run = slice(stretch, stretch + len(list(alike)))
+            part = values[:, edges[run.start] : edges[run.stop]]
+            stack = part.reshape(size, -1, length).transpose(1, 0, 2)
+            np.matmul(stack, stack.transpose(0, 2, 1), out=products[run])
+            np.matmul(stack, np.ones(length), out=sums[run])
+            stretch = run.stop
+        moments = np.hstack([sums, products.reshape(-1, size * size).take(_cells(size), axis=1)])
+        first, stop = np.searchsorted(edges, [begin, end])
+        totals = moments[np.where(first < stop, first, -1)]
+        for offset in range(1, (stop - first).max(initial=0)):
+            totals += moments[np.where(first + offset < stop, first + offset, -1)]
+    failed = np.searchsorted(np.flatnonzero(~good), [begin, end])
+    return end - begin - (failed[1] - failed[0]), totals[:, :size], totals[:, size:]
 
 
-def _correlations(counts: NDArray, products: NDArray, sums: NDArray) -> NDArray[np.float64]:
-    squares = products.diagonal(axis1=1, axis2=2).copy()
-    products -= (sums / counts[:, None])[:, :, None] * sums[:, None, :]
-    spread = products.diagonal(axis1=1, axis2=2)
-    # Rounding leaves a constant unit a trace of variance.
-    scale = np.where(spread > 1e-12 * squares, spread, np.inf) ** -0.5
-    products *= scale[:, :, None] * scale[:, None, :]
-    return products
+@cache
+def _cells(size: int) -> NDArray[np.intp]:
+    """Return places in a flattened square: its diagonal, then what lies above that."""
+    return np.append(np.arange(size) * (size + 1), np.flatnonzero(~np.tri(size, dtype=bool)))
+
+
+def _correlations(counts: NDArray, sums: NDArray, products: NDArray) -> tuple[NDArray, NDArray]:
+    """Return each pair's correlation in each window, and whether each unit varies there."""
+    size = sums.shape[1]
+    a, b = np.divmod(_cells(size)[size:], size)
+    centre, squares = sums / np.sqrt(counts)[:, None], products[:, :size]
+    spread = squares - centre**2
+    varies = spread > 1e-12 * squares  # Rounding leaves a constant unit a trace of variance.
+    scale = 1 / np.sqrt(np.where(varies, spread, np.inf))
+    patterns = products[:, size:] - centre.take(a, axis=1) * centre.take(b, axis=1)
+    patterns *= scale.take(a, axis=1)
+    patterns *= scale.take(b, axis=1)
+    return patterns, varies

@@ -1,11 +1,12 @@
 """HEM, and the model's inputs that come with it, for every talk of a dataset."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hem.datasets.talks import Talks
+from hem.errors import InputError
 from hem.io.cache import cached
 from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row, padded_eigenvalues
@@ -52,25 +53,13 @@ def document_vectors(talks: Talks, *, random_state: int = 0) -> pd.DataFrame | N
     return _trained_doc2vec(_raw_only(talks), random_state) if talks.transcripts() else None
 
 
-class _raw_only:
-    def __init__(self, talks: Talks) -> None:
-        self.talks = talks
-
-    @property
-    def fingerprint(self) -> Any:
-        talks = self.talks
-        return (
-            talks.kind,
-            talks.language,
-            talks.raw.digest(),
-            talks.table.index.tolist(),
-            talks.table.filter(like="true_variety").to_numpy(),
-        )
+def _raw_only(talks: Talks) -> Talks:
+    """Drop the table's columns, so that a corrected rating does not cost a second scoring."""
+    return replace(talks, table=talks.table[[]])
 
 
 @cached
-def _verbal_scores(raw: _raw_only, vectors: WordVectors, random_state: int) -> pd.DataFrame:
-    talks = raw.talks
+def _verbal_scores(talks: Talks, vectors: WordVectors, random_state: int) -> pd.DataFrame:
     return verbal_heterogeneity(
         talks.transcripts(),
         vectors,
@@ -81,10 +70,13 @@ def _verbal_scores(raw: _raw_only, vectors: WordVectors, random_state: int) -> p
 
 
 @cached
-def _gestures(raw: _raw_only) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _gestures(talks: Talks) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows, eigenvalues = {}, {}
-    for talk, frames in raw.talks.recordings().items():
-        windows = cut_windows(frames)
+    for talk, frames in talks.recordings().items():
+        try:
+            windows = cut_windows(frames)
+        except InputError as error:
+            raise InputError(f'The recording of "{talk}": {error}') from error
         rows[talk] = gesture_row(windows)
         if len(windows.starts):
             eigenvalues[talk] = windows.eigenvalues()
@@ -92,7 +84,7 @@ def _gestures(raw: _raw_only) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 @cached
-def _trained_doc2vec(raw: _raw_only, random_state: int) -> pd.DataFrame:
-    from hem.metric.doc2vec import doc2vec
+def _trained_doc2vec(talks: Talks, random_state: int) -> pd.DataFrame:
+    from hem.metric.doc2vec import doc2vec  # gensim takes over a second to import.
 
-    return doc2vec(raw.talks.transcripts(), language=raw.talks.language, random_state=random_state)
+    return doc2vec(talks.transcripts(), language=talks.language, random_state=random_state)
