@@ -71,12 +71,16 @@ def gensim_fit(lines: list[str]) -> None:
     LdaModel([words.doc2bow(d) for d in documents], 10, words, passes=15, random_state=0)
 
 
-def plain_gesture(frames: pd.DataFrame) -> float:
+def plain_gesture(frames: pd.DataFrame, *, sliced: bool = False) -> float:
+    """Select each window by its timestamps or, which is faster, by a binary search and a slice."""
     time, values = frames["timestamp"].to_numpy(), frames[list(OPENFACE_UNITS)].to_numpy()
     pairs = np.triu_indices(len(OPENFACE_UNITS), 1)
     patterns = []
     for start in np.arange(0, time[-1] - 9.9, 5):
-        window = values[slice(*np.searchsorted(time, [start, start + 10]))]
+        if sliced:
+            window = values[slice(*np.searchsorted(time, [start, start + 10]))]
+        else:
+            window = values[(time >= start) & (time < start + 10)]
         patterns.append(np.nan_to_num(np.corrcoef(window.T))[pairs])
     return pdist(patterns).max()
 
@@ -145,14 +149,18 @@ def _gesture(folder: Path, minutes: float) -> Iterator[Figure]:
     path = folder / "face.csv"
     for length in (minutes / 10, minutes, minutes * 10):
         frames = recording(0.5, 11, seconds=60 * length, fps=30)
-        yield versus(
-            "gesture_heterogeneity",
-            f"{length:g} minutes",
-            best_time(partial(hem.gesture_heterogeneity, frames), 20),
-            "np.corrcoef and pdist",
-            best_time(partial(plain_gesture, frames), 20 if length <= minutes else 2),
-            at_least=5 if length == minutes else None,
-        )
+        ours = best_time(partial(hem.gesture_heterogeneity, frames), 20)
+        for how, sliced in {"by timestamp": False, "as slices": True}.items():
+            yield versus(
+                "gesture_heterogeneity",
+                f"{length:g} minutes",
+                ours,
+                f"np.corrcoef on windows {how}, and pdist",
+                best_time(
+                    partial(plain_gesture, frames, sliced=sliced), 20 if length <= minutes else 2
+                ),
+                at_least=5 if length == minutes else None,
+            )
     for length in (minutes / 10, minutes):
         write_openface(path, 60 * length, wide=True)
         yield versus(

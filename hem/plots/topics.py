@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from hem.metric.verbal import TypicalFit, volume
 from hem.plots.theme import GREY, HEM_COLOURS, INK, axes_or_new, panels, themed
+from hem.studies.stability import spearman
+from hem.wording import signed
 
 _COLOUR = HEM_COLOURS["hem_tr"]
 
@@ -93,8 +95,6 @@ def plot_against(values: pd.Series, others: pd.DataFrame, metric: str, name: str
     for ax, (label, other) in zip(axes, others.items(), strict=True):
         pairs = pd.concat([other, values], axis=1).dropna().astype(float)
         ax.scatter(*pairs.to_numpy().T, s=9, alpha=0.4, color=HEM_COLOURS[metric], linewidths=0)
-        rho = pairs.corr("spearman").iloc[0, 1]
-        title = "Does not vary" if np.isnan(rho) else f"Rank correlation {rho:z.2f}"
-        ax.set(xlabel=label, title=title.replace("-", "−"))
+        ax.set(xlabel=label, title=f"Rank correlation {signed(spearman(other, values), 2)}")
     axes[0].set_ylabel(name)
     return figure

@@ -12,7 +12,7 @@ from hem.io.action_units import unit_columns
 from hem.io.cache import cached
 from hem.metric.gesture import QUANTILE, gesture_heterogeneity
 from hem.metric.windows import Windows, cut_windows
-from hem.studies.verbal import rank_agreement
+from hem.studies.stability import rank_agreement
 
 REPEATS = {"quick": 10, "full": 40}
 MINUTES = (2, 4, 8, 16, 32)

@@ -20,13 +20,14 @@ from hem.metric.verbal import (
     score_fit,
     score_fits,
 )
+from hem.studies.stability import rank_agreement
 
 AGREEMENT_FILE = "data/verbal_agreement.json"
-SAMPLE = {"quick": 60, "full": 400}
+ANOTHER_SEED, ONE_FIT = "another seed", "one fit, not 20"
 
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "another seed": {},
-    "one fit, not 20": {"restarts": 1},
+    ANOTHER_SEED: {},
+    ONE_FIT: {"restarts": 1},
     "K = 5 topics": {"n_topics": 5},
     "K = 20 topics": {"n_topics": 20},
     "n = 5 words": {"n_words": 5},
@@ -49,39 +50,6 @@ def worked_example(talks: Talks, talk: str, vectors: WordVectors, seed: int) -> 
     """Return one talk's topics, their vectors and their volumes."""
     settings = VerbalSettings(language=talks.language, random_state=seed)
     return score_fit(fit_talk(talks.transcripts()[talk], settings), vectors, settings)
-
-
-def at_quantile(values: pd.Series, quantile: float) -> str:
-    """Return the id of the talk whose value is at this quantile."""
-    ranked = values.dropna().sort_values(kind="stable")
-    return ranked.index[round(quantile * (len(ranked) - 1))]
-
-
-def sample_of(values: pd.Series, size: int, seed: int) -> list[str]:
-    """Return the ids of at most `size` talks that have a value, drawn at random."""
-    known = values.dropna()
-    return known.sample(min(size, len(known)), random_state=seed).index.tolist()
-
-
-def rank_agreement(reference: pd.Series, others: pd.DataFrame) -> pd.DataFrame:
-    """Return each column's Spearman correlation with the reference, and its 95% interval.
-
-    The interval is Fisher's, with Bonett and Wright's variance (1 + ρ²/2) / (n − 3).
-
-    Examples
-    --------
-    >>> found = rank_agreement(pd.Series(range(5)), pd.DataFrame({"a": [0, 1, 2, 4, 3]}))
-    >>> found.loc["a"].round(2).tolist()
-    [0.9, -0.17, 1.0, 5.0]
-    """
-    rows = {}
-    for name, values in others.items():
-        pairs = pd.concat([reference, values], axis=1).dropna().astype(float)
-        rho = pairs.corr("spearman").iloc[0, 1]
-        margin = 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3)) if len(pairs) > 3 else np.nan
-        centre = np.arctanh(np.clip(rho, -1 + 1e-12, 1 - 1e-12))
-        rows[name] = (rho, np.tanh(centre - margin), np.tanh(centre + margin), len(pairs))
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["rho", "low", "high", "n"])
 
 
 @cached
