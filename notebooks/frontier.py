@@ -39,7 +39,7 @@ from hem.studies.frontier_checks import (
     shuffled_check,
 )
 from hem.studies.prediction import LOSSES, compared_attributes
-from hem.wording import count, listing
+from hem.wording import listing
 
 chapter = Chapter(
     "frontier",
@@ -58,6 +58,7 @@ if reason := names.frontier_obstacle(talks):
 epsilon, strength = float(epsilon), float(strength)
 frontier = compare_models(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
 summary, attributes, plural = frontier.summary, compared_attributes(talks), md(talks.plural)
+repeats = names.REPEATS[effort]
 defaults = [(AWARE, DEFAULT), (BLIND, DEFAULT)]
 free, aware, blind = (row for _, row in summary.loc[[(BLIND, FREE), *defaults]].iterrows())
 free_gap, aware_gap, blind_gap = (mean_of(row, "spd", attributes) for row in (free, aware, blind))
@@ -89,20 +90,21 @@ chapter.record_estimates(models=summary, feature_weights=frontier.weights)
 
 # %%
 frontier = compare_models(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-figure = plot_frontier(frontier.summary, attributes)
+summary = frontier.summary
 
 # %% tags=["remove-input"]
 chapter.figure(
-    figure,
+    plot_frontier(summary, attributes),
     caption="Accuracy against SPD, as means over the labels. Up and to the left is better. Our "
     "lines run from a tolerance of 0 to no constraint. The right-hand panels measure SPD within each fold.",
     alt="Scatter plots of every model's accuracy against its SPD, for each attribute.",
 )
 chapter.say(
-    f"All models have the same folds: {count(names.REPEATS[effort], 'split')} into five, grouped "
-    "by person. Fairlearn's two methods get the same features as ours, and a logistic regression "
-    "that is tuned inside the training folds. Its `ThresholdOptimizer` also gets our own scores to "
-    "work on. It equalises every combination of groups, and needs the attributes to predict."
+    f"All models have the same folds: five, grouped by person, and dealt "
+    f"{'once' if repeats == 1 else f'{repeats} times'}. We compare with fairlearn's two methods, "
+    "which equalise every combination of groups. `ThresholdOptimizer` needs the attributes to "
+    "predict, and gets our own scores to work on. At full effort, both methods also get a logistic "
+    "regression on our features, tuned inside the training folds."
     + ("" if talks.hem.empty else " The networks keep the paper's input, which has fewer features.")
 )
 for method, why in frontier.left_out.items():
@@ -121,7 +123,7 @@ chapter.table(
 )
 for key, label, needs in zip(
     defaults,
-    ("With the attributes", "Without them"),
+    ("with the attributes", "without the attributes"),
     ({names.THRESHOLDS, names.REDUCTION}, {names.REDUCTION}),
     strict=True,
 ):
@@ -132,8 +134,10 @@ for key, label, needs in zip(
             for model, setting in beating(summary, key, attributes)
         ]
         chapter.say(
-            f"{label}, ours is beaten on both accuracy and pooled SPD by "
-            f"{listing(ahead, empty='no fairlearn model that is allowed as much')}."
+            f"Among the models that predict {label}, ours is beaten on both accuracy and pooled "
+            f"SPD by {listing(ahead)}."
+            if ahead
+            else f"No fairlearn model that predicts {label} beats ours on both accuracy and pooled SPD."
         )
 if not talks.hem.empty:
     network = summary.loc[networks[1]]
@@ -186,6 +190,7 @@ chapter.table(
 # No feature comes from the ratings. The model above has every block of features but the sentence
 # encoder. How much each block counts is learnt inside each training fold, by marginal likelihood,
 # and so are the vocabulary and the regression's penalty. Here the blocks are added in turn.
+# *Style marks* are the rates of punctuation, numbers, pronouns and noted laughter or applause.
 
 # %%
 trial = feature_trial(talks, effort=effort, seed=seed)

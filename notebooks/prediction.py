@@ -97,7 +97,7 @@ histories = result.histories
 
 # %% tags=["remove-input"]
 chapter.say(
-    f"The input is {listing(result.blocks)}. At ε = {epsilon:g}, **{result.close:.2%} of all "
+    f"The network's input: {listing(result.blocks)}. At ε = {epsilon:g}, **{result.close:.2%} of all "
     f"pairs of {plural} count as close**, and Equation 1 ignores the rest."
     + (
         " The paper's input also has eigenvalues of the gestures. They were never published, so "
@@ -171,8 +171,8 @@ if ted:
     means = table.xs("(mean)", level="label")
     before, after = means.iloc[0], means.iloc[-1]
     chapter.say(
-        f"In the paper, the last setting has an effect on both sides: accuracy "
-        f"{change(before['accuracy (paper)'], after['accuracy (paper)'], '.1%')}, and SPD by gender "
+        f"From the first setting to the last, the paper's accuracy "
+        f"{change(before['accuracy (paper)'], after['accuracy (paper)'], '.1%')}, and its SPD by gender "
         f"{change(before['SPD, gender (paper)'], after['SPD, gender (paper)'])}. Here accuracy "
         f"{change(before['accuracy'], after['accuracy'], '.1%')}, and SPD by gender "
         f"{change(before['SPD, gender'], after['SPD, gender'])}. The two tables are not alike in "
@@ -214,17 +214,17 @@ else:
 
 # %%
 grid = loss_grid(talks, effort=effort, seed=seed)
-maps = plot_grid(grid, attributes)
+by_loss = {loss: grid.xs(loss, level="loss") for loss in LOSSES}
 
 # %% tags=["remove-input"]
 chapter.figure(
-    maps,
+    plot_grid(grid, attributes),
     caption="Accuracy and pooled SPD over ε and λ. Both losses share each row's colour scale.",
     alt="Heat maps of accuracy and of each attribute's SPD, for both losses.",
 )
 sentences = []
 for loss, name in {"paper": "Equation 1", "authors": "the authors' loss"}.items():
-    weakest, strongest = grid.loc[loss].iloc[0], grid.loc[loss].iloc[-1]
+    weakest, strongest = by_loss[loss].iloc[0], by_loss[loss].iloc[-1]
     gap = change(*(mean_of(row, "spd", attributes) for row in (weakest, strongest)))
     accuracy = change(weakest["accuracy"], strongest["accuracy"], ".1%")
     sentences.append(f"Under {name}, mean SPD {gap} while accuracy {accuracy}.")

@@ -48,6 +48,18 @@ def _chance(scores: NDArray, weights: NDArray) -> NDArray:
     return expit(scores @ weights[:-1] + weights[-1])
 
 
+def _reliability(estimates: NDArray, membership: NDArray, freedom: int) -> NDArray:
+    """Return, for each group, the James–Stein share of its estimate that is not sampling noise.
+
+    Where the features say nothing about a group, its gap in the training rows is luck. Closing
+    that gap would cost accuracy and do nothing for new rows.
+    """
+    shares = membership.mean(axis=0)
+    ratios = np.where(membership, estimates / shares, (1 - estimates) / (1 - shares))
+    deviance = 2 * np.log(ratios).sum(axis=0)
+    return 1 - freedom / deviance.clip(min=freedom)
+
+
 class ParityClassifier(LabelsClassifier):
     r"""Predict binary labels so that no group's rate is far from everyone else's.
 
@@ -165,6 +177,10 @@ class ParityClassifier(LabelsClassifier):
         self.label_weights_ = _logistic(held_out[:, : labels.shape[1]], labels)
         # With the labels' scores among its inputs, the estimate leaves no linear gap unexplained.
         self.group_weights_ = _logistic(held_out, membership)
+        freedom = max(np.linalg.matrix_rank(held_out - held_out.mean(axis=0), rtol=1e-4), 1)
+        self.reliability_ = _reliability(
+            _chance(held_out, self.group_weights_), membership, freedom
+        )
         self.membership_ = membership
         self.shifts_ = self._shifts(self.tolerance, self.use_attributes)
 
@@ -233,9 +249,11 @@ class ParityClassifier(LabelsClassifier):
     def _terms(self, estimates: NDArray, membership: Any, aware: bool) -> tuple[NDArray, NDArray]:
         """Return each label's margin, and the contrasts that the thresholds multiply."""
         margins = _chance(estimates[:, : len(self.label_names_)], self.label_weights_) - 0.5
-        if not aware:
-            membership = _chance(estimates, self.group_weights_)
-        return margins, contrasts(membership, self.membership_.mean(axis=0))
+        shares = self.membership_.mean(axis=0)
+        if aware:
+            return margins, contrasts(membership, shares)
+        guessed = _chance(estimates, self.group_weights_)
+        return margins, self.reliability_ * contrasts(guessed, shares)
 
     def _scaled(self, features: Any) -> Any:
         if sparse.issparse(features) and self.scaler_.with_mean:

@@ -79,3 +79,11 @@ def exponentiated_gradient(
 
     model = ExponentiatedGradient(base, DemographicParity(difference_bound=bound))
     return model.fit(X, y, sensitive_features=sides)
+
+
+def reduction(
+    X: NDArray, y: NDArray, sides: NDArray, inner: list[Any], bound: float
+) -> tuple[LogisticRegression, NDArray, Any]:
+    """Return what `tuned_logistic` does, and an `ExponentiatedGradient` that builds on it."""
+    base, held_out = tuned_logistic(X, y, inner)
+    return base, held_out, exponentiated_gradient(base, X, y, sides, bound)

@@ -114,7 +114,10 @@ def plot_grid(grid: pd.DataFrame, attributes: list[str]) -> Figure:
     cells = ((measure, loss) for measure in titles for loss in LOSSES)
     for ax, (measure, loss) in zip(axes, cells, strict=True):
         values = (
-            grid.loc[loss, measure].unstack().rename(index="{:g}".format, columns="{:g}".format)
+            grid[measure]
+            .xs(loss, level="loss")
+            .unstack()
+            .rename(index="{:g}".format, columns="{:g}".format)
         )
         sns.heatmap(
             values,

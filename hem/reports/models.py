@@ -20,6 +20,8 @@ def change(before: float, after: float, form: str = ".3f") -> str:
     >>> change(0.67, 0.64, ".0%"), change(0.124, 0.123)
     ('falls from 67% to 64%', 'hardly moves (0.124 to 0.123)')
     """
+    if f"{before:{form}}" == f"{after:{form}}":
+        return f"stays at {after:{form}}"
     if abs(after - before) < NOTICEABLE:
         return f"hardly moves ({before:{form}} to {after:{form}})"
     return f"{'falls' if after < before else 'rises'} from {before:{form}} to {after:{form}}"
@@ -57,7 +59,7 @@ def fairness_table(summary: pd.DataFrame, attributes: Iterable[str]) -> pd.DataF
 
 
 def table_3(replication: Replication, attributes: list[str], *, printed: bool) -> pd.DataFrame:
-    """Return the paper's Table 3, with SPD per fold. With `printed`, its own figures stand beside."""
+    """Return the paper's Table 3, with SPD per fold. `printed` adds its own figures."""
     parts = {}
     for setting in PAPER_SETTINGS:
         ours = replication.labels_at("paper", *setting)

@@ -23,7 +23,7 @@ BLOCKS = {
     "hem": "HEM",
     "tfidf": "TF-IDF",
     "words": "word counts",
-    "marks": "punctuation and cues",
+    "marks": "style marks",
     "encoder": "sentence encoder",
 }
 """Every block of features, and what a reader calls it."""

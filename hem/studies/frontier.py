@@ -28,7 +28,7 @@ LOGISTIC, NETWORK, TRUTH = "Logistic regression", "Network", "True labels"
 TOLERANCES = (0.0, 0.01, 0.02, 0.04, 0.07, 0.1, 1.0)
 DEFAULT_TOLERANCE = ParityClassifier().tolerance
 DEFAULT, FREE = f"tolerance {DEFAULT_TOLERANCE:g}", "no constraint"
-PLAIN = "no HEM term"
+PLAIN, BOUND = "no HEM term", f"bound {DEFAULT_TOLERANCE:g}"
 REPEATS = {"quick": 1, "full": 3}
 
 Key = tuple[str, str]
@@ -105,34 +105,34 @@ class Fold:
             for (tolerance, aware), s in zip(settings, found, strict=True)
         }
 
-    def fairlearn(self, *, reduction: bool) -> dict[Key, NDArray]:
-        """Return fairlearn's test decisions. A method that the fold is too small for is absent."""
-        evaluation, split = self.evaluation, self.split
-        sides, new_sides = evaluation.sides[split.train], evaluation.sides[split.test]
-        labels = evaluation.truth[split.train].astype(int)
-        inner = list(GroupKFold(3).split(labels, groups=evaluation.speakers[split.train]))
-        if not all(np.ptp(labels[rows], axis=0).all() for rows, _ in inner):
-            return {}
-        X, new = rivals.narrowed(self.X, self.new)
-        bases, held_out = zip(*(rivals.tuned_logistic(X, y, inner) for y in labels.T), strict=True)
-        chances = np.array([base.predict_proba(new)[:, 1] for base in bases])
-        results = {(LOGISTIC, FREE): list(chances - 0.5)}
+    def fairlearn(self, *, logistic: bool) -> dict[Key, NDArray]:
+        """Return fairlearn's test decisions. A method that the fold is too small for is absent.
+
+        `logistic` adds the slow ones, which build on a logistic regression of their own.
+        """
+        train, seed = self.split.train, self.split.seed
+        sides, new_sides = self.evaluation.sides[train], self.evaluation.sides[self.split.test]
+        labels = self.evaluation.truth[train].astype(int)
+        scores = {"on our scores": (self.model.held_out_margins_.T, self.ours([1])[BLIND, FREE].T)}
+        results: dict[Key, Iterable[NDArray]] = {}
+        inner = list(GroupKFold(3).split(labels, groups=self.evaluation.speakers[train]))
+        if logistic and all(np.ptp(labels[rows], axis=0).all() for rows, _ in inner):
+            X, new = rivals.narrowed(self.X, self.new)
+            fits = Parallel(n_jobs=-1)(
+                delayed(rivals.reduction)(X, y, sides, inner, DEFAULT_TOLERANCE) for y in labels.T
+            )
+            bases, held_out, reduced = zip(*fits, strict=True)
+            chances = np.array([base.predict_proba(new)[:, 1] for base in bases])
+            scores["on logistic regression"] = (np.array(held_out), chances)
+            results[LOGISTIC, FREE] = chances - 0.5
+            results[REDUCTION, BOUND] = [model.predict(new, seed) > 0 for model in reduced]
         if rivals.mixed_in_every_cell(labels, sides):
-            ours = (self.model.held_out_margins_.T, self.ours([1])[BLIND, FREE].T)
-            scores = {"on logistic regression": (held_out, chances), "on our scores": ours}
             for setting, (known, fresh) in scores.items():
                 results[THRESHOLDS, setting] = [
-                    rivals.threshold_optimizer(old, y, sides, score, new_sides, split.seed)
+                    rivals.threshold_optimizer(old, y, sides, score, new_sides, seed)
                     for old, y, score in zip(known, labels.T, fresh, strict=True)
                 ]
-        if reduction:
-            fitted = Parallel(n_jobs=-1)(
-                delayed(rivals.exponentiated_gradient)(base, X, y, sides, DEFAULT_TOLERANCE)
-                for base, y in zip(bases, labels.T, strict=True)
-            )
-            setting = f"bound {DEFAULT_TOLERANCE:g}"
-            results[REDUCTION, setting] = [model.predict(new, split.seed) > 0 for model in fitted]
-        return {key: np.column_stack(columns) for key, columns in results.items()}
+        return {key: np.column_stack(list(columns)) for key, columns in results.items()}
 
 
 def network_key(loss: str, epsilon: float, strength: float) -> Key:
@@ -197,7 +197,7 @@ def _compare_models(
     def models(split: Split) -> dict[Key, NDArray]:
         fold = Fold(talks, evaluation, features.scaled(BLOCKS, split.train), split)
         weights.append(fold.weights)
-        theirs = fold.fairlearn(reduction=effort == "full") if fairlearn else {}
+        theirs = fold.fairlearn(logistic=effort == "full") if fairlearn else {}
         return fold.ours(TOLERANCES) | theirs
 
     scores = evaluation.predict(models) | _networks(talks, evaluation, setting)
