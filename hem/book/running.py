@@ -1,6 +1,5 @@
 """Runs notebooks through papermill, several at a time, and leaves no kernel behind."""
 
-import logging
 import os
 import sys
 import tempfile
@@ -78,7 +77,6 @@ def _kernel(folder: Path) -> AsyncKernelManager:
 
 
 def _execute(run: Run, kernel: AsyncKernelManager, threads: int) -> NotebookNode:
-    quiet = logging.Logger(__name__, logging.CRITICAL)
     environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ)
     try:
         arguments = ["--HistoryManager.enabled=False"]
@@ -91,7 +89,6 @@ def _execute(run: Run, kernel: AsyncKernelManager, threads: int) -> NotebookNode
             progress_bar=False,
             request_save_on_cell_execute=False,
             km=kernel,
-            log=quiet,
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"

@@ -20,7 +20,7 @@ def quoted(names: pd.Series | list[str]) -> str:
 
 
 def describe_gaps(gaps: pd.DataFrame, *, detail: bool = True) -> str:
-    """Return what an audit's rows about one reference group say. `detail` adds what is not found."""
+    """Return what the gaps of one reference group say. `detail` adds those that are not found."""
     attribute, group = md(gaps["attribute"].iloc[0]), md(gaps["group"].iloc[0])
     names = {verdict: quoted(rows["outcome"]) for verdict, rows in gaps.groupby("verdict")}
     found = [

@@ -27,7 +27,7 @@ _RENAMED |= {"hem_tr": "hem_tr", "hem_ges": "hem_ges"}
 
 
 def load_folder(folder: Path) -> Talks:
-    """Return a folder's talks, or raise its first problem. Raw files are read when they are used."""
+    """Return a folder's talks, or raise its first problem. Raw files are read on use."""
     talks, findings = inspect_folder(folder)
     if talks is None:
         more = len(findings.problems) - 1

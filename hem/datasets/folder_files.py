@@ -44,7 +44,7 @@ def match_files(
             f"No file in {subfolder} belongs to a row. A file is named after an id, such as "
             f"{ids[0]}{suffixes[0]}, and these are: {first_few(strays)}."
             if strays
-            else f"{subfolder} has no file that ends in {', '.join(suffixes)}. Add some, or remove it."
+            else f"{subfolder} has no {'/'.join(suffixes)} file. Add some, or remove it."
         )
     else:
         unused = {

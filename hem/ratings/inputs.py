@@ -81,8 +81,8 @@ def prepare(
             )
         if n_groups > MAX_GROUPS:
             raise InputError(
-                f'{source} has {n_groups:,} groups in "{attribute}", and the limit is {MAX_GROUPS}. '
-                "If it holds ids or exact ages, use a column of bands."
+                f'{source} has {n_groups:,} groups in "{attribute}", and the limit is '
+                f"{MAX_GROUPS}. If it holds ids or exact ages, use a column of bands."
             )
 
     held = {name: as_covariate(table, name).to_numpy() for name in _named(table, covariates)}

@@ -65,6 +65,14 @@ def _finding(row: pd.Series, held_equal: Sequence[str]) -> str:
     return f"{sentence} At equal {listing(held_equal)}, {outcome}."
 
 
+def _uncovered(row: pd.Series, held_equal: Sequence[str]) -> str:
+    gap = with_interval(row["adjusted_gap"], row["adjusted_low"], row["adjusted_high"])
+    return (
+        f"At equal {listing(held_equal)}, {row['outcome']} is {row['adjusted_verdict']} for "
+        f"{row['attribute']} “{row['group']}”: {gap}."
+    )
+
+
 def summarise(gaps: pd.DataFrame, held_equal: Sequence[str]) -> list[str]:
     """Return a sentence for each gap found, and one for each comparison that found none."""
     sentences = []
@@ -84,11 +92,7 @@ def summarise(gaps: pd.DataFrame, held_equal: Sequence[str]) -> list[str]:
             hidden = distinct[is_found(distinct["adjusted_verdict"])].drop(
                 found.index, errors="ignore"
             )
-            sentences += [
-                f"At equal {listing(held_equal)}, {outcome} is {row.adjusted_verdict} for {attribute} "
-                f"“{row.group}”: {with_interval(row.adjusted_gap, row.adjusted_low, row.adjusted_high)}."
-                for row in hidden.itertuples()
-            ]
+            sentences += [_uncovered(row, held_equal) for _, row in hidden.iterrows()]
     groups = gaps.groupby(["attribute", "group"])["people"].min()
     if small := int(groups.between(MIN_GROUP, SMALL_GROUP - 1).sum()):
         sentences.append(
