@@ -43,7 +43,7 @@ if audit.unfair:
     ]
     verdict = f"Beyond what uneven popularity would give, {listing(named)}."
 elif by:
-    verdict = f"No gap by {listing(map(md, by))} is more than uneven popularity would give."
+    verdict = f"No gap by {' or '.join(map(md, by))} is more than uneven popularity would give."
 chapter.answer(
     f"{'On cooltube, a made-up video site' if cooltube else 'In ' + md(audit.source)}, each of {count(len(known), noun)} "
     f"is due {best['fair_appearances']:,.1f} appearances, and they get from {known['appearances'].min():,} "
@@ -173,8 +173,8 @@ if by and theil > 0:
 if unseen := int((known["score"] == 0).sum()):
     shown_only = gini(known.loc[known["score"] > 0, "score"])
     text += (
-        f" The log alone does not mention the {count(unseen, noun)} that it never shows. "
-        f"Leaving those zeros out would flatter the recommender, with a Gini of {shown_only:.3f}."
+        f" The catalogue has {count(unseen, noun)} that the log never shows. "
+        f"Leaving zeros out would flatter the recommender, with a Gini of {shown_only:.3f}."
     )
 chapter.say(text)
 
@@ -252,7 +252,7 @@ else:
 if by:
     chapter.figure(
         plots.plot_gaps(audit),
-        caption="Each group's gap. The line answers the first question, and the grey band the second.",
+        caption="Each group's gap. The line answers the first question, and the grey band the second. With several groups, a dot just outside its band can still be chance.",
         alt="A dot and an interval for each group's gap, on a grey band for the range that chance gives.",
     )
     chapter.table(
@@ -365,7 +365,7 @@ elif repaired:
             + (
                 f"is possible too, and keeps {both.ndcg_kept:.2%} of the NDCG."
                 if both.reachable
-                else f"is out of reach: reordering cannot show {noun}s more often, and the largest gap stays at {100 * both.gap_after:.1f} points."
+                else f"is out of reach: reordering changes where {noun}s stand, but not how often they are shown, and the largest gap stays at {100 * both.gap_after:.1f} points."
             )
         )
 

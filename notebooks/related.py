@@ -96,7 +96,7 @@ chapter.record(
 # %% tags=["remove-input"]
 chapter.figure(
     plots.plot_gaps(audit),
-    caption="Each group's gap. The line says how well the lists measure it, and the grey band what uneven popularity alone would give.",
+    caption="Each group's gap. The line says how well the lists measure it, and the grey band what uneven popularity alone would give. Among so many groups, a dot just outside its band can still be chance.",
     alt="A dot and an interval for each group of gender and race, on a grey band for the range of chance.",
 )
 chapter.table(

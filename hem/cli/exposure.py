@@ -189,9 +189,12 @@ def _check_outputs(outputs: list[Path | None], logs: list[str], items: Path | No
     """Refuse, before any work is done, an output that has no folder or would replace an input."""
     from hem.io.logs import log_files
 
-    inputs = {file.resolve() for file in [*log_files(logs), items] if file}
+    taken = {file.resolve() for file in [*log_files(logs), items] if file}
     for path in filter(None, outputs):
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.resolve() in inputs:
-            raise InputError(f"{path} is one of the inputs. Write to another file.")
+        if path.resolve() in taken:
+            raise InputError(
+                f"{path} is named twice, and would be overwritten. Write to another file."
+            )
+        taken.add(path.resolve())

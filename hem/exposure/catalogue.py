@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from hem.errors import InputError
-from hem.groups import intersect, merge_notes, tidy_groups
+from hem.groups import MISSING, intersect, merge_notes, tidy_groups
 from hem.io.numbers import as_numbers, place
 from hem.io.tables import column_key, find_column, first_few, read_table
+from hem.wording import count
 
 UNKNOWN = "(unknown)"
 """The category of items that the log shows and the catalogue lacks."""
@@ -59,7 +60,7 @@ def id_keys(ids: pd.Index) -> pd.Index:
             [int(i) if isinstance(i, float) and i.is_integer() else i for i in ids], object
         )
     keys = ids.astype("str").str.strip()
-    return keys if keys.str.isascii().all() else keys.str.normalize("NFC")
+    return keys if keys.str.isascii().all() else keys.str.normalize("NFC").str.replace("\xa0", " ")
 
 
 def read_catalogue(
@@ -83,6 +84,11 @@ def read_catalogue(
         tidy, merged = tidy_groups(table[attribute].reset_index(drop=True))
         groups[attribute] = tidy.astype("category")
         notes += merge_notes(attribute, merged)
+        if len(blank := ids[tidy == MISSING]):
+            notes.append(
+                f"The {attribute} is blank for {count(len(blank), 'item')} "
+                f"({first_few(blank, 3)}). Such items form the group {MISSING}."
+            )
     worth = None if merit is None else _merit(table, find_column(table, merit))
     frame = pd.DataFrame(groups, index=range(len(ids)))
     return Catalogue(ids, frame, worth, source.replace("The table", "the table"), tuple(notes))

@@ -85,22 +85,27 @@ def long_log(
     item_name = None if positions and item not in plain else column_for("item", header, item)
 
     if rank_name is not None:
-        item_name = column_for("item", header, item)
-        if item_name is None:
-            item_name = require(header, "item")
+        item_name = column_for("item", header, item) or require(header, "item")
         found = {"query": query_name, "item": item_name, "rank": rank_name}
         names = {role: name for role, name in found.items() if name is not None}
         if isinstance(native, pd.DataFrame):
             return Log(nw.from_native(_checked(native, names, source)).lazy(), source, names)
         return Log(frame.select(**{r: nw.col(plain[n]) for r, n in names.items()}), source, names)
 
-    frame = _with_queries(frame, plain.get(query_name))
+    others = [name for name in plain if name != query_name]
+    if item_name is None and len(others) == 1:
+        item_name = others[0]
+    labelled = _with_queries(frame, plain.get(query_name))
     if item_name is not None:
-        lists = frame.select("query", item=nw.col(plain[item_name]))
-        plural = column_key(item_name) not in ("item", "itemid")
-        rows = _from_lists(lists, header, may_be_text=plural)
+        sample = engines.head(frame.drop_nulls(plain[item_name]), 1000, source)
+        # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
+        seems_long = column_key(item_name) in ("item", "itemid") or (
+            query_name is not None and sample[plain[query_name]].duplicated().mean() >= 0.5
+        )
+        lists = labelled.select("query", item=nw.col(plain[item_name])).drop_nulls("item")
+        rows = _from_lists(lists, sample[plain[item_name]], header, seems_long)
     elif positions:
-        rows = _from_wide(frame, {plain[name]: str(number) for name, number in positions.items()})
+        rows = _from_wide(labelled, {plain[name]: str(n) for name, n in positions.items()})
     else:
         raise InputError(
             f"{source} does not look like a log. Its columns are: {first_few(plain, 20)}. A log "
@@ -155,6 +160,12 @@ def _position_columns(names: Any, stem: str | None) -> dict[Any, int]:
             families.setdefault("", {})[name] = words[key]
         elif numbered := re.fullmatch(r"([^0-9(]*)([0-9]+)(?:st|nd|rd|th)?", key):
             families.setdefault(numbered[1], {})[name] = int(numbered[2])
+    # Any other numbers are years, say, or the first list of a file with no header.
+    families = {
+        name: family
+        for name, family in families.items()
+        if sorted(family.values()) in ([*range(len(family))], [*range(1, len(family) + 1)])
+    }
     if stem is not None:
         return families.get(column_key(stem), {})
     several = [family for family in families.values() if len(family) > 1]
@@ -186,9 +197,7 @@ def _from_wide(frame: Frame, ranks: dict[str, str]) -> Frame:
     return engines.attach(rows, lookup, "column")
 
 
-def _from_lists(frame: Frame, header: pd.DataFrame, may_be_text: bool) -> Frame:
-    frame = frame.drop_nulls("item")
-    sample = engines.head(frame, 1000, header.attrs["source"])["item"]
+def _from_lists(frame: Frame, sample: pd.Series, header: pd.DataFrame, seems_long: bool) -> Frame:
     if len(sample) and pd.api.types.is_list_like(sample.iloc[0]):
         return engines.exploded(frame)
     text = "\n".join(map(str, sample))
@@ -196,9 +205,11 @@ def _from_lists(frame: Frame, header: pd.DataFrame, may_be_text: bool) -> Frame:
     separators = [r"""["']\s*,\s*["']""", r"\|", ";", ",", "[ \t]+"]
     separator = next((pattern for pattern in separators if re.search(pattern, text)), None)
     bracketed = sample.astype("str").str.match(r"\s*(\[.*\]|\(.*\))\s*$").all()
-    # Titles hold spaces and commas too: a column called "item" is a long log's, short of its rank.
-    if not bracketed and (separator is None or not may_be_text):
-        require(header, "rank")
+    if not bracketed and (separator is None or (seems_long and separator != r"\|")):
+        try:
+            require(header, "rank")
+        except InputError as error:
+            raise InputError(f"{error} If each row is a whole list, write it as a|b|c.") from None
     cells = nw.col("item").cast(nw.String).str.strip_chars()
     if bracketed:
         cells = cells.str.replace_all(r"""^[\[(]\s*["']?|["']?\s*[\])]$""", "")

@@ -86,7 +86,9 @@ def duckdb_errors(source: str) -> Iterator[None]:
 
     try:
         yield
-    except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
+    except RuntimeError as error:
+        raise error.__cause__ or error from None  # DuckDB wraps Ctrl-C in one.
+    except duckdb.Error as error:
         reason = " ".join(str(error).splitlines()[:3])[:400]
         raise InputError(
             f"Cannot read {source}: {reason} "
@@ -134,6 +136,7 @@ def _scan(files: list[Path], kind: tuple[str, ...], encoding: str | None) -> Any
         header=True,
         all_varchar=True,
         null_padding=True,
+        parallel='"' not in head,  # Threads cannot pad short rows if a cell has a line break.
         union_by_name=True,
         encoding=encoding or "utf-8",
     )

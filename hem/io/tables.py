@@ -38,7 +38,7 @@ def read_table(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame
     Parameters
     ----------
     path
-        A CSV, TSV, Excel, JSON Lines or Parquet file. Of a workbook, the first sheet with cells.
+        A CSV, TSV, Excel, JSON Lines or Parquet file. Of a workbook, the first sheet with a table.
     encoding
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
 
@@ -213,10 +213,11 @@ def _sheet_rows(path: Path) -> Rows:
     try:
         with CalamineWorkbook.from_path(str(path)) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
-            sheet = next((sheet for sheet in sheets if sheet.height), None)
-            if sheet is None:
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+            if not sheets:
                 return []
+            # A cover sheet, with one column of remarks, gives way to the first real table.
+            sheet = max(sheets, key=lambda s: (min(s.height, 2), min(s.width, 2)))
             rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
             merged = sheet.merged_cell_ranges or []
     except (OSError, CalamineError) as error:

@@ -141,10 +141,13 @@ def test_a_written_csv_holds_no_formula(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "'=a,b\n'=1+1,-1\n"
 
 
-def test_a_workbook_may_have_an_empty_first_sheet_a_title_and_merged_cells(tmp_path):
+def test_a_workbook_may_have_an_empty_sheet_a_cover_a_title_and_merged_cells(tmp_path):
     import openpyxl
 
     book = openpyxl.Workbook()
+    cover = book.create_sheet("cover")
+    cover.append(["Exported on Monday"])
+    cover.append(["For internal use"])
     sheet = book.create_sheet("log")
     for row in (["Spring"], [], ["query", "item"], ["a", 7], [None, "007"]):
         sheet.append(row)
