@@ -61,7 +61,8 @@ def small_file() -> Iterator[Figure]:
 
 
 def ours(log: pd.DataFrame, items: pd.DataFrame) -> tuple[pd.Series, float]:
-    return attention_scores(log, items, by="label"), gini(attention_scores(log, items))
+    audit = audit_exposure(log, items, by="label", uncertainty=False)
+    return audit.groups["score"], audit.inequality["gini"]
 
 
 def by_hand(log: pd.DataFrame, items: pd.DataFrame) -> tuple[pd.Series, float]:
@@ -203,7 +204,7 @@ def against_detconstsort(queries: int, candidates: int = 30, top: int = 10) -> I
         result=f"{equal:.4f} against {their_ndcg:.4f}, at {100 * abs(share - fair['b']):.1f} "
         f"points; {mine(fair['b']).ndcg_after:.4f} with no gap",
         target="no lower",
-        met=equal >= their_ndcg,
+        met=bool(equal >= their_ndcg),
     )
 
 

@@ -54,6 +54,9 @@ def exposure(
     query: Query = None,
     item: Item = None,
     rank: Rank = None,
+    uncertainty: Annotated[
+        bool, typer.Option(help="Intervals, NDKL and the verdict. Without them, it is much faster.")
+    ] = True,
     per_item: Annotated[
         bool, typer.Option("--per-item", help="Print a row for every item, in place of the groups.")
     ] = False,
@@ -80,6 +83,7 @@ def exposure(
         item=item,
         rank=rank,
         encoding=encoding,
+        uncertainty=uncertainty,
         random_state=seed,
     )
     if report:
@@ -97,7 +101,8 @@ def exposure(
     else:
         if grouped:
             print_frame(dues_table(audit.groups), output)
-            print_frame(verdict_table(audit.groups), output)
+            if uncertainty:
+                print_frame(verdict_table(audit.groups), output)
         else:
             shown = audit.items.nlargest(len(audit.items) if per_item else _TOP_ITEMS, "score")
             print_frame(dues_table(shown), output)

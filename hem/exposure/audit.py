@@ -10,9 +10,9 @@ from hem.errors import InputError
 from hem.exposure.catalogue import UNKNOWN, Catalogue, check_comparable
 from hem.exposure.fair import Target, base_shares, fair_shares
 from hem.exposure.inequality import atkinson, gini, theil, theil_parts
-from hem.exposure.lists import mean_ndkl, share_intervals
+from hem.exposure.lists import list_count, mean_ndkl, share_intervals
 from hem.exposure.permutation import merit_strata, permutation_test
-from hem.exposure.result import ALPHA, ATTRIBUTE_COLUMNS, GROUP_COLUMNS, ExposureAudit
+from hem.exposure.result import ALPHA, ATTRIBUTE_COLUMNS, GROUP_COLUMNS, NOT_JUDGED, ExposureAudit
 from hem.exposure.scores import merged, optional_catalogue, split_known
 from hem.exposure.shapes import Log, load_log, long_log
 from hem.exposure.sums import ItemSums, item_sums, list_sums
@@ -37,6 +37,7 @@ def audit_exposure(
     item: str | None = None,
     rank: str | None = None,
     encoding: str | None = None,
+    uncertainty: bool = True,
     permutations: int | None = None,
     random_state: int | None = 0,
 ) -> ExposureAudit:
@@ -59,6 +60,9 @@ def audit_exposure(
         Fair shares of groups, as ``{"woman": 0.5}`` or ``{"gender": {"woman": 0.5}}``.
     encoding
         Of files that are not in UTF-8, UTF-16 or Windows-1252.
+    uncertainty
+        False leaves out the intervals, NDKL and the test. The log is then summed without sorting,
+        which is many times faster.
     permutations
         Shuffles for the test: by default 1999, and down to 199 for a large catalogue.
 
@@ -89,23 +93,24 @@ def audit_exposure(
     known = _with_fair_figures(known, fair_shares(catalogue, target))
     notes += _row_notes(sums, unknown)
 
-    groups, attributes = (
-        pd.DataFrame(columns=GROUP_COLUMNS),
-        pd.DataFrame(columns=ATTRIBUTE_COLUMNS),
-    )
+    groups, attributes = pd.DataFrame({"attribute": []}, dtype="str"), pd.DataFrame()
     lists = None
     if catalogue.groups.shape[1]:
         crossed = catalogue.crossed() if intersections else catalogue.groups
-        by_list = _list_sums(rows, sums, crossed, places)
-        lists = int(by_list[0].loc[by_list[0]["place"] == 1, "rows"].sum())
-        notes += _list_notes(by_list[0], complete=unknown.empty)
-        parts = [_by_group(known, crossed[a], s) for a, s in zip(crossed, by_list, strict=True)]
+        parts = [_by_group(known, column) for _, column in crossed.items()]
         groups = pd.concat([table for table, _ in parts], ignore_index=True)
-        groups = _with_verdicts(
-            groups, _test(known, catalogue, crossed, permutations, random_state)
-        )
+        attributes = pd.DataFrame([row for _, row in parts])
+        if uncertainty:
+            by_list = _list_sums(rows, sums, crossed, places)
+            lists = list_count(by_list[0])
+            notes += _list_notes(by_list[0], complete=unknown.empty)
+            pairs = [(summed, table) for summed, (table, _) in zip(by_list, parts, strict=True)]
+            attributes["ndkl"] = [mean_ndkl(s, t["fair_share"].to_numpy()) for s, t in pairs]
+            bounds = [share_intervals(s, t["score"].to_numpy()) for s, t in pairs]
+            groups["low"], groups["high"] = np.hstack(bounds)
+            test = _test(known, catalogue, crossed, permutations, random_state)
+            groups = _with_verdicts(groups, test)
         groups = _with_unknown(groups, unknown)
-        attributes = pd.DataFrame([row for _, row in parts], columns=ATTRIBUTE_COLUMNS)
 
     scores = known["score"]
     listed = known.assign(known=True)
@@ -113,8 +118,8 @@ def audit_exposure(
         listed = pd.concat([listed, unknown.assign(known=False)])
     return ExposureAudit(
         items=listed.rename_axis("item").reset_index(),
-        groups=groups,
-        attributes=attributes,
+        groups=groups.reindex(columns=GROUP_COLUMNS),
+        attributes=attributes.reindex(columns=ATTRIBUTE_COLUMNS),
         inequality={"gini": gini(scores), "theil": theil(scores), "atkinson": atkinson(scores)},
         weights=sums.weights,
         lists=lists,
@@ -160,24 +165,23 @@ def _list_sums(
     return by_list
 
 
-def _by_group(
-    items: pd.DataFrame, column: pd.Series, sums: pd.DataFrame
-) -> tuple[pd.DataFrame, list]:
+def _by_group(items: pd.DataFrame, column: pd.Series) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return an attribute's rows of the groups' table, and its row of the attributes' table."""
     codes = column.cat.codes.to_numpy()
-    table = items.groupby(codes).sum()
-    low, high = share_intervals(sums, table["score"].to_numpy())
-    table = table.assign(
-        attribute=column.name,
-        group=column.cat.categories,
-        items=np.bincount(codes),
-        gap=table["share"] - table["fair_share"],
-        low=low,
-        high=high,
+    sums = {name: np.bincount(codes, values).astype(values.dtype) for name, values in items.items()}
+    sizes = np.bincount(codes)
+    names = {"attribute": column.name, "group": column.cat.categories, "verdict": NOT_JUDGED}
+    table = pd.DataFrame(
+        {**names, **sums, "items": sizes, "gap": sums["share"] - sums["fair_share"]}
     )
-    ndkl = mean_ndkl(sums, table["fair_share"].to_numpy())
-    ginis = gini(table["score"]), gini((table["score"] / table["items"]).to_numpy()[codes])
-    return table, [column.name, ndkl, *theil_parts(items["score"], groups=codes), *ginis]
+    between, within = theil_parts(items["score"], groups=codes)
+    return table, {
+        "attribute": column.name,
+        "theil_between": between,
+        "theil_within": within,
+        "gini_of_totals": gini(sums["score"]),
+        "gini_between": gini((sums["score"] / sizes)[codes]),
+    }
 
 
 def _test(
@@ -213,13 +217,13 @@ def _with_verdicts(groups: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
         "too little": direction < 0,
     }
     verdict = np.select(list(cases.values()), list(cases), "too much")
-    return groups.join(test).assign(verdict=verdict)[GROUP_COLUMNS]
+    return groups.join(test).assign(verdict=verdict)
 
 
 def _with_unknown(groups: pd.DataFrame, unknown: pd.DataFrame) -> pd.DataFrame:
     if unknown.empty:
         return groups
-    row = {"group": UNKNOWN, "items": len(unknown), "verdict": "not judged"}
+    row = {"group": UNKNOWN, "items": len(unknown), "verdict": NOT_JUDGED}
     row |= {name: column.sum() for name, column in unknown.items()}
     parts = [
         part

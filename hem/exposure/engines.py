@@ -12,6 +12,7 @@ from hem.io.logs import duckdb_errors, identifier, split_on_disk
 
 PIECE_ROWS = 3_000_000
 """DuckDB sorts a longer log in pieces of this size, so memory stays flat and time linear."""
+PANDAS_PIECE_ROWS = 500_000
 
 Frame = nw.LazyFrame[Any]
 
@@ -115,9 +116,14 @@ def split_text(frame: Frame, column: str, mark: str) -> Frame:
 
 def whole_lists(frame: Frame, rows: int, source: str) -> Iterator[Frame]:
     """Yield the log in pieces that each hold whole lists and that the engine can sort."""
-    if not frame.implementation.is_duckdb() or rows <= PIECE_ROWS:
+    native, engine = frame.to_native(), frame.implementation
+    if engine.is_pandas():
+        lists, names = pd.factorize(native["query"])
+        pieces = -(-rows // PANDAS_PIECE_ROWS)
+        for _, piece in native.assign(query=lists).groupby(lists * pieces // len(names)):
+            yield nw.from_native(piece).lazy()
+    elif engine.is_duckdb() and rows > PIECE_ROWS:
+        with duckdb_errors(source), split_on_disk(native, "query", -(-rows // PIECE_ROWS)) as parts:
+            yield from map(nw.from_native, parts)
+    else:
         yield frame
-        return
-    pieces = -(-rows // PIECE_ROWS)
-    with duckdb_errors(source), split_on_disk(frame.to_native(), "query", pieces) as relations:
-        yield from map(nw.from_native, relations)

@@ -4,6 +4,11 @@ import numpy as np
 import pandas as pd
 
 
+def list_count(sums: pd.DataFrame) -> int:
+    """Return the number of lists: each has one row in its first place."""
+    return int(sums.loc[sums["place"] == 1, "rows"].sum())
+
+
 def share_intervals(sums: pd.DataFrame, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return 95% intervals for the groups' shares, with each query as one cluster.
 
@@ -13,7 +18,7 @@ def share_intervals(sums: pd.DataFrame, scores: np.ndarray) -> tuple[np.ndarray,
     """
     from scipy.special import stdtrit
 
-    lists = sums.loc[sums["place"] == 1, "rows"].sum()
+    lists = list_count(sums)
     share = scores / scores.sum()
     square, cross = (
         np.bincount(sums["group"].astype(int), sums[name], len(scores))
@@ -41,4 +46,4 @@ def mean_ndkl(sums: pd.DataFrame, target: np.ndarray) -> float:
     rows = sums["rows"].to_numpy()
     added = sums["entropy"].to_numpy() - rows * np.log(target[group])
     terms = added * (reach[size] - reach[place - 1]) - rows * discount[place - 1] * np.log(place)
-    return float(max((terms / norm[size]).sum() / rows[place == 1].sum(), 0))
+    return float(max((terms / norm[size]).sum() / list_count(sums), 0))

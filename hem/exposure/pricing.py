@@ -69,13 +69,19 @@ def balance(lists: Lists, excess: np.ndarray, rng: np.random.Generator) -> tuple
     chosen, scratch = np.arange(len(lists.gain)), np.arange(len(lists.gain))
     market = _Market(lists, excess, order[:_SAMPLE], scratch)
     market.offer(np.zeros(excess.shape[1]))
-    waiting, gap = order[_SAMPLE:], np.zeros(excess.shape[1])
+    waiting, solved = order[_SAMPLE:], 0
+    gap, foreseen = np.zeros((2, excess.shape[1]))
     while len(waiting):
-        weights, _ = market.mixture(-gap / (len(waiting) + _SAMPLE))
-        batch, waiting = np.split(waiting, [max(2 * len(waiting) // 3, _SAMPLE)])
+        # The sample misjudges the lists still waiting about as it did those already solved.
+        drift = (gap - foreseen) / max(solved, 1) * len(waiting)
+        weights, _ = market.mixture(-(gap + drift) / (len(waiting) + _SAMPLE))
+        size = np.clip(2 * len(waiting) // 3, _SAMPLE, 10 * (solved + _SAMPLE))
+        batch, waiting = np.split(waiting, [size])
         for price, part in zip(market.prices, _shared_out(batch, weights), strict=True):
             if len(part):
                 gap += market.respond(price, part, chosen)[:, 1:].sum(axis=0)
+        foreseen += len(batch) * weights @ np.array(market.means)[:, 1:]
+        solved += len(batch)
     weights, miss = market.mixture(-gap / len(market.which))
     if miss > _EXACT and len(order) > _SAMPLE:
         # A sample cannot prove that the target is out of reach, and may lack a rare group.

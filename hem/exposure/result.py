@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hem.exposure.readable import points, verdict_table
+from hem.exposure.readable import dues_table, points, verdict_table
 from hem.wording import count
 
 ALPHA = 0.05
+NOT_JUDGED = "not judged"
 UNFAIR = ("too little", "too much")
 GROUP_COLUMNS = [
     *("attribute", "group", "items", "score", "fair_score", "shortfall"),
@@ -47,7 +48,7 @@ class ExposureAudit:
     weights
         The weight of each position.
     lists
-        The number of lists with an item of the catalogue. Counted only if there are groups.
+        The number of lists with an item of the catalogue. Counted only for the groups' uncertainty.
     basis
         What the fair shares are, in words.
     source
@@ -67,9 +68,9 @@ class ExposureAudit:
     notes: list[str]
 
     @property
-    def unfair(self) -> bool:
-        """Whether any group's gap is more than uneven popularity would give."""
-        return not self.found.empty
+    def unfair(self) -> bool | None:
+        """Whether any group's gap is more than uneven popularity would give. None if untested."""
+        return not self.found.empty if self.lists else None
 
     @property
     def known(self) -> pd.DataFrame:
@@ -99,7 +100,7 @@ class ExposureAudit:
             f"(Gini {self.inequality['gini']:.3f}).",
             f"Fair shares are {self.basis}.",
         ]
-        return sentences + (self.findings() if len(self.groups) else [])
+        return sentences + (self.findings() if self.lists else [])
 
     def findings(self) -> list[str]:
         """Return the verdict on the groups as plain sentences."""
@@ -137,10 +138,10 @@ class ExposureAudit:
         ]
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each group's gap with both kinds of uncertainty, or without groups a Lorenz curve."""
+        """Draw each group's gap with its uncertainty, or without that a Lorenz curve."""
         from hem.plots.exposure import plot_gaps, plot_lorenz
 
-        return (plot_gaps if len(self.groups) else plot_lorenz)(self, ax=ax)
+        return (plot_gaps if self.lists else plot_lorenz)(self, ax=ax)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary() + self.notes)
@@ -149,7 +150,11 @@ class ExposureAudit:
         from hem.plots.tables import html_table
 
         text = f'<p class="mathjax_ignore">{escape(" ".join(self.summary() + self.notes))}</p>'
-        return text + (html_table(verdict_table(self.groups)) if len(self.groups) else "")
+        if self.groups.empty:
+            return text
+        return text + html_table(
+            (verdict_table if self.lists else dues_table)(self.groups), digits=1
+        )
 
 
 def _name(row: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hem.errors import InputError
 from hem.exposure.engines import Frame, attach, collect, whole_lists
@@ -64,20 +65,16 @@ def _item_sums_in_memory(
     every = np.arange(int(ends[0]), int(ends[1]) + 1)
     ranks, table = _rank_table(pd.Series(every), every, source, weights, top)
     codes, ids = _codes(log["item"])
-    if len(ranks) < len(every):
-        shown = numbers <= ranks["rank"].max()
-        codes, numbers = codes[shown], numbers[shown]
-    weight_of = np.zeros(every[-1] + 1)
-    weight_of[ranks["rank"]] = ranks["weight"]
-
-    score, appearances = np.zeros(len(ids)), np.zeros(len(ids), np.int64)
-    step = max(_BLOCK, 8 * len(ids))
-    for start in range(0, len(codes), step):
-        block = slice(start, start + step)
-        score += np.bincount(codes[block], weight_of.take(numbers[block]), len(ids))
-        appearances += np.bincount(codes[block], minlength=len(ids))
-    items = pd.DataFrame({"score": score, "appearances": appearances}, index=ids.rename("item"))
-    return ItemSums(items[appearances > 0], ranks, table, len(log))
+    # The real part adds up the score and the imaginary part counts, so one pass does both.
+    worth = np.zeros(every[-1] + 1, complex)
+    worth[ranks["rank"]] = ranks["weight"] + 1j
+    totals = np.zeros(len(ids), complex)
+    for start in range(0, len(codes), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        np.add.at(totals, codes[block], worth.take(numbers[block]))
+    columns = {"score": totals.real, "appearances": totals.imag.astype(np.int64)}
+    items = pd.DataFrame(columns, index=ids.rename("item"))
+    return ItemSums(items[totals.imag > 0], ranks, table, len(log))
 
 
 def _codes(items: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -88,6 +85,9 @@ def _codes(items: pd.Series) -> tuple[np.ndarray, pd.Index]:
         # Read as unsigned, a negative id is huge, so one pass checks both ends.
         if (largest := int(values.view(np.uint64).max())) <= len(values):
             return values, pd.RangeIndex(largest + 1)
+    if items.dtype == "str":
+        encoded = pa.chunked_array(items).dictionary_encode().combine_chunks()
+        return encoded.indices.to_numpy(), pd.Index(encoded.dictionary.to_pandas())
     return pd.factorize(items)
 
 

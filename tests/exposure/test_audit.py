@@ -63,6 +63,17 @@ def test_unknown_items_are_reported_and_kept_out_of_the_shares(messy):
     assert "The catalogue lacks" in audit.notes[0]
 
 
+def test_without_uncertainty_the_sums_are_the_same_and_nothing_is_judged(messy):
+    log, items = messy
+    quick = audit_exposure(log.drop(columns="query"), items, by="label", uncertainty=False)
+    full = audit_exposure(log, items, by="label")
+    sums = ["group", "score", "fair_score", "gap"]
+    pd.testing.assert_frame_equal(quick.groups[sums], full.groups[sums])
+    assert (quick.unfair, quick.groups["p"].count()) == (None, 0)
+    assert "chance" not in quick._repr_html_()
+    assert "within chance" in full._repr_html_()
+
+
 def test_the_order_of_rows_changes_no_figure(messy):
     log, items = messy
     first = audit_exposure(log, items, by=["label", "region"])

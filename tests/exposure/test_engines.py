@@ -56,7 +56,8 @@ def test_ties_gaps_repeats_and_top_mean_the_same_everywhere(cooltube, assert_sam
 def test_globs_of_files(check, shapes, tmp_path, monkeypatch, shape, suffix, large):
     if large:
         monkeypatch.setattr(logs, "IN_MEMORY_BYTES", 0)
-        monkeypatch.setattr(engines, "PIECE_ROWS", 130)
+    monkeypatch.setattr(engines, "PIECE_ROWS", 130)
+    monkeypatch.setattr(engines, "PANDAS_PIECE_ROWS", 130)
     folder = tmp_path / "it's"
     folder.mkdir()
     write_table(shapes[shape][:25], folder / f"day[1]{suffix}")

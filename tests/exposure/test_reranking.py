@@ -9,6 +9,7 @@ from sklearn.metrics import ndcg_score
 
 from hem import InputError, attention_scores, rerank
 from hem.datasets.simulated_log import simulate_log
+from hem.exposure import pricing
 from hem.exposure.assignment import Lists, best_orders
 
 TEN = pd.DataFrame({"item": range(10), "label": list("aaaabbbccc")})
@@ -96,6 +97,20 @@ def test_a_target_out_of_reach_is_reported_and_approached(long):
     assert result.log["item"].tolist() == [4, 0, 1, 2] * 500
     with pytest.warns(UserWarning, match="cannot be reached"):
         rerank(log, items, by="label", target={"b": 0.9})
+
+
+def test_a_long_log_needs_about_one_solution_for_each_list(monkeypatch):
+    solved = []
+
+    def counted(lists, which, *others):
+        solved.append(len(which))
+        return best_orders(lists, which, *others)
+
+    monkeypatch.setattr(pricing, "best_orders", counted)
+    for seed in range(3):
+        log, items = simulate_log(30_000, penalty=0.4, random_state=seed)
+        assert rerank(log, items, by="label", details=True).gap_after < 1e-5
+    assert sum(solved) < 2 * 90_000
 
 
 def test_a_fair_log_is_left_alone(long):
