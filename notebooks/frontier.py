@@ -241,8 +241,8 @@ means = worlds.groupby("model").mean()
 leak = shuffled["accuracy_low"] > shuffled["chance"]
 chapter.say(
     f"With shuffled ratings, accuracy is {shuffled['accuracy']:.1%} ({shuffled['accuracy_low']:.1%} "
-    f"to {shuffled['accuracy_high']:.1%}), where always guessing the commoner value gives "
-    f"{shuffled['chance']:.1%}. "
+    f"to {shuffled['accuracy_high']:.1%}). Always guessing the commoner value gives "
+    f"{shuffled['chance']:.1%}, or {shuffled['fold_chance']:.1%} if the training folds must say which that is. "
     + ("**That is above chance, and calls for a look.**" if leak else "There is no sign of a leak.")
 )
 headings = {
@@ -268,7 +268,9 @@ chapter.say(
     "rest, and the errors cancel. That is how a model gets under the noise floor, and why the "
     "tables show both figures."
 )
-chapter.record_estimates(shuffled=shuffled[["accuracy", "auc", "chance"]], fresh=means)
+chapter.record_estimates(
+    shuffled=shuffled[["accuracy", "auc", "chance", "fold_chance"]], fresh=means
+)
 
 # %% [markdown]
 # ## What this cannot show

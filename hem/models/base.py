@@ -146,4 +146,5 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
+        tags.target_tags.multi_output = True
         return tags

@@ -58,6 +58,8 @@ def _mean_over_pairs(values: Tensor, weights: Weights) -> Tensor:
 def _as_columns(
     predictions: Tensor, hem: Tensor | ArrayLike, epsilon: float
 ) -> tuple[Tensor, Tensor]:
+    if not isinstance(predictions, Tensor):
+        raise InputError("The predictions must be a torch tensor. Use torch.tensor(predictions).")
     hem = hem.detach() if isinstance(hem, Tensor) else torch.tensor(np.array(hem, dtype=float))
     if len(hem) != len(predictions):
         raise InputError(f"There are {len(predictions)} predictions but {len(hem)} rows of HEM.")

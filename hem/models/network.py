@@ -174,7 +174,7 @@ class HEMClassifier(LabelsClassifier):
         return [
             torch.tensor(rng.uniform(-1, 1, shape) / fan_in**0.5).float().requires_grad_()
             for fan_in, fan_out in [(inputs, self.hidden), (self.hidden, outputs)]
-            for shape in [(fan_in, fan_out), fan_out]
+            for shape in [(fan_in, fan_out), (fan_out,)]
         ]
 
     def _batches(self, rows: int, rng: np.random.RandomState) -> Iterator[Tensor]:

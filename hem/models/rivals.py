@@ -1,5 +1,6 @@
 """Fairlearn's two methods for demographic parity, each given one label at a time."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -78,7 +79,9 @@ def exponentiated_gradient(
     from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 
     model = ExponentiatedGradient(base, DemographicParity(difference_bound=bound))
-    return model.fit(X, y, sensitive_features=sides)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="fairlearn")  # About its own use of pandas.
+        return model.fit(X, y, sensitive_features=sides)
 
 
 def reduction(

@@ -78,15 +78,21 @@ def _feature_trial(talks: Talks, repeats: int, seed: int, encode: bool) -> pd.Da
 def shuffled_check(talks: Talks, *, seed: int) -> pd.Series:
     """Return our model's summary after the ratings are dealt to the talks at random.
 
-    `chance` is the accuracy of always guessing each label's commoner value.
+    `chance` is the accuracy of always guessing each label's commoner value. `fold_chance` takes
+    that value from the training folds. It is lower, since what they have more of, the test lacks.
     """
     ratings = talks.table.filter([*talks.ratings, "total_count"])
     dealt = ratings.sample(frac=1, random_state=seed).set_axis(ratings.index)
     shuffled = replace(talks, table=talks.table.drop(columns=list(dealt)).join(dealt))
     evaluation = evaluation_of(shuffled, 1, seed)
     summary = _evaluate(shuffled, evaluation, Features(talks)).loc[AWARE]
-    rates = evaluation.truth.mean(axis=0)
-    return pd.concat([summary, pd.Series({"chance": np.maximum(rates, 1 - rates).mean()})])
+    truth = evaluation.truth
+    guesses = evaluation.predict(
+        lambda split: {0: np.tile(truth[split.train].mean(axis=0) > 0.5, (len(split.test), 1))}
+    )
+    summary["chance"] = np.maximum(truth.mean(axis=0), 1 - truth.mean(axis=0)).mean()
+    summary["fold_chance"] = (guesses[0] == truth).mean()
+    return summary
 
 
 def _world(seed: int) -> pd.DataFrame:
