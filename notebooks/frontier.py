@@ -26,8 +26,9 @@ from IPython.display import HTML
 from hem.book.chapter import Chapter, md
 from hem.plots.frontier import plot_costs, plot_frontier
 from hem.reports.explorer import explorer_html
-from hem.reports.models import change, fairness_table, mean_of, summary_table
+from hem.reports.models import change, fairness_table, mean_of, skill, summary_table
 from hem.studies import frontier as names
+from hem.studies.cohort import labels_of
 from hem.studies.features import BLOCKS
 from hem.studies.frontier import AWARE, BLIND, DEFAULT, FREE, beating, compare_models
 from hem.studies.frontier_checks import (
@@ -63,7 +64,7 @@ defaults = [(AWARE, DEFAULT), (BLIND, DEFAULT)]
 free, aware, blind = (row for _, row in summary.loc[[(BLIND, FREE), *defaults]].iterrows())
 free_gap, aware_gap, blind_gap = (mean_of(row, "spd", attributes) for row in (free, aware, blind))
 chapter.answer(
-    f"With no constraint, our model is right {free['accuracy']:.1%} of the time, with a mean gap "
+    f"With no constraint, our model is {skill(free, labels_of(talks))}, with a mean gap "
     f"between groups (SPD) of {free_gap:.3f}. Asked for parity, it reaches {aware['accuracy']:.1%} "
     f"with a gap of {aware_gap:.3f} if it may see the attributes when it predicts, and "
     f"{blind['accuracy']:.1%} with a gap of {blind_gap:.3f} if it may not."

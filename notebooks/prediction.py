@@ -25,7 +25,8 @@ import pandas as pd
 
 from hem.book.chapter import Chapter, md
 from hem.plots.prediction import plot_grid, plot_history, plot_label_gaps, plot_variation
-from hem.reports.models import change, mean_of, summary_table, table_3
+from hem.reports.models import change, mean_of, skill, summary_table, table_3
+from hem.studies.cohort import labels_of
 from hem.studies.prediction import LOSSES, compared_attributes, loss_grid, obstacle, replicate
 from hem.wording import count, listing
 
@@ -56,7 +57,7 @@ plain, stated, coded = (row for _, row in summary.iterrows())
 gaps = [mean_of(row, "spd", attributes) for row in (plain, stated, coded)]
 true_gap = mean_of(result.truth, "spd", attributes)
 chapter.answer(
-    f"Without the HEM term, the network is right {plain['accuracy']:.1%} of the time, and its mean "
+    f"Without the HEM term, the network is {skill(plain, labels_of(talks))}, and its mean "
     f"gap between groups (SPD) is {gaps[0]:.3f}, against {true_gap:.3f} in the labels. With "
     f"Equation 1 at {setting}, the gap {change(gaps[0], gaps[1])} and accuracy "
     f"{change(plain['accuracy'], stated['accuracy'], '.1%')}."

@@ -27,6 +27,19 @@ def change(before: float, after: float, form: str = ".3f") -> str:
     return f"{'falls' if after < before else 'rises'} from {before:{form}} to {after:{form}}"
 
 
+def skill(summary: pd.Series, labels: pd.DataFrame) -> str:
+    """Return how often a model is right, and say so if guessing could do as well.
+
+    Examples
+    --------
+    >>> skill(pd.Series({"accuracy": 0.7, "accuracy_low": 0.6}), pd.DataFrame([0, 0, 1]))
+    'right 70.0% of the time (not clearly better than guessing)'
+    """
+    guessing = labels.mean().combine(1 - labels.mean(), max).mean()
+    doubt = "" if summary["accuracy_low"] > guessing else " (not clearly better than guessing)"
+    return f"right {summary['accuracy']:.1%} of the time{doubt}"
+
+
 def mean_of(measures: pd.Series | pd.DataFrame, name: str, attributes: Iterable[str]) -> float:
     """Return a measure such as "spd" as a mean over the attributes, and over any rows."""
     return float(pd.Series(measures[[f"{name}_{a}" for a in attributes]].mean()).mean())
