@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Gaps between groups
 #
-# Are some groups rated better than others, even where HEM says that their quality is equal?
+# Are some groups rated differently from others?
 
 # %% tags=["parameters", "remove-cell"]
 dataset = "simulated"
@@ -19,7 +19,7 @@ vectors = ""
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter, md
 from hem.book.sentences import describe_attributes, describe_gaps
-from hem.plots.gaps import plot_gaps, plot_rates
+from hem.plots.gaps import plot_group_gaps, plot_rates
 from hem.plots.heterogeneity import plot_rates_by_bin
 from hem.plots.theme import HEM_NAMES
 from hem.ratings.verdicts import is_found, readable
@@ -41,14 +41,7 @@ talks = chapter.load()
 paper = talks.kind == "ted"
 sides = audit_sides(talks, labels_of(talks), seed=seed)
 references = reference_rows(talks, sides)
-chapter.answer(
-    describe_attributes(references, detail=False)
-    + (
-        " These are differences in how often a label is 1."
-        if is_found(references["verdict"]).any()
-        else ""
-    )
-)
+chapter.answer(describe_attributes(references, detail=False))
 chapter.record(
     gaps=sides[["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]]
 )
@@ -82,7 +75,7 @@ chapter.figure(
 for _, rows in references.groupby("attribute", sort=False):
     chapter.say(describe_gaps(rows))
 chapter.table(
-    readable(references).drop(columns=["n", "rate or mean"]),
+    readable(references).drop(columns=["n", "rate or mean", "attribute"]),
     caption="Each reference group's gap. An interval speaks for its own row, while the p-value and the verdict allow for all rows.",
 )
 if talks.planted:
@@ -109,9 +102,9 @@ combined = audit_intersections(talks, seed=seed)
 # %% tags=["remove-input"]
 if len(audit.gaps) > len(sides):
     chapter.figure(
-        plot_gaps(audit.gaps),
+        plot_group_gaps(audit.gaps),
         caption="Each group against everyone else, with 95% intervals. A filled dot is a reported gap.",
-        alt="A row for each label and group, with its gap and interval.",
+        alt="A panel for each label, with each group's gap and interval.",
     )
 else:
     chapter.say("Each attribute here has only two groups, so the figure above shows them all.")
@@ -128,9 +121,9 @@ for title, flagged in {
         chapter.say(f"{title}: {listing(f'{md(a)} “{md(g)}”' for a, g in flagged.index)}.")
 if combined is not None:
     chapter.figure(
-        plot_gaps(combined),
-        caption="Each combination of sides against everyone else. A filled dot is a reported gap.",
-        alt="A row for each label and combination of groups, with its gap and interval.",
+        plot_group_gaps(combined, coloured=False),
+        caption="Each combination of groups against everyone else. A filled dot is a reported gap.",
+        alt="A panel for each label, with each combination's gap and interval.",
     )
     widest = combined.loc[combined["gap"].abs().idxmax()]
     chapter.say(

@@ -22,7 +22,7 @@ strength = 5.0
 
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter, md
-from hem.book.sentences import describe_verdicts, quoted
+from hem.book.sentences import describe_verdicts, quoted, summarise_claims
 from hem.plots.claims import plot_equivalence, plot_shapes
 from hem.plots.gaps import plot_adjusted_gaps, plot_reference_gaps
 from hem.plots.theme import HEM_NAMES
@@ -44,7 +44,7 @@ card = scorecard(talks, **training)
 about = dict(list(card.groupby("about")))
 has_hem = not talks.hem.empty
 no_hem = "This claim is about HEM, which needs transcripts or recordings of action units."
-chapter.answer(f"Of the {count(len(card), 'claim')} that this data can test, {tally(card)}.")
+chapter.answer(summarise_claims(card))
 chapter.record(verdicts=card.query("about != 'loss'").set_index("claim")["verdict"])
 chapter.record_estimates(scorecard=card.drop(columns="about"))
 
@@ -65,7 +65,7 @@ chapter.say(
 )
 
 # %% [markdown]
-# ## Ratings rise with HEM, and level off
+# ## Do ratings rise with HEM, and level off?
 #
 # The paper describes good ratings as concave or increasing in HEM, and bad ones as convex or
 # decreasing. Those are two claims, and we test each. With rating $s$ and HEM $z$ both standardised,
@@ -97,7 +97,7 @@ else:
     chapter.missing(no_hem)
 
 # %% [markdown]
-# ## Ratings differ between groups, at equal HEM too
+# ## Do the gaps remain at equal HEM?
 #
 # We regress each label on membership of the reference group, and hold more and more equal: first each
 # metric with its square, then the covariates, then the keywords. If something explains a gap, the gap
@@ -178,7 +178,7 @@ if talks.votes and talks.positive and talks.negative:
 chapter.record(rating_gaps=rating_gaps[["outcome", "attribute", "gap", "low", "high", "verdict"]])
 
 # %% [markdown]
-# ## HEM is distributed alike across groups
+# ## Is HEM distributed alike across groups?
 #
 # Finding no significant difference does not show that there is none. An *equivalence test* turns the
 # burden round: the claim holds only if the whole 90% interval lies within the margin, for the centre
@@ -202,7 +202,7 @@ else:
     chapter.missing(no_hem)
 
 # %% [markdown]
-# ## The HEM loss makes predictions fairer
+# ## Does the HEM loss make predictions fairer?
 #
 # Any penalty that pulls predictions together lowers SPD, since a model that says the same about
 # everyone has none. To credit HEM, [the loss](prediction.ipynb) must beat three controls on the same

@@ -37,7 +37,9 @@ talks = chapter.load()
 # %% tags=["remove-input"]
 card = scorecard(talks, **training)
 steps = dict(list(stepwise_gaps(talks, seed=seed).groupby("held_equal", sort=False)))
-chapter.say(f"Of the paper's claims on these {md(talks.plural)}, {tally(card)}.")
+chapter.say(
+    f"Of the paper's claims and our stricter versions, tested on these {md(talks.plural)}, {tally(card)}."
+)
 chapter.say("**The gaps.** " + describe_attributes(steps[NOTHING], detail=False))
 if len(steps) > 1:
     chapter.say(

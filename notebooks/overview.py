@@ -61,11 +61,15 @@ chapter.say(
 # %% [markdown]
 # ## The scorecard
 #
-# Each verdict follows from an interval, by a rule that is stated with the tests.
+# Each verdict follows from an interval, by [a stated rule](/chapters/claims.ipynb). A gap's verdict also
+# allows for the number of labels, so an interval can exclude zero and still be inconclusive.
 
 # %% tags=["remove-input"]
 card = scorecard(talks, **training)
-chapter.table(shown_card(card), caption=f"The paper's claims on this data: {tally(card)}.")
+chapter.table(
+    shown_card(card),
+    caption=f"The paper's claims and our stricter versions, on this data: {tally(card)}.",
+)
 chapter.record(talks=len(talks))
 
 # %% [markdown]

@@ -1,4 +1,8 @@
 import os
+import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib
@@ -56,3 +60,35 @@ def run_hem(capsys):
         return (stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def follow_tutorial(tmp_path_factory):
+    """Run a tutorial's bash blocks in an empty folder. Returns the folder, stdout and stderr."""
+
+    def follow(name):
+        text = (Path(__file__).parents[1] / "docs" / f"tutorial-{name}.md").read_text("utf-8")
+        blocks = re.findall(r"^```bash\n(.*?)^```", text, re.S | re.M)
+        assert blocks
+        folder = tmp_path_factory.mktemp(name)
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "HEM_DATA_DIR": ""}
+        command = ["bash", "-euo", "pipefail", "-c", "\n".join(blocks)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return folder, done.stdout, done.stderr
+
+    return follow
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import Error, sync_playwright
+
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error:
+            pytest.skip("needs Chromium")
+        yield chromium
+        chromium.close()

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import warnings
 from html import escape
 from inspect import cleandoc
 from typing import Any, NoReturn
@@ -88,7 +89,11 @@ class Chapter:
         """Say what the whole chapter lacks in this dataset, and end it here without an error."""
         self.missing(text)
         self._emit("stopped", text)
-        raise SystemExit(0)
+        # papermill takes this exit for success. IPython would show a warning and a traceback.
+        warnings.filterwarnings("ignore", "To exit")
+        end = SystemExit(0)
+        vars(end)["_render_traceback_"] = list
+        raise end
 
     def figure(self, drawn: Figure | Axes, *, caption: str, alt: str) -> None:
         """Show a figure. The caption says what to see, and `alt` what is drawn."""

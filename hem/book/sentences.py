@@ -4,6 +4,7 @@ import pandas as pd
 
 from hem.book.chapter import md
 from hem.ratings.verdicts import ALIKE, HIGHER, LOWER, UNCLEAR, is_found
+from hem.studies.claims import tally
 from hem.studies.rules import FAILS, HOLDS
 from hem.wording import listing
 
@@ -24,21 +25,20 @@ def describe_gaps(gaps: pd.DataFrame, *, detail: bool = True) -> str:
     attribute, group = md(gaps["attribute"].iloc[0]), md(gaps["group"].iloc[0])
     names = {verdict: quoted(rows["outcome"]) for verdict, rows in gaps.groupby("verdict")}
     found = [
-        f"{word} {names[verdict]}"
-        for verdict, word in {HIGHER: "higher on", LOWER: "lower on"}.items()
+        f"{names[verdict]} {how} often"
+        for verdict, how in {HIGHER: "more", LOWER: "less"}.items()
         if verdict in names
     ]
     if not found:
-        every = set(names) == {ALIKE}
-        ending = (
-            f"there is {ALIKE}"
-            if every
-            else f"no gap is found, but there is {UNCLEAR} whether a sizeable one exists"
-        )
-        return f"By {attribute}, {ending}."
-    sizes = gaps.loc[is_found(gaps["verdict"]), "gap"].abs().map("{:.2f}".format)
-    size = sizes.min() if sizes.min() == sizes.max() else f"{sizes.min()} to {sizes.max()}"
-    sentence = f"By {attribute}, “{group}” is rated {', and '.join(found)}, by {size}."
+        if set(names) == {ALIKE}:
+            return f"By {attribute}, there is {ALIKE}."
+        return f"By {attribute}, no gap is found, but there is {UNCLEAR} that none is sizeable."
+    points = 100 * gaps.loc[is_found(gaps["verdict"]), "gap"].abs()
+    size = " to ".join(dict.fromkeys([f"{points.min():.0f}", f"{points.max():.0f}"]))
+    sentence = (
+        f"By {attribute}, the group “{group}” is labelled {', and '.join(found)} than "
+        f"everyone else, by {size} percentage points."
+    )
     others = [f"{v} for {names[v]}" for v in (ALIKE, UNCLEAR) if v in names]
     return f"{sentence} There is {', and '.join(others)}." if others and detail else sentence
 
@@ -57,3 +57,21 @@ def describe_verdicts(card: pd.DataFrame) -> str:
 def by_verdict(verdict: str, *, holds: str, fails: str, otherwise: str) -> str:
     """Return the sentence that fits a verdict."""
     return {HOLDS: holds, FAILS: fails}.get(verdict, otherwise)
+
+
+def summarise_claims(card: pd.DataFrame) -> str:
+    """Return a scorecard in a sentence, with a tally for each subject."""
+    subjects = {
+        "shape": "how ratings follow HEM",
+        "gaps": "gaps between groups",
+        "alike": "HEM being alike across groups",
+        "loss": "the HEM loss",
+    }
+    parts = [
+        f"on {subjects[about]}, {tally(rows)}"
+        for about, rows in card.groupby("about", sort=False)
+        if about in subjects
+    ]
+    return (
+        f"We test the paper's claims, and stricter versions of them. Of those {'; '.join(parts)}."
+    )

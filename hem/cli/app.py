@@ -1,5 +1,6 @@
 """The hem command."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,9 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and a non-zero exit."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows pipe has no "−" by default.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="hem")
     except InputError as error:

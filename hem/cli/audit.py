@@ -37,19 +37,22 @@ def audit(
     from hem.ratings.verdicts import readable
 
     rows = read_table(table, encoding=encoding)
+    person = speaker or repeated_person(rows, exclude=[*outcome, *group])
     result = audit_ratings(
         rows,
         outcomes=outcome,
         groups=group,
         quality=quality,
         covariates=covariate,
-        speaker=speaker or repeated_person(rows, exclude=[*outcome, *group]),
+        speaker=person,
         intersections=intersections,
     )
     if report:
         from hem.reports.audit import write_audit_report
 
         write_audit_report(report, result, source=table.name)
+    if person and not speaker:
+        note(f'Rows with the same "{person}" count as one person. --speaker names another column.')
     for sentence in result.notes:
         note(sentence)
     if output is Format.table:

@@ -26,6 +26,7 @@ def plot_shapes(shapes: pd.DataFrame) -> Figure:
         label_rows(ax, [short(rating, 22) for rating in rows["rating"]])
         ax.axhline(n_ratings - 1.5, color=GREY, linewidth=0.6)
         ax.set_title(title)
+        ax.locator_params(axis="x", nbins=5)
     metrics = {HEM_NAMES[metric]: HEM_COLOURS[metric] for metric in shapes["metric"].unique()}
     figure.legend(**group_legend(metrics), loc="outside upper center", ncols=2)
     figure.supxlabel("Standard deviations of the rating", fontsize=10)

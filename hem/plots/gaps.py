@@ -52,6 +52,26 @@ def plot_gaps(gaps: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 @themed
+def plot_group_gaps(gaps: pd.DataFrame, *, coloured: bool = True) -> Figure:
+    """Draw a panel for each label, with every group's gap. A filled dot is a reported gap."""
+    by_outcome = gaps.groupby("outcome", sort=False)
+    height = 0.6 + 0.22 * len(gaps) / by_outcome.ngroups
+    figure, axes = panels(by_outcome.ngroups, height=height, sharex=True, sharey=True)
+    for ax, (outcome, rows) in zip(axes, by_outcome, strict=True):
+        names = [short(group, 30) for group in rows["group"]]
+        colours = [INK] * len(rows)
+        if coloured:
+            colours = rows["group"].map(palette(rows["group"].unique())).tolist()
+            names = [f"{short(r.attribute, 12)}: {short(r.group, 18)}" for r in rows.itertuples()]
+        ends = rows[["gap", "low", "high"]]
+        draw_intervals(ax, np.arange(len(rows)), ends, colours, is_found(rows["verdict"]))
+        label_rows(ax, names)
+        ax.set_title(short(outcome, 18))
+    figure.supxlabel("Rate of the label: group minus everyone else", fontsize=10)
+    return figure
+
+
+@themed
 def plot_reference_gaps(gaps: pd.DataFrame, *, unit: str) -> Figure:
     """Draw a panel for each attribute, with its reference group's gap in each outcome."""
     by_attribute = gaps.groupby("attribute", sort=False)

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from hem.plots.theme import INK, axes_or_new, themed
 
 _STEPS = {
-    "1  Measure": "Words and facial\nmovements give\nHEM_tr and HEM_ges",
+    "1  Measure": "The variety of\nwords and gestures\ngives HEM",
     "2  Relate": "Do ratings rise\nwith HEM?",
     "3  Compare": "At equal HEM,\nare groups\nrated alike?",
     "4  Predict": "Train a model that\nrates equal HEM\nequally",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP, SMALL_GROUP
-from hem.wording import count, listing, with_interval
+from hem.wording import cell_text, count, listing, with_interval
 
 ALPHA = 0.05
 MARGIN = 0.2
@@ -38,9 +38,10 @@ def readable(gaps: pd.DataFrame) -> pd.DataFrame:
         ends = gaps[[f"{prefix}gap", f"{prefix}low", f"{prefix}high"]].itertuples(index=False)
         return ["–" if np.isnan(gap) else with_interval(gap, low, high) for gap, low, high in ends]
 
+    p_values = ["< 0.001" if p < 0.001 else cell_text(p) for p in gaps["p_corrected"]]
     flags = np.select([gaps["rate"].isna(), gaps["small"]], [" (withheld)", " (small group)"], "")
     shown = gaps[["outcome", "attribute", "group", "n", "rate"]].assign(
-        **{"gap (95% interval)": interval(""), "corrected p": gaps["p_corrected"]},
+        **{"gap (95% interval)": interval(""), "corrected p": p_values},
         verdict=gaps["verdict"] + flags,
     )
     if "adjusted_gap" in gaps:

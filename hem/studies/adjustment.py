@@ -4,6 +4,7 @@ import pandas as pd
 
 from hem.datasets.talks import Talks
 from hem.groups import group_key
+from hem.io.cache import cached
 from hem.ratings.audit import audit_ratings
 from hem.ratings.verdicts import is_found
 from hem.studies.bias import audit_sides, reference_rows
@@ -31,6 +32,7 @@ def confounders(talks: Talks) -> pd.DataFrame:
     return talks.table[list(talks.covariates)].join(topics(talks))
 
 
+@cached
 def stepwise_gaps(talks: Talks, *, seed: int = 0) -> pd.DataFrame:
     """Return each reference group's gap in each label, as ever more is `held_equal`.
 

@@ -25,13 +25,13 @@ from hem.studies.rules import (
 )
 from hem.studies.shape import hem_differences, shapes
 from hem.studies.table_three import SETTING, matching_cells, rebuilt_table_3
-from hem.wording import with_interval
+from hem.wording import count, listing, with_interval
 
 TRIMS: tuple[Trim, ...] = ("all", "studied", "none")
 _DIFFERS = {HIGHER: HOLDS, LOWER: HOLDS, ALIKE: FAILS, UNCLEAR: INCONCLUSIVE}
 _IS_HIGHER = _DIFFERS | {LOWER: FAILS}
 _IS_ALIKE = {HIGHER: FAILS, LOWER: FAILS, ALIKE: HOLDS, UNCLEAR: INCONCLUSIVE}
-_NO_NUMBER = "a figure only"
+_NO_NUMBER = "a plot"
 
 
 class Claim(NamedTuple):
@@ -58,7 +58,7 @@ def _shape_claims(talks: Talks) -> Iterator[Claim]:
         name = metric.replace("hem", "HEM")
         slope, bend = (row for _, row in rows.iterrows())
         held = ", other things equal" if adjusted else ""
-        paper = "not tested" if adjusted else _NO_NUMBER
+        paper = "our addition" if adjusted else _NO_NUMBER
         rises = is_positive(slope["low"], slope["high"], SHAPE_MARGIN)
         yield Claim(f"Ratings improve with {name}{held}", paper, f"slope {_shown(slope)}", rises)
         concave = is_positive(-bend["high"], -bend["low"], SHAPE_MARGIN)
@@ -87,7 +87,7 @@ def _gap_claims(talks: Talks, seed: int) -> Iterator[Claim]:
     for attribute, rows in steps.groupby("attribute", sort=False):
         for step, gaps in rows.groupby("held_equal", sort=False):
             if step in wordings:
-                paper = {NOTHING: _NO_NUMBER, HEM: _NO_NUMBER}.get(step, "not tested")
+                paper = {NOTHING: _NO_NUMBER, HEM: _NO_NUMBER}.get(step, "our addition")
                 if talks.kind == "ted" and step == NOTHING:
                     paper = f"SPD up to {table_3()[f'true_spd_{attribute}'].max():.2f}"
                 verdict = any_of(gaps["verdict"].map(_DIFFERS))
@@ -144,8 +144,8 @@ def loss_claims(talks: Talks, trial: pd.DataFrame) -> pd.DataFrame:
         claims.append(Claim(f"{name} lowers SPD", paper, f"SPD {changes['none']}", lowers["none"]))
         rivals = ["shuffled", "regularised"]
         ours = "; ".join(f"{changes[rival]} against {CONTROLS[rival]}" for rival in rivals)
-        claim = f"{name} owes its fairness to HEM"
-        claims.append(Claim(claim, "not tested", ours, all_of(lowers[rivals])))
+        claim = f"{name} is fairer than both controls"
+        claims.append(Claim(claim, "our addition", ours, all_of(lowers[rivals])))
     return _rows("loss", claims)
 
 
@@ -174,7 +174,9 @@ def _outlier_claim(seed: int) -> Claim:
     flipped = int((verdicts.eq(HOLDS).any(axis=1) & verdicts.eq(FAILS).any(axis=1)).sum())
     ours = f"{changed} of {len(verdicts)} verdicts change, {flipped} to the opposite"
     verdict = FAILS if flipped else INCONCLUSIVE if changed else HOLDS
-    return Claim("No verdict on the data depends on the outlier rule", "not tested", ours, verdict)
+    return Claim(
+        "No verdict on the data depends on the outlier rule", "our addition", ours, verdict
+    )
 
 
 def scorecard(
@@ -202,11 +204,17 @@ def shown_card(card: pd.DataFrame) -> pd.DataFrame:
 
 
 def tally(card: pd.DataFrame) -> str:
-    """Return how many claims get each verdict, in words."""
-    holds, fails, unclear = (
-        int((card["verdict"] == v).sum()) for v in (HOLDS, FAILS, INCONCLUSIVE)
-    )
-    return (
-        f"{holds} {'holds' if holds == 1 else 'hold'}, {fails} {'fails' if fails == 1 else 'fail'} "
-        f"and {unclear} {'is' if unclear == 1 else 'are'} inconclusive"
-    )
+    """Return how many claims get each verdict, in words.
+
+    Examples
+    --------
+    >>> tally(pd.DataFrame({"verdict": ["holds", "inconclusive", "holds"]}))
+    '2 hold and 1 is inconclusive'
+    """
+    verbs = {
+        HOLDS: ("holds", "hold"),
+        FAILS: ("fails", "fail"),
+        INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
+    }
+    counts = card["verdict"].value_counts()
+    return listing(count(counts[v], *forms) for v, forms in verbs.items() if v in counts)

@@ -1,0 +1,103 @@
+"""Books about a user's folder, and the other two tutorials."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from benchmarks.folders import interviews
+from hem.book.edition import build_edition
+from hem.book.results import flatten
+
+TITLE = "<script>alert(1)</script> {{x}} $a$ & *co*"
+NAMES = {"under 35": "<script>alert(2)</script>", "35-49": "{{x}} $a$", "50+": "=1+1"}
+SECRET = 4.321987
+
+
+@pytest.fixture(scope="module")
+def edition(tmp_path_factory):
+    """Interviews with awkward names, and a group of two people with a tell-tale score."""
+    work = tmp_path_factory.mktemp("own")
+    folder = interviews(work / "data", text=True)
+    table = pd.read_csv(folder / "scores.csv", dtype={"Candidate": str}).replace(NAMES)
+    table["expertise"] = table["expertise"].mask(table["Candidate"] < "002", SECRET)
+    table["Age band"] = table["Age band"].mask(table["Candidate"] < "002", "tiny")
+    table.rename(columns={"fit": "<b>$fit$</b>"}).to_csv(folder / "scores.csv", index=False)
+    (folder / "dataset.yml").write_text(f"title: '{TITLE}'\nnoun: interview\nvectors: simulated")
+    build_edition(work / "book", {"dataset": str(folder)}, strict=True)
+    return work / "book"
+
+
+def results(edition):
+    return json.loads((edition / "results.json").read_text("utf-8"))["chapters"]
+
+
+def test_the_planted_gap_is_found_and_no_other(edition):
+    gaps = pd.DataFrame(results(edition)["bias"]["exact"]["all_groups"])
+    assert gaps.query("verdict == 'lower'")[["outcome", "group"]].to_numpy().tolist() == [
+        ["<b>$fit$</b>", "=1+1"]
+    ]
+    assert set(gaps.query("outcome == 'expertise'")["verdict"]) == {"too little data to tell"}
+
+
+def test_a_chapter_without_its_input_says_what_is_missing(edition):
+    stopped = {
+        name: found["stopped"] for name, found in results(edition).items() if "stopped" in found
+    }
+    assert list(stopped) == ["gesture"]
+    assert "action_units" in stopped["gesture"]
+
+
+def test_no_output_gives_the_ratings_of_a_tiny_group(edition):
+    assert results(edition)["data"]["exact"]["talks"] == 58
+    assert not [name for name, value in flatten(results(edition)) if "tiny" in f"{name}{value}"]
+    for path in [*edition.glob("notebooks/*"), *edition.rglob("*.html")]:
+        text = re.sub(r"base64,[^\"]*", "", path.read_text("utf-8"))
+        assert not re.search(r"“tiny”|>tiny<|4\.32\d", text), path
+
+
+def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
+    page, dialogs, texts = browser.new_page(), [], {}
+    page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
+    for path in [
+        edition / "html/index.html",
+        *edition.glob("html/*s/*.html"),
+        edition / "html/search.html",
+    ]:
+        if not path.parent.name.startswith("_"):
+            page.goto(path.as_uri())
+            texts[path.stem] = page.inner_text("body")
+            assert TITLE in texts[path.stem], path
+            assert TITLE in page.title(), path
+    assert dialogs == []
+    assert all(name in texts["data"] for name in [*NAMES.values(), "<b>$fit$</b>"])
+    assert "“<b>$fit$</b>” more often" in texts["bias"]
+    left_over = r"\b(TED|[Gg]ender|[Rr]ace|White|male|fascinating|[Cc]ooltube|talks)\b(?![.,)=\[])"
+    assert {
+        name: re.findall(left_over, text)
+        for name, text in texts.items()
+        if re.search(left_over, text)
+    } == {}
+
+
+def test_the_analysts_tutorial(follow_tutorial):
+    folder, out, errors = follow_tutorial("analyst")
+    assert re.findall(r"^(\w+) is (?:higher|lower) for (\w+)", out, re.M)[0] == (
+        "engaging",
+        "gender",
+    )
+    assert not re.search(r"^boring is|is \w+ for age_band", out, re.M)
+    assert "No problems found" in out
+    assert "WARNING" not in errors
+    assert not [
+        name for name, found in results(folder / "talks-book").items() if "stopped" in found
+    ]
+    assert (folder / "audit.html").exists()
+    assert (folder / "score.html").exists()
+
+
+def test_the_recommender_tutorial(follow_tutorial):
+    folder, out, _ = follow_tutorial("recommender")
+    assert "NDCG" in out
+    assert list(folder.glob("*.html"))

@@ -1,0 +1,115 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from hem import InputError
+from hem.book.results import changed_results
+from hem.book.running import Run, run_all
+from hem.book.tidying import records_of, tidy
+
+
+def notebook(path, *sources, ted=()):
+    cells = [new_code_cell(s, metadata={"tags": ["ted"] if s in ted else []}) for s in sources]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return Run(path.stem, path, {})
+
+
+def test_a_page_keeps_no_records_timings_or_cells_after_a_stop(tmp_path):
+    run = notebook(
+        tmp_path / "a.ipynb",
+        "from hem.book.chapter import Chapter; c = Chapter('a'); c.record(x=1); c.record(y=2)",
+        "print('only there')",
+        "c.stop('No faces.')",
+        "print('never')",
+        ted=["print('only there')"],
+    )
+    first, second = run_all([run, run], print)
+    assert records_of(first) == {"exact": {"x": 1, "y": 2}, "estimated": {}, "stopped": "No faces."}
+    page = nbformat.writes(tidy(first, ted=False))
+    assert page == nbformat.writes(tidy(second, ted=False))
+    assert "Not in this dataset" in page
+    assert not any(word in page for word in ("only there", "never", "SystemExit", "vnd.hem"))
+
+
+def test_a_failure_names_the_notebook_and_stops_the_others(tmp_path):
+    runs = [
+        notebook(tmp_path / "broken.ipynb", "1 / 0"),
+        notebook(tmp_path / "slow.ipynb", "while True: pass"),
+    ]
+    with pytest.raises(InputError, match=r"broken failed\. ZeroDivisionError: division by zero"):
+        run_all(runs, print)
+    assert not [p for p in psutil.Process().children() if "ipykernel" in str(p.cmdline())]
+
+
+def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
+    (tmp_path / "results.json").write_text("earlier")
+    (tmp_path / ".hem-files.json").write_text(json.dumps(["results.json"]))
+    command = [
+        sys.executable,
+        "-c",
+        "from hem.cli.app import main; main()",
+        "book",
+        "--only",
+        "cooltube",
+    ]
+    folder = tmp_path.parent / "rated"
+    folder.mkdir()
+    (folder / "t.csv").write_text(
+        "id,sex,score\n" + "".join(f"{i},{'ab'[i % 2]},{i}\n" for i in range(20))
+    )
+    options = ["--only", "bias", "--dataset", folder, "--out", tmp_path]
+    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    hem = psutil.Popen([*command, *options], stderr=subprocess.PIPE, text=True, preexec_fn=restore)
+    while not (kernels := [p for p in hem.children() if "ipykernel" in str(p.cmdline())]):
+        assert hem.poll() is None
+        time.sleep(0.05)
+    hem.send_signal(signal.SIGINT)
+    _, errors = hem.communicate(timeout=120)
+    assert hem.returncode == 130
+    assert "Traceback" not in errors
+    assert not any(kernel.is_running() for kernel in kernels)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".hem-files.json", "results.json"]
+    assert (tmp_path / "results.json").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-p", "epsilom", "0.1"], 'Did you mean "epsilon"'),
+        (["-p", "effort", "high"], '"effort" cannot be'),
+        (["-p", "seed", "-1"], '"seed" cannot be'),
+        (["-p", "seed"], "-p NAME VALUE"),
+        (["--only", "bais"], 'Did you mean "bias"'),
+    ],
+)
+def test_a_bad_parameter_is_refused_before_any_work(run_hem, tmp_path, arguments, message):
+    status, _, errors = run_hem("book", "--out", tmp_path / "out", *arguments)
+    assert (status, errors.count("\n"), (tmp_path / "out").exists()) == (1, 1, False)
+    assert message in errors
+
+
+def test_a_study_refuses_a_parameter_that_the_chapter_lacks(run_hem, tmp_path):
+    (tmp_path / "grid.yml").write_text("notebook: bias\ngrid:\n  epsilon: [0.1, 0.2]")
+    status, _, errors = run_hem("study", tmp_path / "grid.yml", "--out", tmp_path / "out")
+    assert status == 1
+    assert 'has no parameter "epsilon"' in errors
+
+
+def test_editions_differ_only_by_exact_results():
+    def edition(rate, accuracy, **more):
+        exact = {"gaps": [{"group": "a", "rate": rate}], **more}
+        return {"chapters": {"bias": {"exact": exact, "estimated": {"accuracy": accuracy}}}}
+
+    assert changed_results(edition(0.5, 0.7), edition(0.5000001, 0.6, added=1)) == []
+    assert changed_results(edition(0.5, 0.7), edition(0.501, 0.7)) == [
+        "bias.gaps.a.rate: 0.5 became 0.501"
+    ]
+    assert len(changed_results(edition(0.5, 0.7), edition(None, 0.7))) == 1

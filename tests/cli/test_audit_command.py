@@ -1,0 +1,100 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.folders import interviews
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = (
+        [("=1+1", "yes")] * 30
+        + [("=1+1", "no")] * 10
+        + [("<script>", "Yes")] * 10
+        + [("<SCRIPT>", "NO")] * 30
+    )
+    path = tmp_path / "hiring.csv"
+    path.write_text("\n".join(["Team;Hired", *(";".join(row) for row in rows)]))
+    return path
+
+
+def test_json_gives_the_group_minus_the_rest(table, run_hem):
+    status, out, errors = run_hem(
+        "audit", table, "--outcome", "hired", "--group", "team", "--format", "json"
+    )
+    rows = {row["group"]: row for row in json.loads(out)}
+    assert status == 0
+    assert [rows["=1+1"][key] for key in ("n", "rate", "gap", "verdict")] == [
+        40,
+        0.75,
+        0.5,
+        "higher",
+    ]
+    assert rows["=1+1"]["low"] < 0.5 < rows["=1+1"]["high"]
+    assert "count as one group" in errors
+
+
+def test_users_text_stays_text(table, run_hem, tmp_path):
+    report = tmp_path / "report.html"
+    _, out, _ = run_hem(
+        "audit",
+        table,
+        "--outcome",
+        "hired",
+        "--group",
+        "team",
+        "--format",
+        "csv",
+        "--report",
+        report,
+    )
+    assert "'=1+1" in {row["group"] for row in csv.DictReader(io.StringIO(out))}
+    page = report.read_text()
+    assert "&lt;SCRIPT&gt;" in page
+    assert "<script" not in page.lower()
+    assert "data:image/png" in page
+
+
+def test_several_raters_of_one_candidate_count_as_one_person(tmp_path, run_hem):
+    path = interviews(tmp_path / "data") / "scores.csv"
+    _, out, errors = run_hem(
+        "audit",
+        path,
+        "--outcome",
+        "fit",
+        "--outcome",
+        "expertise",
+        "--group",
+        "age band",
+        "--format",
+        "json",
+    )
+    rows = json.loads(out)
+    assert all(row["n"] == 3 * row["people"] for row in rows)
+    assert "Candidate" in errors
+    assert {row["verdict"] for row in rows if row["outcome"] == "expertise"} == {
+        "too little data to tell"
+    }
+    assert [row["group"] for row in rows if row["verdict"] == "lower"] == ["50+"]
+
+
+def test_a_missing_column_gets_one_message_and_no_report(table, run_hem, tmp_path):
+    status, out, errors = run_hem(
+        "audit", table, "--outcome", "hird", "--group", "team", "--report", tmp_path / "r.html"
+    )
+    assert (status, out, errors.count("\n")) == (1, "", 1)
+    assert 'hiring.csv has no column "hird"' in errors
+    assert not (tmp_path / "r.html").exists()
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = "import sys, hem, hem.cli.app; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True
+    ).stdout.split()
+    assert "hem.cli.app" in loaded
+    assert not {"torch", "gensim", "numba", "matplotlib", "pandas"} & set(loaded)
