@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import expit
-from scipy.stats import rankdata
+from scipy.stats import chi2, rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_array
@@ -49,7 +49,7 @@ def _chance(scores: NDArray, weights: NDArray) -> NDArray:
 
 
 def _reliability(estimates: NDArray, membership: NDArray, freedom: int) -> NDArray:
-    """Return, for each group, the James–Stein share of its estimate that is not sampling noise.
+    """Return, for each group, the share of its estimate's deviance that luck cannot explain.
 
     Where the features say nothing about a group, its gap in the training rows is luck. Closing
     that gap would cost accuracy and do nothing for new rows.
@@ -57,7 +57,8 @@ def _reliability(estimates: NDArray, membership: NDArray, freedom: int) -> NDArr
     shares = membership.mean(axis=0)
     ratios = np.where(membership, estimates / shares, (1 - estimates) / (1 - shares))
     deviance = 2 * np.log(ratios).sum(axis=0)
-    return 1 - freedom / deviance.clip(min=freedom)
+    luck = chi2.ppf(0.99, freedom)
+    return 1 - luck / deviance.clip(min=luck)
 
 
 class ParityClassifier(LabelsClassifier):

@@ -64,9 +64,9 @@ def test_a_gap_that_is_only_luck_costs_little_accuracy():
     for seed in range(6):
         X, y, groups = population(200, seed, betrayal=0)
         fitted = ParityClassifier().fit(X, y, sensitive_features=groups)
-        strict, free = fitted.scores_at(new, [(0.01, False), (1, False)])
+        strict, free = fitted.scores_at(new, [(0, False), (1, False)])
         costs.append(((free > 0) == truth).mean() - ((strict > 0) == truth).mean())
-    assert np.mean(costs) < 0.03
+    assert np.mean(costs) < 0.01
 
 
 def test_the_shift_is_as_accurate_as_the_linear_programme():
