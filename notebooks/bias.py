@@ -18,7 +18,7 @@ vectors = ""
 
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter, md
-from hem.book.sentences import describe_attributes, describe_gaps
+from hem.book.sentences import describe_attributes, describe_gaps, describe_widest
 from hem.plots.gaps import plot_group_gaps, plot_rates
 from hem.plots.heterogeneity import plot_rates_by_bin
 from hem.plots.theme import HEM_NAMES
@@ -32,7 +32,7 @@ from hem.studies.bias import (
     separated_bins,
 )
 from hem.studies.cohort import labels_of
-from hem.wording import count, listing
+from hem.wording import listing
 
 chapter = Chapter("bias", dataset=dataset, seed=seed, vectors=vectors)
 talks = chapter.load()
@@ -41,7 +41,11 @@ talks = chapter.load()
 paper = talks.kind == "ted"
 sides = audit_sides(talks, labels_of(talks), seed=seed)
 references = reference_rows(talks, sides)
-chapter.answer(describe_attributes(references, detail=False))
+audit = audit_labels(talks, seed=seed)
+widest = describe_widest(audit.gaps) if len(audit.gaps) > len(sides) else ""
+chapter.answer(
+    describe_attributes(references, detail=False) + (widest and f" Of all groups, {widest}")
+)
 chapter.record(
     gaps=sides[["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]]
 )
@@ -125,10 +129,9 @@ if combined is not None:
         caption="Each combination of groups against everyone else. A filled dot is a reported gap.",
         alt="A panel for each label, with each combination's gap and interval.",
     )
-    widest = combined.loc[combined["gap"].abs().idxmax()]
+    reported = is_found(combined["verdict"]).sum()
     chapter.say(
-        f"Reported: {count(int(is_found(combined['verdict']).sum()), 'gap')} of {len(combined)}. The largest measured gap is "
-        f"{abs(widest['gap']):.2f}, for “{md(widest['group'])}” in “{md(widest['outcome'])}”, and its verdict is *{widest['verdict']}*."
+        f"The audit reports {reported} of these {len(combined)} gaps. {describe_widest(combined)}"
     )
 elif len(talks.attributes) > 1:
     chapter.missing("A combination of groups has under five people, so no combination is shown.")

@@ -32,12 +32,12 @@ talks = chapter.load()
 counts = group_counts(talks)
 plural = md(talks.plural)
 majorities = [
-    f"{counts.loc[(attribute, group), 'share']:.0%} have {md(attribute)} “{md(group)}”"
+    f"“{md(group)}” for {md(attribute)} ({counts.loc[(attribute, group), 'share']:.0%} of the {plural})"
     for attribute, group in talks.attributes.items()
 ]
 chapter.answer(
     f"We analyse {len(talks):,} {plural} by {talks.table['speaker'].nunique():,} people. "
-    f"Of these {plural}, {listing(majorities)}."
+    f"The reference group is {listing(majorities)}."
 )
 chapter.record(talks=len(talks), groups=counts[["n", "people"]], planted=talks.planted)
 

@@ -34,6 +34,16 @@ class Run:
     parameters: Mapping[str, Any]
 
 
+class _Kernel(AsyncKernelManager):
+    """Remembers its client, which papermill leaves open on a kernel that it did not start."""
+
+    connected: Any = None
+
+    def client(self, **options: Any) -> Any:
+        self.connected = super().client(**options)
+        return self.connected
+
+
 def parameters_of(notebook: Path) -> list[str]:
     """Return the names in a notebook's parameters cell."""
     return list(papermill.inspect_notebook(str(notebook)))
@@ -42,7 +52,7 @@ def parameters_of(notebook: Path) -> list[str]:
 def run_all(runs: Sequence[Run], progress: Progress) -> list[NotebookNode]:
     """Return the executed notebooks. The first failure, or Ctrl-C, stops all of them."""
     workers = max(1, min(cpu_count(), MAX_KERNELS, len(runs)))
-    kernels: list[AsyncKernelManager] = []
+    kernels: list[_Kernel] = []
     with tempfile.TemporaryDirectory() as sockets, ThreadPoolExecutor(workers) as pool:
         threads = max(1, cpu_count() // workers)
 
@@ -67,8 +77,8 @@ def run_all(runs: Sequence[Run], progress: Progress) -> list[NotebookNode]:
     return [future.result() for future in futures]
 
 
-def _kernel(folder: Path) -> AsyncKernelManager:
-    return AsyncKernelManager(
+def _kernel(folder: Path) -> _Kernel:
+    return _Kernel(
         # With no folders to search, the kernel is this Python, whatever else is registered.
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
         connection_file=str(folder / "kernel.json"),
@@ -76,7 +86,7 @@ def _kernel(folder: Path) -> AsyncKernelManager:
     )
 
 
-def _execute(run: Run, kernel: AsyncKernelManager, threads: int) -> NotebookNode:
+def _execute(run: Run, kernel: _Kernel, threads: int) -> NotebookNode:
     environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ)
     try:
         arguments = ["--HistoryManager.enabled=False"]
@@ -96,5 +106,7 @@ def _execute(run: Run, kernel: AsyncKernelManager, threads: int) -> NotebookNode
     except (DeadKernelError, RuntimeError) as error:
         raise InputError(f"{run.label} failed. Its Python process ended: {error}.") from error
     finally:
+        if kernel.connected:
+            kernel.connected.stop_channels()
         if kernel.has_kernel:
             run_sync(kernel.shutdown_kernel)(now=True)

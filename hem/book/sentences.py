@@ -31,8 +31,8 @@ def describe_gaps(gaps: pd.DataFrame, *, detail: bool = True) -> str:
     ]
     if not found:
         if set(names) == {ALIKE}:
-            return f"By {attribute}, there is {ALIKE}."
-        return f"By {attribute}, no gap is found, but there is {UNCLEAR} that none is sizeable."
+            return f"By {attribute}, there is {ALIKE} between “{group}” and everyone else."
+        return f"By {attribute}, there is {UNCLEAR} whether “{group}” is rated differently."
     points = 100 * gaps.loc[is_found(gaps["verdict"]), "gap"].abs()
     size = " to ".join(dict.fromkeys([f"{points.min():.0f}", f"{points.max():.0f}"]))
     sentence = (
@@ -47,6 +47,19 @@ def describe_attributes(gaps: pd.DataFrame, *, detail: bool = True) -> str:
     """Return `describe_gaps` for each attribute."""
     by_attribute = gaps.groupby("attribute", sort=False)
     return " ".join(describe_gaps(rows, detail=detail) for _, rows in by_attribute)
+
+
+def describe_widest(gaps: pd.DataFrame) -> str:
+    """Return a sentence on an audit's widest reported gap, or nothing if it reports none."""
+    found = gaps[is_found(gaps["verdict"])]
+    if found.empty:
+        return ""
+    row = found.loc[found["gap"].abs().idxmax()]
+    return (
+        f"“{md(row['group'])}” stands out most, and is labelled “{md(row['outcome'])}” "
+        f"{100 * abs(row['gap']):.0f} points {'more' if row['gap'] > 0 else 'less'} often than "
+        "everyone else."
+    )
 
 
 def describe_verdicts(card: pd.DataFrame) -> str:

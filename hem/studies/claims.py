@@ -85,13 +85,17 @@ def _gap_claims(talks: Talks, seed: int) -> Iterator[Claim]:
         NOTHING: "",
     }
     for attribute, rows in steps.groupby("attribute", sort=False):
+        # The paper's two sides are known to its readers. A user's are not.
+        sides = (
+            f" ({talks.attributes[attribute]} against the rest)" if talks.kind == "folder" else ""
+        )
         for step, gaps in rows.groupby("held_equal", sort=False):
             if step in wordings:
                 paper = {NOTHING: _NO_NUMBER, HEM: _NO_NUMBER}.get(step, "our addition")
                 if talks.kind == "ted" and step == NOTHING:
                     paper = f"SPD up to {table_3()[f'true_spd_{attribute}'].max():.2f}"
                 verdict = any_of(gaps["verdict"].map(_DIFFERS))
-                claim = f"Ratings differ by {attribute}{wordings[step]}"
+                claim = f"Ratings differ by {attribute}{sides}{wordings[step]}"
                 yield Claim(claim, paper, _largest(gaps), verdict)
     if talks.kind == "ted":
         plain = steps[steps["held_equal"] == NOTHING]

@@ -136,7 +136,7 @@ def test_sentences_follow_the_gaps(biased, fair):
         in sentence(biased)
     )
     assert "less often" in sentence(simulate_talks(2000, gender_bias=-0.2))
-    assert sentence(fair) == "By gender, there is no sizeable gap."
+    assert sentence(fair) == "By gender, there is no sizeable gap between “male” and everyone else."
 
 
 def test_the_audit_is_calibrated():
