@@ -130,15 +130,23 @@ chapter.figure(
 #
 # ## One transcript, step by step
 
+# %% tags=["remove-cell"]
+candidates, among = values, ""
+
+# %% tags=["remove-cell", "ted"]
+if talks.kind == "ted":  # The topics of a personal story could point to who told it.
+    candidates = values[talks.table["keywords"].str.contains("ocean", na=False)]
+    among = " among those about the oceans"
+
 # %%
-middle = at_quantile(values, 0.5)
+middle = at_quantile(candidates, 0.5)
 score = worked_example(talks, middle, word_vectors, seed)
 fit = score.typical_fit()
 
 # %% tags=["remove-input"]
 row = score.row()
 chapter.say(
-    f"We take the {noun} with the median value. Of its {row['words']:,} words, "
+    f"We take the {noun} with the median value{among}. Of its {row['words']:,} words, "
     f"{row['content_words']:,} are content words, and the vectors cover {row['coverage']:.0%} of those. "
     + (
         "This run's vectors are simulated, like the words."

@@ -58,7 +58,8 @@ def recording(
     time = np.arange(frames) / fps
     home, away = _two_manners(random, units)
     swing = (1 + np.sin(2 * np.pi * (time / random.uniform(45, 65) + random.random()))) / 2
-    angle = (np.pi / 2 * np.sqrt(0.02 + 0.98 * variety) * swing)[:, None]
+    # The distance between two patterns follows the sine of the angle, and so the variety.
+    angle = (np.arcsin(0.12 + 0.88 * variety) * swing)[:, None]
     expressions = random.normal(size=(frames, _EXPRESSIONS))
     moved = np.cos(angle) * (expressions @ home) + np.sin(angle) * (expressions @ away)
     intensity = 1.5 + 0.4 * moved + random.normal(scale=0.15, size=moved.shape)

@@ -114,6 +114,11 @@ def read_action_units(
     frames = None if encoding else _as_written(path)
     if frames is None:
         frames = _as_saved_again(path, encoding)
+    if (blank := frames.isna()).any(axis=None):
+        empty = [unit for unit in unit_columns(frames.columns) if blank[unit].all()]
+        if empty:
+            raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
+        frames = frames[~blank.all(axis=1)]
     frames = _with_faces(frames, path)
     frames = _with_times(frames, fps, path)
     tracking = [name for name in dict.fromkeys(_TRACKING.values()) if name in frames]
@@ -183,7 +188,8 @@ def _as_saved_again(path: Path, encoding: str | None) -> pd.DataFrame:
         try:
             frames[name] = table[column] if name == "identity" else _decimals(table, column)
         except InputError:
-            if name != "timestamp":  # Times of day are no use, but --fps can stand in for them.
+            # Times of day are no use, but --fps can stand in for them.
+            if name != "timestamp" or not table[column].astype("str").str.contains(":").any():
                 raise
     return frames
 
@@ -249,10 +255,10 @@ def _increases(values: pd.Series) -> bool:
 
 
 def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataFrame:
-    if frames.iloc[-1].filter(like="AU").isna().any() and len(frames) > 1:
-        frames = frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
     if not (problem := _timestamp_problem(frames)):
         return frames
+    if frames.iloc[-1].isna().any() and not _timestamp_problem(frames.iloc[:-1]):
+        return frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
     if fps is None:
         raise InputError(f"{path} {problem}. Give the video's frames a second with --fps.")
     if "frame" in frames and frames["frame"].notna().all():

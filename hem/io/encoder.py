@@ -2,11 +2,11 @@
 
 import json
 import sqlite3
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -27,10 +27,6 @@ class Encoder(WordVectors):
     model does not know has no vector.
     """
 
-    def __init__(self, name: str, fingerprint: str) -> None:
-        super().__init__(name, fingerprint)
-        self._lock = Lock()
-
     def prepare(self, words: Iterable[str]) -> None:
         self.lookup(list(set(words)))
 
@@ -39,7 +35,7 @@ class Encoder(WordVectors):
             return np.empty((0, 0), np.float32)
         # SQLite, because the vocabulary grows, and several runs may add to it at once.
         path = cache_dir("vectors") / f"{self.fingerprint}.sqlite"
-        with self._lock, closing(sqlite3.connect(path, timeout=120)) as store:
+        with closing(sqlite3.connect(path, timeout=120)) as store:
             store.execute(f"pragma mmap_size = {2**30}")
             store.execute("create table if not exists vectors (word text primary key, vector blob)")
             query = (
@@ -56,22 +52,28 @@ class Encoder(WordVectors):
     @cached_property
     def _model(self) -> tuple[Any, Any]:
         try:
-            import transformers
+            with warnings.catch_warnings():  # In a notebook, its progress bars ask for widgets.
+                warnings.filterwarnings("ignore", "IProgress not found")
+                import huggingface_hub
+                import tqdm.auto  # noqa: F401
+                import transformers
         except ImportError as error:
             raise InputError(
                 f"The encoder {self.name} needs the transformers package. "
                 'In the project\'s folder, run: pip install ".[transformers]"'
             ) from error
+        huggingface_hub.logging.set_verbosity_error()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(self.name)
-            return tokenizer, transformers.AutoModel.from_pretrained(self.name).eval()
+            model = transformers.AutoModel.from_pretrained(self.name).eval()
         except (OSError, ValueError) as error:
             raise InputError(
                 f'"{self.name}" is not a file of word vectors, and cannot be loaded as a '
                 f"Hugging Face encoder: {str(error).splitlines()[0]}"
             ) from error
+        return tokenizer, model.get_encoder() if model.config.is_encoder_decoder else model
 
     def _encode(self, words: list[str]) -> Iterator[dict[str, bytes]]:
         if not words:

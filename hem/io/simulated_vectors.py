@@ -6,23 +6,23 @@ from numpy.typing import NDArray
 # The themes form a ring: each is close in meaning to the ones before and after it.
 _THEMES = """
 galaxy planet comet orbit telescope nebula asteroid eclipse rocket lunar solar cosmos meteor stellar
-particle photon quantum gravity magnet electron neutron laser plasma force motion prism atoms vacuum
-battery turbine reactor voltage engine diesel power cable generator steam furnace petrol panel watts
-carbon drought glacier storm warming weather rainfall monsoon arctic flood cloud thunder frost ozone
-ocean coral whale tides dolphin plankton island harbour shark lagoon seaweed current waves oyster
-forest tiger beetle habitat species eagle jungle wolves insect meadow otter badger nests pollen
-harvest wheat tractor cattle orchard barley seeds plough pasture farmer crops sheep maize compost
-bread kitchen recipe flavour butter pepper cheese dinner sugar garlic spice honey salad baking
-doctor vaccine patient fever clinic surgery nurse virus tumour therapy blood heart wound immune
-brain neuron memory sleep emotion cortex dream attention habit senses anxiety reflex instinct moods
-school teacher lesson pupil library classroom homework exams reading degree campus tutor essay maths
-melody rhythm violin chorus piano guitar concert opera drums singer harmony tempo ballad flute
-canvas painter gallery sculpture portrait sketch colour museum mural pottery brush marble easel
-mosaic street bridge subway housing traffic tower suburb plaza railway concrete avenue tunnel parks
-skyline market wages profit credit trade price banker budget pension investor savings salary export
-taxes court justice voter senate treaty rights judge ballot lawyer citizen prison mayor reform
-verdict software robot network server sensor pixel coding internet circuit laptop signal digital
-silicon radar satellite
+particle photon quantum gravity magnet electron neutron laser plasma force motion prism proton
+vacuum battery turbine reactor voltage engine diesel power cable generator steam furnace petrol
+panel boiler carbon drought glacier storm climate weather rainfall monsoon arctic flood cloud
+thunder frost ozone ocean coral whale tidal dolphin plankton island harbour shark lagoon seaweed
+current marine oyster forest tiger beetle habitat species eagle jungle falcon insect meadow otter
+badger burrow pollen harvest wheat tractor cattle orchard barley clover plough pasture farmer grain
+sheep maize compost bread kitchen recipe flavour butter pepper cheese dinner sugar garlic spice
+honey salad pastry doctor vaccine patient fever clinic surgery nurse virus tumour therapy blood
+heart wound immune brain neuron memory sleep emotion cortex dream attention habit vision anxiety
+reflex instinct temper school teacher lesson pupil library classroom homework pencil grammar degree
+campus tutor essay algebra melody rhythm violin chorus piano guitar concert cello trumpet singer
+harmony tempo ballad flute canvas painter gallery sculpture portrait sketch colour museum mural
+pottery brush marble easel mosaic street bridge subway housing traffic tower suburb plaza railway
+concrete avenue tunnel district skyline market payroll profit credit trade price banker budget
+pension investor savings salary export tariff court justice voter senate treaty lawsuit judge ballot
+lawyer citizen prison mayor reform verdict software robot network server sensor pixel coding
+internet circuit laptop signal digital silicon radar satellite
 """
 WORDS = tuple(_THEMES.split())
 _DIMENSIONS = 48

@@ -1,12 +1,15 @@
 """Word vectors from a download, a file or an encoder, converted once and then memory-mapped."""
 
+import codecs
 import hashlib
 import re
 import socket
 import sys
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz", ".bz2", ".zip", ".w2v", ".kv", ".model")
 _LONGEST_WORD = 64  # Bytes. Longer entries are web addresses, and would widen the whole index.
+_LONGEST_LINE = 2**18
 _SILENT_SECONDS = 20
 _OTHER_SOURCES = f"--vectors also takes a GloVe or word2vec file, or an encoder such as {MINILM}."
 
@@ -143,29 +147,52 @@ def _converted(name: str, key: str, source: Callable[[], Path]) -> VectorTable:
 
 
 def _parse(path: Path) -> VectorTable:
-    from gensim import utils
+    from gensim.utils import open as open_unpacking
+
+    try:
+        with open_unpacking(str(path.resolve()), "rb") as file:
+            first = file.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
+            second = file.readline(_LONGEST_LINE)
+            header = re.fullmatch(rb"(\d+)\s+(\d+)\s*", first)
+            if header and not re.fullmatch(rb"\S+(\s+[-+.\deE]+){2,}\s*", second):
+                words, matrix = _binary(path)
+            else:
+                words, matrix = _text(chain([b"" if header else first, second], file))
+        if header and len(matrix) < int(header[1]):
+            raise ValueError(f"it ends after {len(matrix):,} of {int(header[1]):,} words")
+    except (ValueError, EOFError, OSError, zlib.error) as error:
+        raise InputError(
+            f"{path} is not a whole GloVe or word2vec file: {str(error)[:120]}. Each line should "
+            "be a word and its numbers, in UTF-8. Unpack a zip archive first, and export a gensim "
+            "model with save_word2vec_format."
+        ) from error
+    return VectorTable.of(path.name, words, matrix)
+
+
+def _binary(path: Path) -> tuple[list[str], NDArray]:
     from gensim.models import KeyedVectors
 
-    location = str(path.resolve())
-    try:
-        with utils.open(location, "rb") as file:
-            header, first = file.readline(2**16).split(), file.readline(2**16)
-        has_header = len(header) == 2 and all(field.isdigit() for field in header)
-        binary = has_header and not re.fullmatch(rb"\S+( [-+.\deE]+){2,}\s*", first)
-        read = KeyedVectors.load_word2vec_format(
-            location, binary=binary, no_header=not has_header, unicode_errors="replace"
-        )
-        # gensim leaves an empty slot for each word that is listed twice.
-        words = [word for word in read.index_to_key if word is not None]
-        if not words or not read.vector_size:
-            raise ValueError("it holds no vectors")
-    except (ValueError, TypeError, EOFError, OSError) as error:
-        raise InputError(
-            f"{path} is not a GloVe or word2vec file ({str(error)[:120]}). Each line should be a "
-            "word and its numbers, separated by spaces. Unpack a zip archive first, and export "
-            "a gensim model with save_word2vec_format."
-        ) from error
-    return VectorTable.of(path.name, words, read.vectors)
+    read = KeyedVectors.load_word2vec_format(path.resolve(), binary=True, unicode_errors="replace")
+    # gensim leaves an empty slot for each word that is listed twice.
+    return [word for word in read.index_to_key if word is not None], read.vectors
+
+
+def _text(lines: Iterable[bytes]) -> tuple[list[str], NDArray]:
+    """Split from the right: GloVe's 840B file has words with spaces, which gensim refuses."""
+    words, rows, size = [], bytearray(), 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        size = size or len(line.split()) - 1
+        word, *fields = line.rsplit(None, size)
+        try:
+            rows += np.array(fields, np.float32).reshape(size or 2).tobytes()
+        except ValueError:
+            raise ValueError(f"line {number} is not a word and {size or 'its'} numbers") from None
+        words.append(word.decode(errors="replace").strip())
+    if not words:
+        raise ValueError("it is empty")
+    return words, np.frombuffer(rows, np.float32).reshape(-1, size)
 
 
 def _download(name: str) -> Path:

@@ -1,6 +1,10 @@
 """Work on several talks at once."""
 
-from collections.abc import Callable, Generator, Iterable
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,4 +20,24 @@ def in_order(
         return
     from joblib import Parallel, delayed
 
-    yield from Parallel(n_jobs, return_as="generator")(delayed(function)(item) for item in items)
+    with _deaf_children():
+        results = Parallel(n_jobs, return_as="generator")(delayed(function)(i) for i in items)
+    try:
+        for result in results:  # noqa: UP028, since `yield from` would close it too early.
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib regrets the cancelled work.
+            results.close()
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes started here ignore Ctrl-C. Their parent ends them, without a traceback each."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -39,7 +39,10 @@ def embedding(speakers: dict[str, Windows], seed: int) -> pd.DataFrame:
     from sklearn.manifold import TSNE
 
     patterns = pd.concat({name: pd.DataFrame(w.patterns) for name, w in speakers.items()})
-    places = TSNE(random_state=seed).fit_transform(patterns.to_numpy())
+    # At the usual perplexity of 30, t-SNE gives every cloud about the same size.
+    places = TSNE(perplexity=0.6 * len(patterns), random_state=seed).fit_transform(
+        patterns.to_numpy()
+    )
     return pd.DataFrame(places, index=patterns.index.droplevel(1), columns=["x", "y"])
 
 

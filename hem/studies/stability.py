@@ -20,8 +20,13 @@ def closeness(rho: float) -> str:
     >>> closeness(0.98), closeness(0.1)
     ('almost the same', 'quite differently')
     """
-    words = {0.95: "almost the same", 0.7: "much the same", 0.4: "only partly the same"}
-    return next((word for least, word in words.items() if rho >= least), "quite differently")
+    words = {
+        0.95: "almost the same",
+        0.7: "much the same",
+        0.4: "only partly the same",
+        -0.7: "quite differently",
+    }
+    return next((word for least, word in words.items() if rho >= least), "mostly in reverse")
 
 
 def at_quantile(values: pd.Series, quantile: float) -> str:

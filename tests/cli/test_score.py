@@ -1,0 +1,172 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hem import gesture_heterogeneity, load_vectors, verbal_heterogeneity
+from hem.datasets.simulated_raw import recording, transcript
+
+SCORE = [sys.executable, "-c", "from hem.cli.app import main; main()", "score"]
+OFFLINE = ["--vectors", "simulated"]
+
+
+def write_talk(folder, name, variety=0.5, *, words=True, face=True):
+    folder.mkdir(exist_ok=True)
+    if words:
+        (folder / f"{name}.txt").write_text("\n".join(transcript(variety)))
+    if face:
+        recording(variety, seconds=30).to_csv(folder / f"{name}.csv", index=False)
+
+
+@pytest.fixture
+def score(run_hem):
+    def run(*arguments):
+        status, out, err = run_hem("score", *arguments, *OFFLINE, "--format", "json")
+        return status, {row["talk"]: row for row in json.loads(out or "[]")}, err
+
+    return run
+
+
+def test_files_that_share_a_stem_are_one_talk(tmp_path, score):
+    write_talk(tmp_path / "transcripts", "007", face=False)
+    write_talk(tmp_path / "action_units", "007", words=False)
+    (tmp_path / "action_units/007_of_details.txt").write_text("Input: 007.mp4")
+    (tmp_path / "talks.csv").write_text("talk,rating\n007,5\n")
+    (tmp_path / "._007.txt").write_bytes(b"\0\5")
+    status, rows, err = score(tmp_path, tmp_path / "transcripts/007.txt")
+    assert (status, list(rows)) == (0, ["007"])
+    assert "passed over" in err
+    row = rows["007"]
+    assert row["hem_tr"] == verbal_heterogeneity({"a": transcript(0.5)}, "simulated")["a"]
+    assert row["hem_ges"] == pytest.approx(gesture_heterogeneity(recording(0.5, seconds=30)))
+    assert (row["words"], row["windows"], row["windows_skipped"]) == (640, 5, 0)
+
+
+def test_options_reach_the_metrics(tmp_path, score):
+    write_talk(tmp_path, "a")
+    flags = "--topics 6 --top-words 4 --eigenvalues 3 --restarts 7 --seed 2 --window 6 --step 2"
+    row = score(tmp_path, *flags.split())[1]["a"]
+    options = {"n_topics": 6, "n_words": 4, "n_eigenvalues": 3, "restarts": 7, "random_state": 2}
+    assert (
+        row["hem_tr"] == verbal_heterogeneity({"a": transcript(0.5)}, "simulated", **options)["a"]
+    )
+    assert row["windows"] == 13
+    assert score(tmp_path, "--min-confidence", 0.99)[1]["a"]["windows_skipped"] == 5
+
+
+def test_a_bad_file_costs_only_its_own_value(tmp_path, score):
+    write_talk(tmp_path, "good")
+    write_talk(tmp_path, "half", face=False)
+    (tmp_path / "half.csv").touch()
+    (tmp_path / "video.mp4").touch()
+    status, rows, err = score(tmp_path, tmp_path / "video.mp4", tmp_path / "god.txt")
+    assert status == 1
+    assert rows["good"]["error"] is None
+    assert rows["half"]["hem_tr"] == rows["good"]["hem_tr"]
+    assert "half.csv is empty" in rows["half"]["error"]
+    assert "FeatureExtraction" in rows["video"]["error"]
+    assert 'Did you mean "good.txt"' in err
+
+
+def test_namesakes_in_two_folders_are_not_merged(tmp_path, score):
+    for year in ("2023", "2024"):
+        write_talk(tmp_path / year, "keynote")
+    status, rows, _ = score(tmp_path)
+    assert (status, rows["keynote"]["hem_tr"], rows["keynote"]["hem_ges"]) == (1, None, None)
+    assert rows["keynote"]["error"].count("share a stem") == 2
+
+
+def test_a_face_needs_no_vectors_and_no_heavy_library(tmp_path):
+    write_talk(tmp_path, "a", words=False)
+    code = (
+        "import sys; from hem.cli.app import app; import hem.io.vectors as v; del v._download;"
+        "app(['score', sys.argv[1]], standalone_mode=False);"
+        "print({'torch', 'gensim', 'numba', 'matplotlib', 'sklearn'} & set(sys.modules))"
+    )
+    out = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert "HEM_ges" in out.stdout
+    assert out.stdout.endswith("set()\n")
+
+
+def test_without_a_network_the_default_vectors_give_one_message(tmp_path, run_hem, monkeypatch):
+    def offline(url):
+        raise OSError("no route")
+
+    monkeypatch.setattr("gensim.downloader.urlopen", offline)
+    monkeypatch.setattr("gensim.downloader.BASE_DIR", str(tmp_path))
+    write_talk(tmp_path, "a")
+    status, out, err = run_hem("score", tmp_path)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert "glove-wiki-gigaword-300" in err
+    assert "--vectors" in err
+
+
+def test_names_stay_text(tmp_path, run_hem):
+    name = "=1+1 <script> {{x}} $a$ [red] #"
+    write_talk(tmp_path / "in", name)
+    assert name in run_hem("score", tmp_path / "in", *OFFLINE, "--report", tmp_path / "a.html")[1]
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "<script>" not in page
+    assert "<h2>=1+1 &lt;script&gt; {{x}} $a$ [red] #</h2>" in page
+    assert page.count("<img") == 3
+    assert f"\n'{name}," in run_hem("score", tmp_path / "in", *OFFLINE, "--format", "csv")[1]
+
+
+def test_a_report_folder_has_a_page_for_each_talk(tmp_path, score):
+    (tmp_path / "index.txt").write_text("Thank you.")
+    (tmp_path / "a #1.txt").touch()
+    score(tmp_path, "--report", tmp_path / "out")
+    assert 'href="talks/a%20%231.html"' in (tmp_path / "out/index.html").read_text("utf-8")
+    assert "too short" in (tmp_path / "out/talks/index.html").read_text("utf-8")
+    assert "Name a folder" in score(tmp_path, "--report", tmp_path / "out.pdf")[2]
+
+
+def test_real_samples_give_a_value_or_the_cause(shared, run_hem):
+    glove = shared / "data/vectors/glove-6b-50d-subset.txt.gz"
+    status, out, err = run_hem("score", shared / "samples", "--vectors", glove, "--format", "json")
+    outcomes = {
+        row["talk"]: row["hem_tr"] or row["hem_ges"] or row["reason"] or row["error"]
+        for row in json.loads(out)
+    }
+    for talk in ("whisper", "youtube-rolling-short", "pyfeat-openface-wide"):
+        assert "too short" in outcomes.pop(talk)
+    assert "--fps" in outcomes.pop("pyfeat-own-format")
+    assert [type(value) for value in outcomes.values()] == [float] * 8
+    assert status == 1
+    assert "of 2 faces, scored face 0" in err
+
+
+def test_two_runs_share_a_cold_cache_and_workers_change_nothing(tmp_path):
+    for n in range(4):
+        write_talk(tmp_path / "in", n, n / 4)
+    table = load_vectors("simulated")
+    rows = zip(table.words.astype(str), table.matrix, strict=True)
+    (tmp_path / "v.txt").write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in rows))
+    command = [*SCORE, tmp_path / "in", "--vectors", tmp_path / "v.txt", "--format", "csv"]
+    runs = [subprocess.Popen([*command, "--jobs", n], stdout=subprocess.PIPE) for n in "12"]
+    first, second = (run.communicate()[0] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert first == second
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals a process group")
+def test_ctrl_c_leaves_no_worker_and_no_report(tmp_path):
+    (tmp_path / "0.txt").write_text("Too short, so it is reported once the workers run.")
+    for n in range(1, 60):
+        write_talk(tmp_path, n, face=False)
+    options = ["--jobs", "2", "--restarts", "1000", "--report", tmp_path / "out.html"]
+    run = subprocess.Popen(
+        [*SCORE, tmp_path, *OFFLINE, *options],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    assert "too short" in run.stderr.readline()
+    os.killpg(run.pid, signal.SIGINT)
+    out, err = run.communicate(timeout=30)  # The pipes close only once every worker has gone.
+    assert (run.returncode, out, err.strip()) == (130, "", "")
+    assert not list(tmp_path.glob("*.html"))

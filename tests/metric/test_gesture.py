@@ -1,0 +1,177 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
+
+from hem import InputError, gesture_heterogeneity, read_action_units
+from hem.datasets.simulated_raw import recording
+from hem.io.action_units import OPENFACE_UNITS
+from hem.metric.gesture import distance_quantile, farthest_pair, largest_changes
+from hem.metric.windows import cut_windows
+from hem.studies.gesture import with_failures
+
+UNITS = list(OPENFACE_UNITS)
+
+
+def matrices(frames, starts, window=10):
+    time = frames["timestamp"]
+    parts = (frames.loc[(time >= s) & (time < s + window), UNITS] for s in starts)
+    return np.array([part.corr().fillna(0) for part in parts])
+
+
+def distances(frames, starts, window=10):
+    return pdist(matrices(frames, starts, window)[:, *np.triu_indices(17, 1)])
+
+
+@pytest.mark.parametrize(
+    ("name", "windows", "constant", "expected"),
+    [
+        ("openfacer-lara", 13, 1, 3.539407),
+        ("openfacer-teddy", 20, 0, 4.407710),
+        ("facsvatar-2people_60fps_p0", 5, 4, 4.962685),
+    ],
+)
+def test_reference_values(shared, name, windows, constant, expected):
+    frames = read_action_units(shared / f"samples/openface/{name}.csv")
+    assert gesture_heterogeneity(frames) == pytest.approx(expected, abs=1e-6)
+    varies = cut_windows(frames).varies
+    assert (len(varies), (~varies.all(axis=1)).sum()) == (windows, constant)
+
+
+@given(
+    fps=st.sampled_from([7.5, 24, 29.97, 60]),
+    window=st.sampled_from([4, 7, 10]),
+    step=st.sampled_from([1.5, 5, 12]),
+    seed=st.integers(0, 99),
+)
+def test_equals_the_definition_written_out(fps, window, step, seed):
+    frames = recording(0.6, seed, seconds=33.3, fps=fps)
+    frames.loc[frames["timestamp"] < 14, "AU04_r"] = 0.7
+    frames = frames.drop(frames.index[3:-1:11])
+    expected = distances(frames, np.arange(0, 33.3 - window, step), window)
+    options = {"window": window, "step": step}
+    assert gesture_heterogeneity(frames, **options) == pytest.approx(expected.max(), abs=1e-8)
+    found = gesture_heterogeneity(frames, **options, details=True)
+    assert found["hem_ges_q95"] == pytest.approx(np.quantile(expected, 0.95), abs=1e-6)
+    median = gesture_heterogeneity(frames, **options, quantile=0.5)
+    assert median == pytest.approx(np.median(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize(("frames", "windows"), [(600, 3), (599, 2), (450, 2), (449, 1), (0, 0)])
+def test_only_whole_windows_count(frames, windows):
+    found = gesture_heterogeneity(recording(1, seconds=20, fps=30)[:frames], details=True)
+    assert found["windows"] == windows
+    assert np.isnan(found["hem_ges"]) == (windows < 2) == ("too short" in found["reason"])
+
+
+@pytest.mark.parametrize("junk", [0, 5, np.nan, np.inf, -1e300])
+@pytest.mark.parametrize("fault", [{"success": 0}, {"confidence": 0.69}])
+def test_failed_frames_and_their_neighbours_play_no_part(junk, fault):
+    frames = recording(0.5, seconds=31)
+    failed = np.array([0, 40, 41, 200, 464])
+    frames.loc[failed, list(fault)] = list(fault.values())
+    left_out = frames.index.intersection([*failed - 1, *failed, *failed + 1])
+    spoilt = frames.copy()
+    spoilt.loc[left_out, UNITS] = junk
+    found = gesture_heterogeneity(spoilt, details=True)
+    assert found["hem_ges"] == gesture_heterogeneity(frames)
+    assert found["hem_ges"] == pytest.approx(
+        distances(frames.drop(left_out), range(0, 21, 5)).max()
+    )
+    assert found["frames_dropped"] == 11
+
+
+def test_a_blank_intensity_fails_its_frame():
+    blank, failed = recording(0.5), recording(0.5)
+    blank.loc[100, "AU12_r"], failed.loc[100, "success"] = np.nan, 0
+    assert gesture_heterogeneity(blank) == gesture_heterogeneity(failed)
+
+
+@pytest.mark.parametrize("name", ["simulated", "openfacer-lara", "openfacer-teddy"])
+def test_failing_three_percent_moves_it_by_under_three(name, request):
+    if name == "simulated":
+        clean = recording(0.5, fps=30)
+    else:
+        clean = read_action_units(
+            request.getfixturevalue("shared") / f"samples/openface/{name}.csv"
+        )
+    moved = [gesture_heterogeneity(with_failures(clean, 0.03, seed)) for seed in range(20)]
+    assert np.median(np.abs(np.array(moved) / gesture_heterogeneity(clean) - 1)) < 0.03
+
+
+def test_windows_with_under_half_their_frames_are_skipped():
+    frames = recording(0.5, seconds=40)
+    frames.loc[frames["timestamp"].between(12, 18), "success"] = 0
+    assert cut_windows(frames).skipped.tolist() == [10]
+    assert cut_windows(frames[frames["success"] == 1]).skipped.tolist() == [10]
+    assert cut_windows(frames, drop_failed=False).skipped.tolist() == []
+    assert "too few good" in gesture_heterogeneity(frames.assign(success=0), details=True)["reason"]
+
+
+def test_a_frozen_face_is_undefined_and_not_zero():
+    frozen = recording(0.5).assign(**dict.fromkeys(UNITS, 0.3))
+    assert np.isnan(gesture_heterogeneity(frozen))
+
+
+def test_faces_are_never_mixed():
+    speaker, guest = recording(0.9, 1, seconds=60), recording(0.1, 2, seconds=70)
+    guest.loc[450:, "success"] = 0
+    both = pd.concat([guest.assign(face_id=0), speaker.assign(face_id=3)]).sample(
+        frac=1, random_state=0
+    )
+    found = gesture_heterogeneity(both, details=True)
+    assert (found["face"], found["faces"]) == ("3", 2)
+    assert found["hem_ges"] == pytest.approx(gesture_heterogeneity(speaker))
+    assert gesture_heterogeneity(both, face=0) == pytest.approx(gesture_heterogeneity(guest))
+    with pytest.raises(InputError, match="has 0 and 3"):
+        gesture_heterogeneity(both, face=1)
+    with pytest.raises(InputError, match="face_id"):
+        gesture_heterogeneity(both.drop(columns="face_id"))
+
+
+def test_takes_a_frame_straight_from_pandas_with_clock_times():
+    frames = recording(0.5, seconds=30)
+    late = frames.assign(timestamp=frames["timestamp"] + 1.7e9).add_prefix(" ").iloc[:, ::-1]
+    assert gesture_heterogeneity(late) == pytest.approx(gesture_heterogeneity(frames))
+
+
+def test_a_stray_timestamp_is_refused():
+    frames = recording(0.5)
+    frames.loc[7, "timestamp"] = 1e12
+    with pytest.raises(InputError, match="hours"):
+        gesture_heterogeneity(frames)
+
+
+def test_eigenvalues_are_the_top_two_of_each_window():
+    frames = recording(0.5, seconds=20).assign(AU01_r=0.0)
+    expected = np.linalg.svd(matrices(frames, [0, 5, 10]), compute_uv=False)[:, :2]
+    np.testing.assert_allclose(cut_windows(frames).eigenvalues(), expected)
+
+
+def test_names_the_moments_and_the_pair_that_changes():
+    random = np.random.default_rng(0)
+    frames = pd.DataFrame(random.normal(size=(1200, 17)), columns=UNITS)
+    frames["timestamp"] = np.arange(1200) / 30
+    frames.loc[150:449, "AU12_r"] = frames["AU06_r"]
+    frames.loc[750:1049, "AU12_r"] = -frames["AU06_r"]
+    found = gesture_heterogeneity(frames, details=True)
+    assert (found["moment_a"], found["moment_b"]) == (5, 25)
+    change = largest_changes(cut_windows(frames)).iloc[0]
+    assert change.name == "AU06 (cheek raiser) and AU12 (lip corner puller)"
+    assert change.tolist() == pytest.approx([1, -1])
+
+
+def test_many_windows_are_searched_in_parts():
+    points = np.random.default_rng(0).normal(size=(2500, 3))
+    points[[700, 2400]] = [[30, 0, 0], [0, 40, 0]]
+    assert farthest_pair(points) == (50, 700, 2400)
+    assert distance_quantile(points) == pytest.approx(np.quantile(pdist(points), 0.95), rel=0.02)
+
+
+def test_recovers_the_planted_order():
+    variety = np.linspace(0, 1, 25)
+    values = [gesture_heterogeneity(recording(v, n)) for n, v in enumerate(variety)]
+    assert spearmanr(values, variety).statistic > 0.95

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hem import gesture_heterogeneity, load_vectors, simulate_talks, verbal_heterogeneity
+from hem.datasets.simulated_raw import recording, transcript
+from hem.datasets.talks import RawInput
+from hem.metric.doc2vec import doc2vec
+from hem.studies import scoring
+from hem.studies.gesture import failure_trial, length_trial, window_sensitivity
+from hem.studies.stability import rank_agreement
+from hem.studies.verbal import ANOTHER_SEED, RANDOM_VECTORS, recorded_agreement, sensitivity
+
+TALKS = simulate_talks(12)
+A, B, C = TALKS.table.index[:3]
+
+
+def with_raw(name, texts=(), faces=()):
+    return replace(TALKS, raw=RawInput(lambda: name, lambda: dict(texts), lambda: dict(faces)))
+
+
+def test_each_talk_gets_its_own_values_and_nan_without_input():
+    talks = with_raw("mixed", {A: transcript(0.5), C: ["Hi"]}, {B: recording(0.5)})
+    scores = scoring.score_talks(talks, random_state=3)
+    alone = verbal_heterogeneity({A: transcript(0.5)}, "simulated", random_state=3)
+    assert scores["hem_tr"].dropna().to_dict() == alone.to_dict()
+    assert scores["hem_ges"].dropna().to_dict() == {B: gesture_heterogeneity(recording(0.5))}
+
+
+def test_recordings_alone_need_no_vectors():
+    talks = replace(with_raw("faces", faces={A: recording(0.5)}), vectors="missing.txt")
+    assert scoring.score_talks(talks)["hem_ges"].count() == 1
+    assert scoring.document_vectors(talks) is None
+
+
+def test_new_ratings_reuse_the_scores_and_another_corpus_does_not(monkeypatch):
+    first = scoring.score_talks(TALKS)
+    assert not first.equals(scoring.score_talks(simulate_talks(13).subset(first.index)))
+    monkeypatch.delattr(scoring, "verbal_heterogeneity")
+    monkeypatch.delattr(scoring, "cut_windows")
+    assert scoring.score_talks(replace(TALKS, table=TALKS.table.assign(views=1))).equals(first)
+
+
+def test_eigenvalues_are_padded_with_zeros():
+    faces = {
+        A: recording(0.5, seconds=15),
+        B: recording(0.5, seconds=25),
+        C: recording(0, seconds=3),
+    }
+    padded = scoring.gesture_eigenvalues(with_raw("lengths", faces=faces))
+    assert (padded > 0).sum(axis=1).to_dict() == {A: 4, B: 8}
+    assert (padded.loc[A, 4:] == 0).all()
+    assert scoring.gesture_eigenvalues(with_raw("nothing")) is None
+
+
+def test_doc2vec_is_repeatable_and_puts_like_with_like():
+    random = np.random.default_rng(0)
+    themes = [" ".join(transcript(0, seed)).split() for seed in (0, 3)]
+    texts = {n: random.choice(themes[n % 2], 400).tolist() for n in range(20)}
+    vectors = doc2vec(texts)
+    assert vectors.equals(doc2vec(texts))
+    nearest = (vectors.T.corr() - np.eye(20)).idxmax()
+    assert (nearest % 2 == nearest.index % 2).all()
+
+
+def test_rank_agreement_by_hand():
+    swapped = np.arange(28).reshape(2, 14)[::-1].ravel()  # Every rank is 14 out.
+    found = rank_agreement(pd.Series(range(28)), pd.DataFrame({"a": swapped})).loc["a"]
+    rho = 1 - 6 * 28 * 14**2 / (28 * (28**2 - 1))
+    assert found["rho"] == pytest.approx(rho)
+    assert np.arctanh(found["high"]) - np.arctanh(rho) == pytest.approx(0.4159, abs=1e-3)
+
+
+def test_the_order_survives_a_seed_and_not_meaningless_vectors():
+    ids = TALKS.table.index.tolist()
+    rho = sensitivity(TALKS, ids, load_vectors("simulated"), 0)["rho"]
+    assert rho[ANOTHER_SEED] > 0.9 > 0.5 > rho[RANDOM_VECTORS]
+    assert (window_sensitivity(TALKS, ids)["rho"] > 0.7).all()
+
+
+def test_the_quantile_resists_length_and_dropping_resists_failures():
+    growth = length_trial(5, 0).query("minutes == 32").groupby("summary")["change"].median()
+    assert growth["maximum"] > 0.05 > abs(growth["95th percentile"])
+    harm = failure_trial(5, 0).query("share == 0.03").groupby("handling")["change"].median().abs()
+    assert harm["kept"] > 0.1 > 0.03 > harm["left out"]
+
+
+def test_the_recorded_agreement_meets_its_targets():
+    recorded = recorded_agreement()
+    assert recorded["glove_between_seeds"] >= 0.97
+    assert recorded["glove_with_published"] >= 0.75
