@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from joblib import Parallel, delayed
 
 from benchmarks.harness import HEM, Figure, best_time, process, python, versus
 from hem import attention_scores, audit_exposure, gini, rerank
@@ -208,14 +209,16 @@ def against_detconstsort(queries: int, candidates: int = 30, top: int = 10) -> I
     )
 
 
+def alarm(seed: int, penalty: float) -> bool:
+    """Whether the audit reports anything or, with a penalty, reports the group that has it."""
+    audit = audit_exposure(*simulate_log(300, penalty=penalty, random_state=seed), by="label")
+    return audit.groups["verdict"].iloc[1] == "too little" if penalty else bool(audit.unfair)
+
+
 def calibration(logs: int) -> Iterator[Figure]:
     def alarms(number: int, penalty: float) -> float:
-        seeds = range(SEED, SEED + number)
-        simulated = (simulate_log(300, penalty=penalty, random_state=seed) for seed in seeds)
-        audits = (audit_exposure(*data, by="label") for data in simulated)
-        if penalty:
-            return float(np.mean([a.groups["verdict"].iloc[1] == "too little" for a in audits]))
-        return float(np.mean([audit.unfair for audit in audits]))
+        jobs = (delayed(alarm)(seed, penalty) for seed in range(SEED, SEED + number))
+        return float(np.mean(Parallel(n_jobs=-1)(jobs)))
 
     rate = alarms(logs, 0)
     yield Figure(

@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,9 @@ def open_log(patterns: Paths, *, encoding: str | None = None) -> tuple[Any, str]
     return pd.concat(frames, keys=map(str, files)), name
 
 
+@cache
 def connect() -> Any:
-    """Return a DuckDB connection with bounded memory, which never downloads an extension."""
+    """Return our one DuckDB connection, with bounded memory. It never downloads an extension."""
     import duckdb
 
     spill = Path(tempfile.gettempdir(), f"hem-{secrets.token_hex(8)}")
@@ -87,7 +89,9 @@ def duckdb_errors(source: str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise error.__cause__ or error from None  # DuckDB wraps Ctrl-C in one.
+        if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.Error as error:
         reason = " ".join(str(error).splitlines()[:3])[:400]
         raise InputError(
@@ -107,11 +111,10 @@ def split_on_disk(relation: Any, key: str, pieces: int) -> Iterator[Iterator[Any
     with tempfile.TemporaryDirectory(prefix="hem-") as folder:
         marked = relation.project(f"*, hash({identifier(key)}) % {pieces:d} AS piece")
         marked.write_parquet(folder, partition_by=["piece"], overwrite=True)
-        with connect() as connection:
-            yield (
-                connection.read_parquet(_literal(piece.glob("*")), hive_partitioning=False)
-                for piece in sorted(Path(folder).iterdir())
-            )
+        yield (
+            connect().read_parquet(_literal(piece.glob("*")), hive_partitioning=False)
+            for piece in sorted(Path(folder).iterdir())
+        )
 
 
 def _literal(files: Any) -> list[str]:

@@ -17,7 +17,7 @@ SHAPES = ["long", "wide", "lists", "text", "printed"]
 ENGINES = {
     "pandas": lambda frame: frame,
     "polars": lambda frame: pl.from_pandas(frame).lazy(),
-    "duckdb": lambda frame: duckdb.connect().from_arrow(pa.table(frame)),
+    "duckdb": lambda frame: duckdb.from_arrow(pa.table(frame)),
 }
 
 
