@@ -56,7 +56,7 @@ def build_edition(
     strict
         Treat Sphinx's warnings as errors.
     """
-    given = {"dataset": "simulated", "seed": 0, "effort": "quick"} | check_parameters(parameters)
+    given = check_parameters({"dataset": "simulated", "seed": 0, "effort": "quick", **parameters})
     for name in only:
         notebook_path(name)
     with publishing(out, expected=["results.json", "html/index.html"]) as draft:

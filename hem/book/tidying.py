@@ -22,7 +22,7 @@ def records_of(notebook: NotebookNode) -> dict[str, Any]:
 
 def tidy(notebook: NotebookNode, *, ted: bool) -> NotebookNode:
     """Drop, in place, records, timings, progress and whatever follows a chapter's early end."""
-    cells = []
+    cells: list[NotebookNode] = []
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", [])
         if TED_ONLY in tags and not ted:

@@ -18,10 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (score.score, audit.audit, exposure.exposure, exposure.rerank):
-    app.command()(command)
-for command in (folder.init, folder.check, book.fetch, book.study):
-    app.command()(command)
+app.command()(score.score)
+app.command()(audit.audit)
+app.command()(exposure.exposure)
+app.command()(exposure.rerank)
+app.command()(folder.init)
+app.command()(folder.check)
+app.command()(book.fetch)
+app.command()(book.study)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(book.book)
 
 

@@ -70,7 +70,7 @@ class Settings(BaseModel):
     covariates: Names = []
     language: str = "en"
     vectors: str = ""
-    fps: float | None = Field(None, gt=0)
+    fps: float | None = Field(default=None, gt=0)
     encoding: str | None = None
 
 

@@ -119,7 +119,7 @@ def audit_ratings(
     gaps["p_corrected"] = (gaps["p_corrected"] * data.groups.shape[1]).clip(upper=1)
     rounding = 1e-9 * data.outcomes.abs().max()  # All that a constant outcome varies by.
     margin = gaps["outcome"].map(MARGIN * data.outcomes.std(ddof=0) + rounding)
-    gaps["verdict"] = gap_verdicts(*(gaps[c] for c in ("low", "high", "p_corrected")), margin)
+    gaps["verdict"] = gap_verdicts(gaps["low"], gaps["high"], gaps["p_corrected"], margin)
     held_equal = [*data.quality, *data.covariates]
     if held_equal:
         gaps = gaps.join(_adjusted_gaps(data, gaps, margin))

@@ -18,8 +18,8 @@ def audit_values(
 ) -> RatingAudit:
     """Audit columns that have a row for each talk, with talks clustered by speaker."""
     table = pd.concat([values, groups, talks.table["speaker"]], axis=1)
-    named = {"outcomes": list(values), "groups": list(groups), "speaker": "speaker"}
-    return audit_ratings(table, **named, random_state=seed, **options)
+    options |= {"speaker": "speaker", "random_state": seed}
+    return audit_ratings(table, outcomes=list(values), groups=list(groups), **options)
 
 
 def audit_labels(talks: Talks, **options: Any) -> RatingAudit:

@@ -7,7 +7,7 @@ from hem.datasets.ted import published_predictions
 from hem.ratings.parity import spd
 
 SETTING = ["epsilon", "strength"]
-DEFINITIONS = {
+DEFINITIONS: dict[str, dict[str, tuple[str, str | None]]] = {
     "stated": {"gender": ("male", None), "race": ("White", None)},
     "actual": {"gender": ("female", "male"), "race": ("African American", "White")},
 }
