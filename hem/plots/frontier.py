@@ -34,6 +34,7 @@ def plot_frontier(summary: pd.DataFrame, attributes: list[str]) -> Figure:
                 ax.plot(gaps, rows["accuracy"], style, color=colour, markersize=5, label=model)
         ax.set_xlabel(f"SPD, {short(attribute, 20)}, {view}")
         ax.tick_params(labelbottom=True)
+        ax.locator_params(axis="x", nbins=4)
     axes[0].set_xlim(left=0)
     for ax in axes[::2]:
         ax.set_ylabel("Accuracy")

@@ -81,6 +81,7 @@ def plot_label_gaps(
             ax.plot(table[column], at, marker, color=colour, markersize=4.5, label=name)
         ax.set_yticks(rows, [short(label, 18) for label in truth.index])
         ax.set(xlabel=measure_titles([attribute])[column], ylim=(len(rows) - 0.5, -0.5))
+        ax.locator_params(axis="x", nbins=4)
         ax.grid(axis="y", visible=False)
     legend_below(figure, 3)
     return figure

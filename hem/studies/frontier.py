@@ -19,7 +19,7 @@ from hem.models.blocks import block_weights
 from hem.models.evaluation import Evaluation, Split
 from hem.models.parity import ParityClassifier
 from hem.studies.features import BLOCKS, Features
-from hem.studies.prediction import LOSSES, STRONGEST, evaluation_of, network_scores, obstacle
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores, obstacle
 
 BLIND, AWARE = "Ours, without attributes", "Ours, with attributes"
 THRESHOLDS, REDUCTION = "ThresholdOptimizer", "ExponentiatedGradient"
@@ -30,6 +30,8 @@ DEFAULT_TOLERANCE = ParityClassifier().tolerance
 DEFAULT, FREE = f"tolerance {DEFAULT_TOLERANCE:g}", "no constraint"
 PLAIN, BOUND = "no HEM term", f"bound {DEFAULT_TOLERANCE:g}"
 REPEATS = {"quick": 1, "full": 3}
+_STRONG = (0.05, 10.0)
+"""A cell of the grid where both losses bite, and neither has yet flattened the network."""
 
 Key = tuple[str, str]
 """A model and its setting."""
@@ -145,7 +147,7 @@ def _networks(talks: Talks, evaluation: Evaluation, setting: tuple[float, float]
         return {}
     scores = {(NETWORK, PLAIN): network_scores(talks, evaluation, strength=0)}
     for loss in LOSSES:
-        for epsilon, strength in sorted({setting, (0.05, 10.0), STRONGEST}):
+        for epsilon, strength in sorted({setting, _STRONG}):
             scores[network_key(loss, epsilon, strength)] = network_scores(
                 talks, evaluation, loss=loss, epsilon=epsilon, strength=strength
             )

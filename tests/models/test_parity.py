@@ -174,3 +174,15 @@ def test_bad_input_is_named(monkeypatch):
     monkeypatch.setattr(parity, "MAX_ROWS", 59)
     with pytest.raises(InputError, match="the limit is 59"):
         fit(X, y, sensitive_features=groups)
+
+
+def test_the_shares_behind_the_labels_sharpen_the_scores():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2100, 20))
+    shares = np.exp(X @ rng.normal(size=(20, 6)))
+    y, fit = shares > 1, {"sensitive_features": np.arange(100) % 2}
+    with_shares, without = (
+        ParityClassifier(1).fit(X[:100], y[:100], shares=given, **fit).score(X[100:], y[100:])
+        for given in (shares[:100], None)
+    )
+    assert with_shares > without + 0.03

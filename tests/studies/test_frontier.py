@@ -71,6 +71,13 @@ def test_nothing_about_one_test_talk_reaches_the_score_of_another(talks):
         np.testing.assert_allclose(after[key][0], scores[0], atol=1e-6)
 
 
+def test_the_vocabulary_comes_from_the_training_rows(talks):
+    keywords = ["a", "b"] * 50 + ["c; C ;d"] * 200
+    features = Features(replace(talks, table=talks.table.assign(keywords=keywords)))
+    assert features.scaled(["keywords"], np.arange(100))["keywords", 0].shape == (300, 2)
+    assert features.scaled(["keywords"], np.arange(300))["keywords", 0].shape == (300, 4)
+
+
 def test_shuffled_ratings_give_chance_accuracy(talks):
     # One shuffle has a standard error of 0.02, so the mean of four has 0.01.
     found = pd.DataFrame([shuffled_check(talks, seed=seed) for seed in range(4)]).mean()
