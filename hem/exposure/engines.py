@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals as nw
 import pandas as pd
+import pyarrow as pa
 
 from hem.errors import InputError
 from hem.io.logs import duckdb_errors, identifier, split_on_disk
@@ -67,7 +68,9 @@ def attach(frame: Frame, lookup: pd.DataFrame, on: str) -> Frame:
         hem_small_table = lookup  # noqa: F841
         small = native.query("hem_log", "SELECT * FROM hem_small_table")
     elif engine.is_spark_like():
-        small = native.sparkSession.createDataFrame(lookup).hint("broadcast")
+        # From Arrow, Spark needs no Python on its executors.
+        table = pa.Table.from_pandas(lookup, preserve_index=False)
+        small = native.sparkSession.createDataFrame(table).hint("broadcast")
     else:
         small = nw.get_native_namespace(frame).from_pandas(lookup)
     other = nw.from_native(small).lazy()

@@ -16,6 +16,8 @@ from hem.exposure.weights import Weights, list_length, position_weights
 from hem.wording import count
 
 MAX_GROUPS = 30
+MAX_PLACES = 200
+"""The time for one list grows with the cube of the places to fill."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,6 +136,11 @@ def rerank(
 
     table = position_weights(weights, list_length(found.position, top))
     shown, known = found.position < len(table), found.code >= 0
+    if (places := int(np.bincount(found.query, shown).max())) > MAX_PLACES:
+        raise InputError(
+            f"{found.source} has a list with {places:,} places to fill; the limit is {MAX_PLACES}. "
+            "Say with --top how many places users see, and the rest become candidates."
+        )
     weight = np.append(table, 0)[np.minimum(found.position, len(table))] * known
     if not weight.any():
         raise InputError("No item of the catalogue stands in a place that gets attention.")

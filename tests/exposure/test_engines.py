@@ -66,6 +66,7 @@ def test_globs_of_files(check, shapes, tmp_path, monkeypatch, shape, suffix, lar
 
 
 def test_a_read_only_database_with_tables_of_its_own(check, messy, tmp_path):
+    pytest.importorskip("duckdb", minversion="2")
     with duckdb.connect(tmp_path / "shop.db") as database:
         database.from_df(messy[0]).create("log")
         database.execute("CREATE TABLE lookup AS SELECT 1")
@@ -98,9 +99,10 @@ def test_a_damaged_parquet_file_is_named(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
-def test_spark_in_local_mode(check, messy, shapes, tmp_path):
+def test_spark_in_local_mode(check, messy, shapes, tmp_path, monkeypatch):
     if not shutil.which("java"):
         pytest.skip("Spark needs Java 17 or later")
+    monkeypatch.setenv("PYSPARK_PYTHON", "no-python-on-the-executors")
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",

@@ -113,6 +113,13 @@ def test_a_long_log_needs_about_one_solution_for_each_list(monkeypatch):
     assert sum(solved) < 2 * 90_000
 
 
+def test_a_list_too_long_to_solve_is_refused_unless_it_is_cut():
+    log, items = simulate_log(2, length=201)
+    with pytest.raises(InputError, match=r"201 places .* --top"):
+        rerank(log, items, by="label")
+    assert len(rerank(log, items, by="label", top=10)) == 20
+
+
 def test_a_fair_log_is_left_alone(long):
     log = long(*[[0, 4, 5, 1]] * 50)
     pd.testing.assert_frame_equal(rerank(log, TEN[:7], by="label", target={"b": 0.5}), log)
