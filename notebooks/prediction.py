@@ -73,19 +73,25 @@ chapter.record_estimates(networks=result.summary)
 # probabilities $\hat Y$ are not. This is its Equation 1:
 #
 # $$
-# L = \mathrm{BCE}(\hat Y, Y) + \frac{\lambda}{\binom{N}{2}} \sum_{i<j} \lVert \hat Y_i - \hat Y_j \rVert^2 \; \mathbb{1}\big(\lVert h_i - h_j \rVert < \epsilon\big)
+# \begin{aligned}
+# L &= \mathrm{BCE}(\hat Y, Y) + \lambda P \\
+# P &= \binom{N}{2}^{-1} \sum_{\substack{i<j \\ \lVert h_i - h_j \rVert < \epsilon}} \lVert \hat Y_i - \hat Y_j \rVert^2
+# \end{aligned}
 # $$
 #
 # Here $h$ holds the HEM values, each scaled to [0, 1]; ε says what counts as close, and λ how much
 # the penalty weighs. The paper names no norm, and we take the Euclidean one. The penalty never
 # looks at a group. The hope is that if like quality gets like predictions, fairness follows.
 #
-# The code that the authors published uses another penalty. It acts on the logits $z$, takes each
+# The code that the authors published uses another penalty. It acts on the logits $z$ of each label $l$, takes each
 # modality $m$ by itself, and is multiplied by their batch size $B = 30$. We call it the *authors'
 # loss*, and run both:
 #
 # $$
-# \lambda B \sum_m \operatorname*{mean}_{i<j,\; l} \; (z_{il} - z_{jl})^2 \, \max\big(\epsilon - |h_{im} - h_{jm}|,\, 0\big)
+# \begin{aligned}
+# P &= B \sum_m \operatorname*{mean}_{i<j,\; l} \; w_{ijm} \, (z_{il} - z_{jl})^2 \\
+# w_{ijm} &= \max\big(\epsilon - |h_{im} - h_{jm}|,\, 0\big)
+# \end{aligned}
 # $$
 #
 # The paper reports one test set. We use five folds, in which everything by one person stays
@@ -127,10 +133,10 @@ chapter.say(
 # group $G$ and outside it:
 #
 # $$
-# \mathrm{SPD} = \big| P(\hat Y = 1 \mid G) - P(\hat Y = 1 \mid \text{not } G) \big|
+# \mathrm{SPD} = \big| \, \text{rate in } G - \text{rate outside } G \, \big|
 # $$
 #
-# It is never 0 in a sample. The *noise floor* is the SPD to expect from predictions that ignore
+# Chance alone keeps it above 0 in a sample. The *noise floor* is the SPD to expect from predictions that ignore
 # the groups, and it is higher in one fold than in all folds pooled.
 
 # %% tags=["remove-input"]

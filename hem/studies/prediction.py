@@ -25,8 +25,6 @@ from hem.studies.features import filled, paper_inputs
 LOSSES = {"paper": "Equation 1", "authors": "Authors' loss"}
 CONTROLS = {"none": "no HEM term", "shuffled": "shuffled HEM", "regularised": "weight decay"}
 PAPER_SETTINGS = ((0.0, 0.0), (0.02, 4.0), (0.017, 5.0))
-STRONGEST = (0.2, 10.0)
-"""The far corner of the paper's grid."""
 MIN_PEOPLE = 20
 
 _REPEATS = {"quick": 1, "full": 5}
