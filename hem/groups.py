@@ -15,11 +15,12 @@ SMALL_GROUP = 30
 
 def group_key(name: object) -> str:
     """Return the form in which two spellings of one name are equal."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return key.rstrip(".") or key
 
 
 def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
-    """Merge names that differ only in letter case or spaces, and name the missing ones.
+    """Merge names that differ only in case, spaces or a final full stop, and name the missing ones.
 
     The commonest spelling stands for its group.
 

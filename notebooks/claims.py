@@ -25,12 +25,15 @@ from hem.book.chapter import Chapter, md
 from hem.book.sentences import describe_verdicts, quoted, summarise_claims
 from hem.plots.claims import plot_equivalence, plot_shapes
 from hem.plots.gaps import plot_adjusted_gaps, plot_reference_gaps
+from hem.plots.prediction import plot_loss_trial
 from hem.plots.theme import HEM_NAMES
 from hem.ratings.verdicts import MARGIN
 from hem.studies.adjustment import NOTHING, TOPICS, explained, stepwise_gaps, topics
 from hem.studies.bias import audit_sides, good_to_bad, reference_rows
-from hem.studies.claims import loss_contrasts, scorecard, shown_card, tally, verdicts_by_trim
-from hem.studies.rules import SHAPE_MARGIN, SPD_MARGIN
+from hem.studies.claims import scorecard, shown_card, verdicts_by_trim
+from hem.studies.loss_claims import loss_contrasts
+from hem.studies.prediction import loss_trial, obstacle
+from hem.studies.rules import SHAPE_MARGIN, SPD_MARGIN, tally
 from hem.studies.shape import hem_differences, shapes
 from hem.studies.table_three import matching_cells, rebuilt_table_3, setting_means
 from hem.wording import count, listing, signed, with_interval
@@ -51,9 +54,9 @@ chapter.record_estimates(scorecard=card.drop(columns="about"))
 # %% [markdown]
 # ## The rules
 #
-# Each verdict follows from an interval by a fixed rule. A claim that an effect exists **holds** if its
-# 95% interval lies wholly on the claimed side of zero. It **fails** if the interval leaves no room for
-# more than a negligible effect on that side. Anything else is **inconclusive**: the data cannot
+# Each verdict follows from an interval by a fixed rule. A claim that an effect exists **fails** if its
+# 95% interval leaves no room for more than a negligible effect in the claimed direction. Otherwise it
+# **holds** if the interval lies wholly on the claimed side of zero. Anything else is **inconclusive**: the data cannot
 # decide. A claim about gaps uses [the audit's verdicts](bias.ipynb), which allow for the number of
 # labels.
 
@@ -210,10 +213,7 @@ else:
 # raised until the accuracy is the same. SPD here is the mean over labels and attributes.
 
 # %% tags=["remove-input"]
-if has_hem:
-    from hem.plots.prediction import plot_loss_trial
-    from hem.studies.prediction import loss_trial
-
+if "loss" in about:
     trial = loss_trial(talks, **training)
     chapter.figure(
         plot_loss_trial(trial, list(talks.attributes)),
@@ -227,7 +227,7 @@ if has_hem:
     )
     chapter.record_estimates(loss_contrasts=loss_contrasts(talks, trial))
 else:
-    chapter.missing(no_hem)
+    chapter.missing(obstacle(talks) if has_hem else no_hem)
 
 # %% [markdown] tags=["ted"]
 # ## Table 3, from the authors' own predictions

@@ -23,8 +23,8 @@ strength = 5.0
 from hem.book.chapter import Chapter, md
 from hem.book.sentences import by_verdict, describe_attributes
 from hem.studies.adjustment import NOTHING, stepwise_gaps
-from hem.studies.claims import scorecard, tally
-from hem.studies.rules import any_of
+from hem.studies.claims import scorecard
+from hem.studies.rules import any_of, tally
 from hem.studies.shape import overall_slopes
 
 training = {"epsilon": epsilon, "strength": strength, "effort": effort, "seed": seed}
@@ -53,6 +53,7 @@ if not talks.hem.empty:
         f"metrics measured here, and a straight line in one of them accounts for at most {slopes['value'].pow(2).max():.0%} "
         "of their variance. Equal HEM is no guarantee of equal quality."
     )
+if (card["about"] == "loss").any():
     lowers, owes = (
         any_of(card.query("about == 'loss'")["verdict"].iloc[start::2]) for start in (0, 1)
     )

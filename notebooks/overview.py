@@ -29,7 +29,8 @@ strength = 5.0
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter, md
 from hem.plots.pipeline import plot_pipeline
-from hem.studies.claims import scorecard, shown_card, tally
+from hem.studies.claims import scorecard, shown_card
+from hem.studies.rules import tally
 
 training = {"epsilon": epsilon, "strength": strength, "effort": effort, "seed": seed}
 chapter = Chapter("overview", dataset=dataset, vectors=vectors, **training)

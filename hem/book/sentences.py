@@ -4,8 +4,7 @@ import pandas as pd
 
 from hem.book.chapter import md
 from hem.ratings.verdicts import ALIKE, HIGHER, LOWER, UNCLEAR, is_found
-from hem.studies.claims import tally
-from hem.studies.rules import FAILS, HOLDS
+from hem.studies.rules import FAILS, HOLDS, tally
 from hem.wording import listing
 
 

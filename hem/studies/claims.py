@@ -1,7 +1,6 @@
 """The paper's claims, each with the paper's number, ours and a verdict."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -17,38 +16,22 @@ from hem.studies.rules import (
     HOLDS,
     INCONCLUSIVE,
     SHAPE_MARGIN,
-    SPD_MARGIN,
+    Claim,
     all_of,
     any_of,
+    claim_rows,
+    estimate,
     is_equivalent,
     is_positive,
 )
 from hem.studies.shape import hem_differences, shapes
-from hem.studies.table_three import SETTING, matching_cells, rebuilt_table_3
-from hem.wording import count, listing, with_interval
+from hem.studies.table_three import matching_cells, rebuilt_table_3
 
 TRIMS: tuple[Trim, ...] = ("all", "studied", "none")
 _DIFFERS = {HIGHER: HOLDS, LOWER: HOLDS, ALIKE: FAILS, UNCLEAR: INCONCLUSIVE}
 _IS_HIGHER = _DIFFERS | {LOWER: FAILS}
 _IS_ALIKE = {HIGHER: FAILS, LOWER: FAILS, ALIKE: HOLDS, UNCLEAR: INCONCLUSIVE}
 _NO_NUMBER = "a plot"
-
-
-class Claim(NamedTuple):
-    """A row of the scorecard."""
-
-    claim: str
-    paper: str
-    ours: str
-    verdict: str
-
-
-def _rows(about: str, claims: Iterable[Claim]) -> pd.DataFrame:
-    return pd.DataFrame(claims).assign(about=about)
-
-
-def _shown(row: pd.Series, value: str = "value", digits: int = 2) -> str:
-    return with_interval(row[value], row["low"], row["high"], digits)
 
 
 def _shape_claims(talks: Talks) -> Iterator[Claim]:
@@ -60,10 +43,13 @@ def _shape_claims(talks: Talks) -> Iterator[Claim]:
         held = ", other things equal" if adjusted else ""
         paper = "our addition" if adjusted else _NO_NUMBER
         rises = is_positive(slope["low"], slope["high"], SHAPE_MARGIN)
-        yield Claim(f"Ratings improve with {name}{held}", paper, f"slope {_shown(slope)}", rises)
+        yield Claim(f"Ratings improve with {name}{held}", paper, f"slope {estimate(slope)}", rises)
         concave = is_positive(-bend["high"], -bend["low"], SHAPE_MARGIN)
         yield Claim(
-            f"Ratings are concave in {name}{held}", paper, f"bend {_shown(bend, digits=3)}", concave
+            f"Ratings are concave in {name}{held}",
+            paper,
+            f"bend {estimate(bend, digits=3)}",
+            concave,
         )
 
 
@@ -74,7 +60,9 @@ def _largest(gaps: pd.DataFrame, *, smallest: bool = False) -> str:
     if ranked.empty:
         return "undefined"
     row = ranked.iloc[0]
-    return f"{'smallest' if smallest else 'largest'} gap {_shown(row, 'gap')}, in {row['outcome']}"
+    return (
+        f"{'smallest' if smallest else 'largest'} gap {estimate(row, 'gap')}, in {row['outcome']}"
+    )
 
 
 def _gap_claims(talks: Talks, seed: int) -> Iterator[Claim]:
@@ -111,46 +99,21 @@ def _equivalence_claims(talks: Talks) -> Iterator[Claim]:
     for attribute, rows in hem_differences(talks).groupby("attribute", sort=False):
         verdict = all_of(is_equivalent(row.low, row.high, MARGIN) for row in rows.itertuples())
         worst = rows.loc[rows[["low", "high"]].abs().max(axis=1).fillna(0).idxmax()]
-        ours = f"up to {_shown(worst)} SD, in {worst['metric'].replace('hem', 'HEM')}"
+        ours = f"up to {estimate(worst)} SD, in {worst['metric'].replace('hem', 'HEM')}"
         yield Claim(f"HEM is distributed alike across {attribute}", _NO_NUMBER, ours, verdict)
 
 
 @cached
 def data_claims(talks: Talks, *, seed: int) -> pd.DataFrame:
     """Return the scorecard's rows about the data, which train no model."""
-    gaps = _rows("gaps", _gap_claims(talks, seed))
+    gaps = claim_rows("gaps", _gap_claims(talks, seed))
     if talks.hem.empty:
         return gaps
-    shape, alike = _rows("shape", _shape_claims(talks)), _rows("alike", _equivalence_claims(talks))
+    shape, alike = (
+        claim_rows("shape", _shape_claims(talks)),
+        claim_rows("alike", _equivalence_claims(talks)),
+    )
     return pd.concat([shape, gaps, alike], ignore_index=True)
-
-
-def loss_contrasts(talks: Talks, trial: pd.DataFrame) -> pd.DataFrame:
-    """Return real HEM minus each control, in accuracy and in `spd`: the mean over attributes."""
-    from hem.studies.prediction import trial_contrasts
-
-    attributes = [f"spd_{attribute}" for attribute in talks.attributes]
-    return trial_contrasts(trial.assign(spd=trial[attributes].mean(axis=1)), ["accuracy", "spd"])
-
-
-def loss_claims(talks: Talks, trial: pd.DataFrame) -> pd.DataFrame:
-    """Return the scorecard's rows about the HEM loss, from the result of `loss_trial`."""
-    from hem.studies.prediction import CONTROLS, LOSSES
-
-    printed = table_3().groupby(SETTING)[["spd_gender", "spd_race"]].mean().mean(axis=1)
-    drops = (printed.iloc[1:] - printed.iloc[0]).map("{:.2f}".format).str.replace("-", "−")
-    contrasts, claims = loss_contrasts(talks, trial), []
-    for loss, name in LOSSES.items():
-        spd = contrasts.xs((loss, "spd"), level=["loss", "measure"])
-        lowers = spd.apply(lambda row: is_positive(-row["high"], -row["low"], SPD_MARGIN), axis=1)
-        changes = spd.apply(_shown, axis=1, value="difference", digits=3)
-        paper = f"SPD {' and '.join(drops)}"
-        claims.append(Claim(f"{name} lowers SPD", paper, f"SPD {changes['none']}", lowers["none"]))
-        rivals = ["shuffled", "regularised"]
-        ours = "; ".join(f"{changes[rival]} against {CONTROLS[rival]}" for rival in rivals)
-        claim = f"{name} is fairer than both controls"
-        claims.append(Claim(claim, "our addition", ours, all_of(lowers[rivals])))
-    return _rows("loss", claims)
 
 
 def verdicts_by_trim(*, seed: int) -> pd.DataFrame:
@@ -183,19 +146,22 @@ def _outlier_claim(seed: int) -> Claim:
     )
 
 
+@cached
 def scorecard(
     talks: Talks, *, epsilon: float, strength: float, effort: str, seed: int
 ) -> pd.DataFrame:
     """Return every claim that these talks can test. Only TED's has the paper's numbers."""
-    parts = [data_claims(talks, seed=seed)]
-    if not talks.hem.empty:
-        from hem.studies.prediction import loss_trial
+    # These load torch, which a page that finds the scorecard in the cache need not wait for.
+    from hem.studies.loss_claims import loss_claims
+    from hem.studies.prediction import loss_trial, obstacle
 
+    parts = [data_claims(talks, seed=seed)]
+    if not talks.hem.empty and not obstacle(talks):
         trial = loss_trial(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
         parts.append(loss_claims(talks, trial))
     if talks.kind != "ted":
         return pd.concat(parts, ignore_index=True).drop(columns="paper")
-    parts += [_rows("table", [_table_claim()]), _rows("outliers", [_outlier_claim(seed)])]
+    parts += [claim_rows("table", [_table_claim()]), claim_rows("outliers", [_outlier_claim(seed)])]
     return pd.concat(parts, ignore_index=True)
 
 
@@ -205,20 +171,3 @@ def shown_card(card: pd.DataFrame) -> pd.DataFrame:
     headers = {"claim": "Claim", "verdict": "Verdict", "ours": "Ours", "paper": "In the paper"}
     shown = card.assign(verdict=card["verdict"].map(marks) + "\N{NO-BREAK SPACE}" + card["verdict"])
     return shown.filter(list(headers)).rename(columns=headers)
-
-
-def tally(card: pd.DataFrame) -> str:
-    """Return how many claims get each verdict, in words.
-
-    Examples
-    --------
-    >>> tally(pd.DataFrame({"verdict": ["holds", "inconclusive", "holds"]}))
-    '2 hold and 1 is inconclusive'
-    """
-    verbs = {
-        HOLDS: ("holds", "hold"),
-        FAILS: ("fails", "fail"),
-        INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
-    }
-    counts = card["verdict"].value_counts()
-    return listing(count(counts[v], *forms) for v, forms in verbs.items() if v in counts)

@@ -129,7 +129,9 @@ def test_a_group_of_four_is_withheld_also_as_the_rest():
 
 def test_spellings_merge_and_blanks_are_a_group():
     table = two_groups(10, 20, 10, 20)
-    table["group"] = ["Male"] * 10 + ["male "] * 5 + ["MALE"] * 5 + ["F"] * 14 + [None] * 6
+    table["group"] = (
+        ["Male"] * 10 + ["male "] * 5 + ["MALE"] * 4 + ["Male."] + ["F"] * 14 + [None] * 6
+    )
     audit = audit_ratings(table, outcomes="liked", groups="group")
     assert audit.gaps.set_index("group")["n"].to_dict() == {"(missing)": 6, "F": 14, "Male": 20}
     assert audit.gaps["small"].all()

@@ -10,8 +10,9 @@ from hem.book.sentences import describe_gaps
 from hem.studies.adjustment import explained, stepwise_gaps, topics
 from hem.studies.bias import audit_sides, good_to_bad, rates_by_bin, reference_rows, separated_bins
 from hem.studies.calibration import calibration
-from hem.studies.claims import data_claims, loss_claims
+from hem.studies.claims import data_claims
 from hem.studies.cohort import labels_of
+from hem.studies.loss_claims import loss_claims
 from hem.studies.rules import all_of, any_of
 from hem.studies.shape import hem_differences, overall_slopes, shapes
 
