@@ -149,3 +149,21 @@ def test_a_target_is_judged_in_place_of_the_catalogue():
     scores = attention_scores(log, items, by="label")
     assert verdicts(log, items, target={"b": scores["b"] / scores.sum()}) == ["within chance"] * 2
     assert verdicts(*simulate_log(), target={"b": 0.7}) == ["too much", "too little"]
+
+
+def test_a_group_above_its_fair_share_and_below_its_peers_is_mixed(long):
+    # The recommender favours high merit far beyond proportion, and "b" is the weaker half of it.
+    items = pd.DataFrame({"item": range(60), "label": list("ba" * 10 + "a" * 40)})
+    items["merit"] = np.repeat([2, 1], [20, 40])
+    log = long(*([item] for item in np.repeat(range(60), [8, 12] * 10 + [1] * 40)))
+    audit = audit_exposure(log, items, by="label", merit="merit")
+    assert audit.groups["verdict"].tolist() == ["mixed", "mixed"]
+    assert not audit.unfair
+    assert '"b" gets 33.3% against a fair 25.0%, but items of like merit get more' in repr(audit)
+
+
+def test_targets_divide_what_items_with_no_group_leave(long):
+    items = pd.DataFrame({"item": list("wxyz"), "kind": ["a", "a", "b", None]})
+    audit = audit_exposure(long("wxyz"), items, by="kind", target={"a": 0.5, "b": 0.5})
+    assert audit.groups["fair_share"].tolist() == pytest.approx([0.25, 0.375, 0.375])
+    assert "The kind is blank for 1 item (z)" in audit.notes[0]
