@@ -81,7 +81,7 @@ else:
         else "."
     )
 chapter.answer(
-    f"{first} It is a maximum, so a simulated person who goes on unchanged for {longest} minutes "
+    f"{first} It is a maximum, so a steady simulated person who goes on unchanged for {longest} minutes "
     f"and not {shortest} gains {growth['maximum']:.0%}, and failing 3% of the frames moves it by "
     f"{harm['kept']:.0%} unless they are left out."
 )
@@ -165,9 +165,10 @@ chapter.figure(
 # %% [markdown]
 # ## A maximum grows with length
 #
-# More windows are more chances of an extreme pair. To see by how much, we let simulated people go
-# on in an unchanging way, and score ever longer stretches. Beside the maximum stands the 95th
-# percentile of the same distances.
+# More windows are more chances of an extreme pair. To see by how much, we let steady simulated
+# people go on in an unchanging way, and score ever longer stretches. Chance weighs most for them,
+# since their windows differ little otherwise. Beside the maximum stands the 95th percentile of
+# the same distances.
 
 # %%
 lengths = length_trial(REPEATS[effort], seed)

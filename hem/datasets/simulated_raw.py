@@ -58,7 +58,7 @@ def recording(
     time = np.arange(frames) / fps
     home, away = _two_manners(random, units)
     swing = (1 + np.sin(2 * np.pi * (time / random.uniform(45, 65) + random.random()))) / 2
-    # The distance between two patterns follows the sine of the angle, and so the variety.
+    # The distance between two patterns grows with the sine of the angle.
     angle = (np.arcsin(0.12 + 0.88 * variety) * swing)[:, None]
     expressions = random.normal(size=(frames, _EXPRESSIONS))
     moved = np.cos(angle) * (expressions @ home) + np.sin(angle) * (expressions @ away)

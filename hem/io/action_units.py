@@ -121,8 +121,12 @@ def read_action_units(
         frames = frames[~blank.all(axis=1)]
     frames = _with_faces(frames, path)
     frames = _with_times(frames, fps, path)
-    tracking = [name for name in dict.fromkeys(_TRACKING.values()) if name in frames]
-    return frames[tracking + sorted(unit_columns(frames.columns))].reset_index(drop=True)
+    return frames[sorted(frames.columns, key=_place)].reset_index(drop=True)
+
+
+def _place(name: str) -> tuple[int, str]:
+    tracking = list(_TRACKING.values())
+    return tracking.index(name) if name in tracking else len(tracking), name
 
 
 def _standard_names(header: Iterable[str]) -> dict[str, str]:
@@ -153,17 +157,18 @@ def _as_written(path: Path) -> pd.DataFrame | None:
     if len(unit_columns(names.values())) < 2 or not distinct or "\r" in line.rstrip():
         return None
     types = {c: pa.string() if name == "identity" else pa.float64() for c, name in names.items()}
+    # In their final order, and out of Arrow's pool at once: hours of frames must not be held twice.
+    wanted = sorted(names, key=lambda column: _place(names[column]))
+    reading = csv.ReadOptions(column_names=header, skip_rows=1)
+    converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
     try:
-        table = csv.read_csv(
-            path,
-            csv.ReadOptions(column_names=header, skip_rows=1),
-            convert_options=csv.ConvertOptions(column_types=types, include_columns=list(names)),
-        )
+        with csv.open_csv(path, reading, convert_options=converting) as stream:
+            frames = stream.read_all().rename_columns(names).to_pandas()
     except pa.ArrowInvalid as error:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} has a damaged row: {str(error)[:200]}") from error
         return None  # The general reader copes, or names the row.
-    frames = table.rename_columns(list(names.values())).to_pandas()
+    pa.default_memory_pool().release_unused()
     return frames.set_axis(frames.index + 2) if len(frames) else None
 
 

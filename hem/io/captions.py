@@ -104,7 +104,7 @@ def _cues(text: str, path: Path) -> list[list[str]]:
             )
     is_webvtt = text.startswith("WEBVTT")
     body = _webvtt_body(lines[1:]) if is_webvtt else _subrip_body(lines)
-    cues = [cue.lines for cue in webvtt.from_string("\n".join(["WEBVTT", *body]))]
+    cues = [cue.lines for cue in webvtt.from_string("\n".join(["WEBVTT", *body])).captions]
     if not cues:
         raise InputError(
             f"{path} has no captions: no line is a timing such as 00:01:02.000 --> 00:01:04.500. "

@@ -109,7 +109,7 @@ class VerbalScore:
 
     def row(self) -> dict[str, Any]:
         """Return the value with its diagnostics."""
-        volumes = [] if self.volumes is None else self.volumes
+        volumes = np.empty(0) if self.volumes is None else self.volumes
         error = np.std(volumes, ddof=1) / len(volumes) ** 0.5 if len(volumes) > 1 else np.nan
         return {
             "hem_tr": float(np.mean(volumes)) if len(volumes) else np.nan,

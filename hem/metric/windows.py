@@ -54,7 +54,7 @@ class Windows:
         upper = flat.reshape(-1, size, size)
         return upper + upper.transpose(0, 2, 1)
 
-    def eigenvalues(self, top: int = 2) -> NDArray[np.float64]:
+    def eigenvalues(self, top: int = 2) -> NDArray:
         """Return the largest eigenvalues of each window's correlation matrix, largest first."""
         return np.linalg.eigvalsh(self.correlations)[:, ::-1][:, :top]
 

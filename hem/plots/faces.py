@@ -75,7 +75,8 @@ def plot_embedding(
         speakers.items(), (INDIGO, _COLOUR), "o^", strict=True
     ):
         label = f"{name}: HEM_ges = {farthest_pair(windows.patterns)[0]:.2f}"
-        ax.scatter(*places.loc[name].to_numpy().T, s=18, color=colour, marker=marker, label=label)
+        x, y = places.loc[name].to_numpy().T
+        ax.scatter(x, y, s=18, color=colour, marker=marker, label=label)
     ax.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return ax

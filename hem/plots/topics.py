@@ -93,8 +93,8 @@ def plot_against(values: pd.Series, others: pd.DataFrame, metric: str, name: str
     """Draw a metric against each of some other columns, with their rank correlation."""
     figure, axes = panels(others.shape[1], height=2.6, sharey=True)
     for ax, (label, other) in zip(axes, others.items(), strict=True):
-        pairs = pd.concat([other, values], axis=1).dropna().astype(float)
-        ax.scatter(*pairs.to_numpy().T, s=9, alpha=0.4, color=HEM_COLOURS[metric], linewidths=0)
+        x, y = pd.concat([other, values], axis=1).dropna().to_numpy(float).T
+        ax.scatter(x, y, s=9, alpha=0.4, color=HEM_COLOURS[metric], linewidths=0)
         ax.set(xlabel=label, title=f"Rank correlation {signed(spearman(other, values), 2)}")
     axes[0].set_ylabel(name)
     return figure

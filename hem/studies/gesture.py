@@ -18,7 +18,7 @@ REPEATS = {"quick": 10, "full": 40}
 MINUTES = (2, 4, 8, 16, 32)
 FAILED_SHARES = (0.01, 0.03, 0.1)
 
-_WINDOWS = {
+_WINDOWS: dict[str, dict[str, float]] = {
     "windows of 5 s": {"window": 5, "step": 2.5},
     "windows of 20 s": {"window": 20, "step": 10},
     "a window every second": {"step": 1},
@@ -39,10 +39,7 @@ def embedding(speakers: dict[str, Windows], seed: int) -> pd.DataFrame:
     from sklearn.manifold import TSNE
 
     patterns = pd.concat({name: pd.DataFrame(w.patterns) for name, w in speakers.items()})
-    # At the usual perplexity of 30, t-SNE gives every cloud about the same size.
-    places = TSNE(perplexity=0.6 * len(patterns), random_state=seed).fit_transform(
-        patterns.to_numpy()
-    )
+    places = TSNE(random_state=seed).fit_transform(patterns.to_numpy())
     return pd.DataFrame(places, index=patterns.index.droplevel(1), columns=["x", "y"])
 
 
@@ -77,8 +74,8 @@ def failure_trial(repeats: int, seed: int) -> pd.DataFrame:
 
 @cached
 def length_trial(repeats: int, seed: int) -> pd.DataFrame:
-    """Return how the values grow as simulated speakers go on in an unchanging way."""
-    rows = []
+    """Return how the values grow as steady simulated speakers go on in an unchanging way."""
+    rows: list[tuple[int, str, float]] = []
     for repeat in range(repeats):
         frames = recording(0.1, (seed, repeat), seconds=60 * max(MINUTES))
         for name, quantile in {"maximum": None, "95th percentile": QUANTILE}.items():
