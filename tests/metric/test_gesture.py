@@ -84,6 +84,10 @@ def test_failed_frames_and_their_neighbours_play_no_part(junk, fault):
     assert found["frames_dropped"] == 11
 
 
+def test_a_confidence_at_the_limit_is_enough():
+    assert cut_windows(recording(0.5).assign(confidence=0.7)).frames_dropped == 0
+
+
 def test_a_blank_intensity_fails_its_frame():
     blank, failed = recording(0.5), recording(0.5)
     blank.loc[100, "AU12_r"], failed.loc[100, "success"] = np.nan, 0

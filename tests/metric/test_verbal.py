@@ -8,7 +8,7 @@ from hem.datasets.simulated_raw import transcript
 from hem.io.simulated_vectors import WORDS
 from hem.io.vectors import VectorTable
 from hem.metric import topics
-from hem.metric.verbal import Fit, VerbalSettings, fit_talk, score_fit, volume
+from hem.metric.verbal import Fit, VerbalScore, VerbalSettings, fit_talk, score_fit, volume
 from hem.metric.words import content_words
 
 VARIETY = np.linspace(0, 1, 20)
@@ -58,6 +58,23 @@ def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
     row = score_fit(Fit(10, 10, found), vectors, settings).row()
     assert row["hem_tr"] == pytest.approx(expected)
     assert row["coverage"] == 0.8
+
+
+def test_the_value_is_the_mean_over_restarts():
+    row = VerbalScore(Fit(0, 0), volumes=np.array([1.0, 1, 1, 5])).row()
+    assert (row["hem_tr"], row["standard_error"]) == (2, 1)
+
+
+def test_restarts_cut_the_passages_at_every_place(monkeypatch):
+    sizes, real = [], topics.topic_counts
+
+    def watched(words, passages, start):
+        sizes.append(np.bincount(passages).tolist())
+        return real(words, passages, start)
+
+    monkeypatch.setattr(topics, "topic_counts", watched)
+    topics.fit_topics(list("abcdefgh"), n_topics=2, n_words=2, restarts=5, random_state=0)
+    assert sizes == [[5, 3], [4, 4], [3, 5], [2, 5, 1], [1, 5, 2]]
 
 
 def test_sweeps_follow_cvb0_written_out():
