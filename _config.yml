@@ -21,14 +21,19 @@ launch_buttons:
 
 sphinx:
   recursive_update: true
-  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  extra_extensions:
+    - hem.book.sphinx_extension
+    - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
   config:
     language: en
     smartquotes: false
     nb_render_markdown_format: myst
     myst_heading_anchors: 3
     autodoc_typehints: none
-    autodoc_mock_imports: [torch]
+    autodoc_mock_imports: [torch, scipy, sklearn]  # SciPy fails beside a mocked torch.
+    nitpick_ignore_regex: [["py:class", ".*"]]  # The types in docstrings are prose.
     napoleon_use_ivar: true
     napoleon_use_rtype: false
     bibtex_reference_style: author_year

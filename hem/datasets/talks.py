@@ -114,7 +114,7 @@ class Talks:
 
     @property
     def sides(self) -> pd.DataFrame:
-        """Each attribute as two groups: the reference group and everyone else."""
+        """Each attribute as two groups, which are its reference group and everyone else."""
         sides = {}
         for attribute, reference in self.attributes.items():
             groups = self.table[attribute]

@@ -33,7 +33,7 @@ def _x_log_x(x: np.ndarray) -> np.ndarray:
 
 
 def gini(values: ArrayLike) -> float:
-    """Return Σᵢ Σⱼ |xᵢ − xⱼ| / (2 n² mean): 0 if all are equal, 1 − 1/n if one has everything.
+    """Return Σᵢ Σⱼ abs(xᵢ − xⱼ) / (2 n² mean): 0 if all are equal, 1 − 1/n if one has everything.
 
     Examples
     --------
