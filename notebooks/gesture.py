@@ -81,8 +81,8 @@ else:
         else "."
     )
 chapter.answer(
-    f"{first} It is a maximum, so a steady simulated person who goes on unchanged for {longest} minutes "
-    f"and not {shortest} gains {growth['maximum']:.0%}, and failing 3% of the frames moves it by "
+    f"{first} As a maximum it is fragile: in simulation, the same manner scores {growth['maximum']:.0%} "
+    f"more over {longest} minutes than over {shortest}, and 3% of failed frames move it by "
     f"{harm['kept']:.0%} unless they are left out."
 )
 chapter.record(scored=len(values), median=values.median(), with_length=with_length)

@@ -49,7 +49,7 @@ chapter.say(
         ""
         if talks.kind == "folder"
         else " Its second part turns from who is rated well to who is shown at all. It follows a short "
-        "text on *attention scoring*, which measures how a recommender shares out its slots."
+        "essay on *attention scoring*, which measures how a recommender shares out its slots."
     )
 )
 

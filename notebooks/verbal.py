@@ -120,7 +120,7 @@ chapter.figure(
 #
 # $$
 # T_i = \sum_{j=1}^{n} p_i(w_j)\, v(w_j), \qquad U = T T^\top, \qquad
-# \mathrm{HEM}_{\mathrm{tr}} = \prod_{i=1}^{k} \lambda_i(U).
+# \mathrm{HEM}_{\mathrm{tr}} = \prod_{i=1}^{k} \operatorname{eig}_i(U).
 # $$
 #
 # The authors' code also scales each $T_i$ to length 1, and so do we. LDA needs documents, and

@@ -22,7 +22,8 @@ from hem.io.publishing import publishing
 from hem.io.resources import resource
 from hem.studies.cohort import load_cohort
 
-_SLOWEST = ("claims", "prediction", "frontier", "verbal")
+_SLOWEST = ("frontier", "verbal", "claims", "prediction")
+"""These start first, in an order that keeps two kernels from computing the same result at once."""
 _SUMMARIES = (OPENING, "conclusion")
 """These run last, when the results that they share with other chapters are in the cache."""
 

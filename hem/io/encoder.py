@@ -50,7 +50,8 @@ class Encoder(WordVectors):
         return np.frombuffer(joined, np.float32).reshape(len(words), -1)
 
     @cached_property
-    def _model(self) -> tuple[Any, Any]:
+    def parts(self) -> tuple[Any, Any]:
+        """The tokenizer and the model."""
         try:
             with warnings.catch_warnings():  # In a notebook, its progress bars ask for widgets.
                 warnings.filterwarnings("ignore", "IProgress not found")
@@ -78,7 +79,7 @@ class Encoder(WordVectors):
     def _encode(self, words: list[str]) -> Iterator[dict[str, bytes]]:
         if not words:
             return
-        tokenizer, model = self._model
+        tokenizer, model = self.parts
         import torch
 
         # Words of one length need no padding, so a vector does not depend on its batch.

@@ -53,7 +53,7 @@ def plot_volume(degrees: tuple[float, ...] = (15, 45, 90)) -> Figure:
             arrow = {"arrowstyle": "-|>", "color": INK, "shrinkA": 0, "shrinkB": 0}
             ax.annotate("", tip, (0, 0), arrowprops=arrow)
         ax.set(xlim=(-0.1, 2.05), ylim=(-0.1, 1.1), aspect="equal")
-        ax.set_title(f"{angle:g}° apart\nλ₁ × λ₂ = {volume(pair, 2):.2f}", loc="left")
+        ax.set_title(f"{angle:g}° apart\nproduct {volume(pair, 2):.2f}", loc="left")
         ax.set_axis_off()
     return figure
 

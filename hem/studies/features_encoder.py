@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hem.datasets.talks import Talks
 from hem.io.cache import cache_dir, replacing
+from hem.io.vectors import MINILM
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PASSAGES = 12
 PASSAGE_WORDS = 50
 _PASSAGE_PIECES = 64
@@ -42,7 +42,7 @@ def _direction(texts: list[str], tokenizer: Any, model: Any) -> NDArray:
     return unit(unit(states.sum(dim=1)).mean(dim=0), dim=0).numpy()
 
 
-def encoded_transcripts(talks: Talks, encoder: str = ENCODER) -> pd.DataFrame:
+def encoded_transcripts(talks: Talks, encoder: str = MINILM) -> pd.DataFrame:
     """Return the mean direction of each transcript's passages under a sentence encoder.
 
     This takes minutes, so the result is kept by the passages' content, and outlives the code.
@@ -54,7 +54,7 @@ def encoded_transcripts(talks: Talks, encoder: str = ENCODER) -> pd.DataFrame:
 
         from hem.io.encoder import Encoder
 
-        tokenizer, model = Encoder(encoder, "")._model
+        tokenizer, model = Encoder(encoder, "").parts
         # Half precision is several times faster where the processor has it, and slower elsewhere.
         if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)():
             model = model.to(torch.bfloat16)

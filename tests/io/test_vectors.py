@@ -122,5 +122,5 @@ def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path):
     np.testing.assert_allclose(found[1], mean / np.linalg.norm(mean), atol=1e-6)
     assert np.isnan(found[2]).all()
     again = load_vectors(tmp_path)
-    again._model = None  # Words that are known need no model.
+    again.parts = None  # Words that are known need no model.
     np.testing.assert_array_equal(again["whales"], found[1])

@@ -164,22 +164,18 @@ def test_transcripts_are_encoded_once_and_like_ones_lie_close(talks, tmp_path):
     np.testing.assert_array_equal(encoded_transcripts(spoken, str(folder)).iloc[2], dog)
 
 
-def test_the_explorer_works_offline_and_keeps_names_as_text(compared):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        page, trouble = driver.chromium.launch(executable_path=chromium).new_page(offline=True), []
-        page.on("request", lambda request: trouble.append(request.url))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.set_viewport_size({"width": 360, "height": 700})
-        page.set_content(explorer_html(compared))
-        page.select_option("[name=model]", BLIND)
-        page.select_option("[name=setting]", FREE)
-        page.select_option("[name=label]", "ingenious")
-        headline = page.inner_text(".accuracy")
-        names, rates = (page.locator(part).all_inner_texts() for part in (".name", ".rate"))
-        width = page.evaluate("document.documentElement.scrollWidth")
+def test_the_explorer_works_offline_and_keeps_names_as_text(compared, browser):
+    page, trouble = browser.new_page(offline=True), []
+    page.on("request", lambda request: trouble.append(request.url))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_content(explorer_html(compared))
+    page.select_option("[name=model]", BLIND)
+    page.select_option("[name=setting]", FREE)
+    page.select_option("[name=label]", "ingenious")
+    headline = page.inner_text(".accuracy")
+    names, rates = (page.locator(part).all_inner_texts() for part in (".name", ".rate"))
+    width = page.evaluate("document.documentElement.scrollWidth")
     expected = compared.rates.at[(BLIND, FREE, "gender", "male"), "ingenious"]
     assert f"Accuracy {compared.summary.at[(BLIND, FREE), 'accuracy']:.1%}" in headline
     assert names == ["male", HOSTILE, "tiny"]
