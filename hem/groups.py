@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hem.wording import count
+
 MISSING = "(missing)"
 MIN_GROUP = 5
 """Ratings of fewer people than this are never shown."""
@@ -37,6 +39,7 @@ def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
     codes, uniques = pd.factorize(values)
     # A column of codes turns to floats as soon as one cell is blank.
     typed = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in uniques]
+    typed = ["" if group_key(spelling) in ("n/a", "#n/a") else spelling for spelling in typed]
     uses = np.bincount(codes[codes >= 0], minlength=len(typed))
     spellings: dict[str, list[str]] = {}
     for _, spelling in sorted(zip(-uses, typed, strict=True)):
@@ -61,3 +64,33 @@ def intersect(table: pd.DataFrame, attributes: Sequence[str]) -> pd.Series:
     for other in others:
         first = first + " × " + other
     return first.rename(" × ".join(attributes))
+
+
+def publishable(groups: pd.DataFrame, people: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+    """Return the rows and attributes from which no tiny group's ratings follow by subtraction.
+
+    Withholding a group is not enough where the other groups and the total are shown. So if an
+    attribute's tiny groups add up to under five people, their rows go. An attribute with under
+    two larger groups goes itself. The notes say what was left out.
+
+    Examples
+    --------
+    >>> groups = pd.DataFrame({"team": list("aaaaabbbbbc")})
+    >>> len(publishable(groups, pd.Series(range(11)))[0])
+    10
+    """
+    for attribute, names in groups.items():
+        shown = people.groupby(names).transform("nunique") >= MIN_GROUP
+        if names[shown].nunique() < 2:
+            note = f"Left out: {attribute}, which has under two groups of {MIN_GROUP} people."
+            kept, notes = publishable(groups.drop(columns=attribute), people)
+        elif 0 < (hidden := people[~shown].nunique()) < MIN_GROUP:
+            note = (
+                f"Left out: {count(hidden, 'person', 'people')} whose group of {attribute} is so "
+                "small that the totals would reveal its ratings."
+            )
+            kept, notes = publishable(groups[shown], people[shown])
+        else:
+            continue
+        return kept, [note, *notes]
+    return groups, []

@@ -107,7 +107,7 @@ if (card["about"] == "loss").any():
 #
 # **Sensitive attributes need consent and care.** Some laws forbid using them in a decision about a
 # person, even to correct a gap, and some restrict the analysis of faces at work or in education. Ask
-# before you collect either. This book names nobody, and withholds the ratings of any group of under
+# before you collect either. This book names no one who was rated, and withholds the ratings of any group of under
 # five people.
 #
 # ## Try it

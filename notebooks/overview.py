@@ -16,7 +16,8 @@
 # This book works through one answer, the *HEM paper*. It proposes to measure quality by variety, in
 # words and in facial gestures, with a *heterogeneity metric*, HEM. It then uses HEM as a yardstick for
 # ratings and as a constraint on a predictor. We recompute each step, test what it claims, and try to
-# build a better predictor. Every number on these pages was computed when this edition was built.
+# build a better predictor. Unless it is labelled otherwise, every number was computed when this
+# edition was built.
 
 # %% tags=["parameters", "remove-cell"]
 dataset = "simulated"

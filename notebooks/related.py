@@ -38,15 +38,18 @@ log, talks = related_talks(), related.labelled_talks()
 bases = related.under_bases(log, talks, seed)
 race, gender = (bases[bases["attribute"] == a].set_index("basis") for a in ("race", "gender"))
 words = {
-    "too little": "too little to put down to chance",
-    "too much": "too much to put down to chance",
+    "too little": "less than chance can explain",
+    "too much": "more than chance can explain",
     "within chance": "within what chance would give",
     "mixed": "a mixed result",
 }
 chapter.answer(
-    f"Speakers who are not perceived as White give {race.loc['equal', 'fair_share']:.1%} of the talks and get {race.loc['equal', 'share']:.1%} of the attention, "
-    f"which is {words[race.loc['equal', 'verdict']]}; for those not perceived as male it is {gender.loc['equal', 'fair_share']:.1%} and {gender.loc['equal', 'share']:.1%}, {words[gender.loc['equal', 'verdict']]}. "
-    f"Among talks of like age, the first group's attention is {words[race.loc['age', 'verdict']]}, and the second's {words[gender.loc['age', 'verdict']]}."
+    " ".join(
+        f"Speakers not perceived as {reference} give {rows.at['equal', 'fair_share']:.1%} of the talks and get "
+        f"{rows.at['equal', 'share']:.1%} of the attention, which is {words[rows.at['equal', 'verdict']]}. "
+        f"Against talks of the same age, it is {words[rows.at['age', 'verdict']]}."
+        for reference, rows in {"White": race, "male": gender}.items()
+    )
 )
 
 # %% [markdown]

@@ -89,11 +89,8 @@ class Chapter:
         """Say what the whole chapter lacks in this dataset, and end it here without an error."""
         self.missing(text)
         self._emit("stopped", text)
-        # papermill takes this exit for success. IPython would show a warning and a traceback.
-        warnings.filterwarnings("ignore", "To exit")
-        end = SystemExit(0)
-        vars(end)["_render_traceback_"] = list
-        raise end
+        warnings.filterwarnings("ignore", "To exit")  # IPython's advice is for a terminal.
+        raise SystemExit(0)  # papermill takes this for success.
 
     def figure(self, drawn: Figure | Axes, *, caption: str, alt: str) -> None:
         """Show a figure. The caption says what to see, and `alt` what is drawn."""

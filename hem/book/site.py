@@ -46,10 +46,8 @@ def _configuration(talks: Talks) -> dict[str, Any]:
     if talks.kind == "simulated":
         configuration["html"]["announcement"] = _SIMULATED
     if talks.kind == "folder":
-        # The theme forgets to escape a title in the home link, the logo and the search page's tab.
-        configuration["html"]["home_page_in_navbar"] = False
-        configuration |= {"title": talks.title.replace("</", "<\N{WORD JOINER}/"), "author": ""}
-        logo = {"text": escape(talks.title), "alt_text": "Home"}
+        configuration |= {"title": talks.title, "author": ""}
+        logo = {"text": escape(talks.title), "alt_text": "Home"}  # Shown as HTML.
         configuration["sphinx"]["config"]["html_theme_options"]["logo"] = logo
     return configuration
 

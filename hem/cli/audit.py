@@ -1,7 +1,7 @@
 """hem audit."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -31,26 +31,26 @@ def audit(
 
     --outcome, --group, --quality and --covariate can be repeated.
     """
-    from hem.datasets.roles import repeated_person
+    from hem.datasets.headers import repeated_person
     from hem.io.tables import read_table
     from hem.ratings.audit import audit_ratings
     from hem.ratings.verdicts import readable
 
     rows = read_table(table, encoding=encoding)
     person = speaker or repeated_person(rows, exclude=[*outcome, *group])
-    result = audit_ratings(
-        rows,
-        outcomes=outcome,
-        groups=group,
-        quality=quality,
-        covariates=covariate,
-        speaker=person,
-        intersections=intersections,
-    )
+    options: dict[str, Any] = {
+        "outcomes": outcome,
+        "groups": group,
+        "quality": quality,
+        "covariates": covariate,
+        "speaker": person,
+        "intersections": intersections,
+    }
+    result = audit_ratings(rows, **options)
     if report:
         from hem.reports.audit import write_audit_report
 
-        write_audit_report(report, result, source=table.name)
+        write_audit_report(report, result, rows, options)
     if person and not speaker:
         note(f'Rows with the same "{person}" count as one person. --speaker names another column.')
     for sentence in result.notes:

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from hem.datasets.description import Settings
 from hem.datasets.folder_files import content_digest, match_files, visible_files
 from hem.datasets.folder_table import Findings, reference_group, row_per_talk
-from hem.datasets.roles import Roles, Settings, are_votes, find_roles, missing_columns
+from hem.datasets.roles import Roles, are_votes, find_roles, missing_columns
 from hem.datasets.talks import OnDemand, RawInput, Talks
 from hem.errors import InputError
 from hem.groups import MISSING
 from hem.io.action_units import read_action_units
 from hem.io.captions import TRANSCRIPT_SUFFIXES, read_transcript
 from hem.io.settings import read_settings
-from hem.io.tables import TABLE_SUFFIXES, first_few, read_table
+from hem.io.tables import TABLE_SUFFIXES, column_key, first_few, read_table
 from hem.wording import count, listing
 
 MAX_TALKS = 50_000
@@ -53,11 +54,14 @@ def _read(folder: Path, findings: Findings, read_files: bool) -> Talks | None:
     described = [p for p in visible_files(folder, (".yml", ".yaml")) if p.stem.lower() == "dataset"]
     settings = read_settings(described[0], Settings) if described else Settings()
     tables = [read_table(path, encoding=settings.encoding) for path in _tables(folder, settings)]
+    spelt = {column_key(name): name for rows in tables[::-1] for name in rows}
+    tables = [rows.rename(columns=lambda name: spelt[column_key(name)]) for rows in tables]
     cells = pd.concat(tables, ignore_index=True)
     source = cells.attrs["source"] = listing(rows.attrs["source"] for rows in tables)
     if problems := missing_columns(cells, settings):
         raise InputError("\n".join(problems))
     roles = find_roles(cells, settings)
+    findings.columns = roles.single
     table = _joined([row_per_talk(rows, roles, findings) for rows in tables], source)
     _check_size(table, roles, source)
     raw = _raw_input(folder, table.index, settings, findings)
@@ -122,6 +126,12 @@ def _tables(folder: Path, settings: Settings) -> list[Path]:
 
 
 def _joined(tables: list[pd.DataFrame], source: str) -> pd.DataFrame:
+    for other in tables[1:]:
+        if len(unknown := other.index.difference(tables[0].index)):
+            raise InputError(
+                f"{source} do not have the same ids: the first lacks {first_few(unknown)}. "
+                "Make them agree. A spreadsheet may have dropped leading zeros."
+            )
     table = pd.concat(tables, axis=1)
     if len(twice := table.columns[table.columns.duplicated()]):
         raise InputError(f'{source} both have the column "{twice[0]}". Keep it in one of them.')

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pandas as pd
+from pandas.api.types import is_scalar
 
-from hem.datasets.roles import MAX_GROUPS, Roles
+from hem.datasets.roles import Roles
 from hem.errors import InputError, did_you_mean
 from hem.groups import MISSING, group_key, merge_notes, tidy_groups
 from hem.io.answers import as_covariate, as_ratings, faulty_cells
@@ -14,15 +15,17 @@ from hem.io.numbers import place
 from hem.io.tables import first_few
 from hem.wording import count
 
+MAX_GROUPS = 50
 _MAX_OF_A_KIND = 20
 
 
 @dataclass
 class Findings:
-    """What stops a dataset from loading, and what loading chose, merged or left out."""
+    """What stops a dataset from loading, what was merged or left out, and the columns' roles."""
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -93,7 +96,9 @@ def _typed(rows: pd.DataFrame, roles: Roles, findings: Findings) -> pd.DataFrame
             findings.add(list(faulty_cells(rows, column)) or [str(error)])
     for column in rows.columns.intersection([*roles.attributes, *text]):
         if column == roles.single.get("keywords"):
-            cells = rows[column].dropna().map(lambda c: c if isinstance(c, str) else ";".join(c))
+            cells = (
+                rows[column].dropna().map(lambda c: c if is_scalar(c) else ";".join(map(str, c)))
+            )
             typed[column] = cells.astype("str").str.replace(r"\s*[,;|]\s*", ";", regex=True)
             continue
         typed[column], merged = tidy_groups(rows[column])

@@ -12,7 +12,7 @@ from hem.io.numbers import as_numbers, place
 _YES = "yes y true t 1 ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
 _NO = "no n false f 0 nein falsch nee onwaar non faux falso não nao nej"
 _ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
-_NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-"}
+_NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _NUMBER = r"[-+−]?[\d.,' ]*\d[\d.,' ]*(e[-+]?\d+)?%?"
 _MAX_FAULTS = 20
 
@@ -57,6 +57,8 @@ def holds_ratings(cells: pd.Series) -> bool:
 def as_covariate(frame: pd.DataFrame, column: str) -> pd.Series:
     """Return a column as numbers if it mostly holds numbers, and as categories otherwise."""
     cells = frame[column]
+    if cells.dtype.kind in "mM":
+        return (cells - cells.min()).dt.total_seconds()
     return as_ratings(frame, column) if holds_ratings(cells) else tidy_groups(cells)[0]
 
 

@@ -1,10 +1,11 @@
 """The columns of an audit, checked and made ready."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from hem.errors import InputError
 from hem.groups import MISSING, intersect, merge_notes, tidy_groups
@@ -12,7 +13,8 @@ from hem.io.answers import as_covariate, as_ratings
 from hem.io.tables import find_column
 from hem.wording import count
 
-Columns = str | Sequence[str] | None
+Columns = Any
+"""A column's name, several of them, or None."""
 
 MAX_GROUPS = 500
 
@@ -28,8 +30,8 @@ class AuditInput:
 
 
 def _named(table: pd.DataFrame, names: Columns) -> list[str]:
-    wanted = [names] if isinstance(names, str) else [] if names is None else names
-    return list(dict.fromkeys(find_column(table, name) for name in wanted))
+    wanted = [] if names is None else names if is_list_like(names) else [names]
+    return list(dict.fromkeys(find_column(table, str(name)) for name in wanted))
 
 
 def _numbers(table: pd.DataFrame, names: Columns) -> pd.DataFrame:
@@ -55,6 +57,9 @@ def prepare(
 ) -> AuditInput:
     """Return the named columns in the forms that the audit needs, or say what is wrong."""
     source = table.attrs.get("source", "The table")
+    table = table.rename(columns=str)
+    if len(twice := table.columns[table.columns.duplicated()]):
+        raise InputError(f'{source} has two columns called "{twice[0]}". Rename one of them.')
     values, attributes = _numbers(table, outcomes), _named(table, groups)
     if values.empty or not attributes:
         raise InputError("An audit needs some rows, at least one outcome and at least one group.")
@@ -64,6 +69,8 @@ def prepare(
             raise InputError(f'{source} has no values in the column "{name}".')
         if name in attributes:
             raise InputError(f'"{name}" cannot be both an outcome and a group.')
+        if name in _named(table, quality) + _named(table, covariates):
+            raise InputError(f'"{name}" cannot be both an outcome and held equal.')
         if blanks := int(column.isna().sum()):
             notes.append(f"Left out of {name}: {count(blanks, 'row')} without a value.")
 
@@ -89,7 +96,7 @@ def prepare(
     for name, cells in held.items():
         if cells.dtype.kind == "O" and len(set(cells)) > MAX_GROUPS:
             raise InputError(f'The covariate "{name}" has more than {MAX_GROUPS} categories.')
-    person = person_codes(table[find_column(table, speaker)]) if speaker else np.arange(len(table))
+    person = person_codes(table[_named(table, speaker)[0]]) if speaker else np.arange(len(table))
     adjusting = _numbers(table, quality), pd.DataFrame(held, index=values.index)
     if blanks := int(pd.concat(adjusting, axis=1).isna().any(axis=1).sum()):
         notes.append(f"Left out of the adjusted gaps: {count(blanks, 'row')} with a blank control.")

@@ -84,5 +84,7 @@ def table_3(replication: Replication, attributes: list[str], *, printed: bool) -
             table[title] = ours[our_name]
             if printed:
                 table[f"{title} (paper)"] = paper.set_index("rating")[their_name]
-        parts["{:g}, {:g}".format(*setting)] = pd.concat([table, table.mean().to_frame("(mean)").T])
+        parts["{:g},\N{NO-BREAK SPACE}{:g}".format(*setting)] = pd.concat(
+            [table, table.mean().to_frame("(mean)").T]
+        )
     return pd.concat(parts, names=["ε, λ", "label"])

@@ -42,7 +42,9 @@ def check_folder(folder: Path) -> FolderReport:
     if talks is not None:
         with findings.collecting():
             kept = without_exposed_groups(talks)
-            return FolderReport([], [*kept.notes, *_ties(kept)], _reading(kept), _chapters(kept))
+            columns = listing(f'{role} is "{name}"' for role, name in findings.columns.items())
+            reading = [columns, *_reading(kept)]
+            return FolderReport([], [*kept.notes, *_ties(kept)], reading, _chapters(kept))
     return FolderReport(findings.problems, findings.notes)
 
 

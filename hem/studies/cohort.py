@@ -9,9 +9,8 @@ from hem.datasets.cohort import paper_cohort
 from hem.datasets.loading import load_talks
 from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
-from hem.groups import MIN_GROUP
+from hem.groups import MIN_GROUP, publishable
 from hem.ratings.labels import median_labels
-from hem.wording import count
 
 
 def load_cohort(dataset: str | Path, seed: int = 0, vectors: str = "") -> Talks:
@@ -32,28 +31,19 @@ def labels_of(talks: Talks) -> pd.DataFrame:
 
 
 def without_exposed_groups(talks: Talks) -> Talks:
-    """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction.
-
-    An attribute with under two groups that can be shown is left out instead.
-    """
-    for attribute, reference in talks.attributes.items():
-        groups = talks.table[attribute]
-        shown = talks.shown(groups)
-        if groups[shown].nunique() < 2 or not shown[groups == reference].any():
-            lack = "its reference group" if groups[shown].nunique() > 1 else "all groups but one"
-            reason = f"In {attribute}, there are under {MIN_GROUP} people in {lack}"
-            others = {name: group for name, group in talks.attributes.items() if name != attribute}
-            if not others:
-                raise InputError(f"Too little data to tell anything. {reason}.")
-            notes = (*talks.notes, f"{reason}, so that attribute is left out.")
-            return without_exposed_groups(replace(talks, attributes=others, notes=notes))
-        if 0 < talks.table.loc[~shown, "speaker"].nunique() < MIN_GROUP:
-            note = (
-                f"Left out: {count(int((~shown).sum()), talks.noun, talks.plural)} in a group of "
-                f"{attribute} with under {MIN_GROUP} people, whose ratings the totals would reveal."
+    """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction."""
+    groups, notes = publishable(talks.table[list(talks.attributes)], talks.table["speaker"])
+    if groups.empty:
+        raise InputError(f"There is too little data to tell anything. {' '.join(notes)}")
+    kept = talks.subset(groups.index)
+    attributes = {attribute: talks.attributes[attribute] for attribute in groups}
+    for attribute, reference in attributes.items():
+        if not kept.shown(groups[attribute])[groups[attribute] == reference].any():
+            raise InputError(
+                f'The reference group "{reference}" of {attribute} has under {MIN_GROUP} people. '
+                "Name a larger one in dataset.yml."
             )
-            return without_exposed_groups(replace(talks.subset(shown), notes=(*talks.notes, note)))
-    return talks
+    return replace(kept, attributes=attributes, notes=(*talks.notes, *notes))
 
 
 def _with_measured_hem(talks: Talks, vectors: str, seed: int) -> Talks:

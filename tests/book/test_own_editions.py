@@ -69,7 +69,7 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
             page.goto(path.as_uri())
             texts[path.stem] = page.inner_text("body")
             assert TITLE in texts[path.stem], path
-            assert TITLE in page.title().replace("\N{WORD JOINER}", ""), path
+            assert TITLE in page.title(), path
     assert dialogs == []
     assert all(name in texts["data"] for name in [*NAMES.values(), "<b>$fit$</b>"])
     assert "“<b>$fit$</b>” more often" in texts["bias"]

@@ -35,7 +35,9 @@ def test_every_chapter_runs_and_the_site_has_no_warning(tutorial, edition):
     chapters = json.loads((edition / "results.json").read_text("utf-8"))["chapters"]
     assert list(chapters) == chapter_names()
     assert [name for name, found in chapters.items() if "stopped" in found] == ["related"]
-    assert not re.search("WARNING|Warning|ERROR", tutorial[2])
+    from_hem_book, _ = tutorial[2].split("Input Notebook:")  # There papermill takes over.
+    assert "Building the site" in from_hem_book
+    assert not re.search("WARNING|Warning|ERROR", from_hem_book)
 
 
 def test_the_planted_gaps_are_found_and_no_others(edition):

@@ -98,3 +98,23 @@ def test_help_and_import_load_nothing_heavy():
     ).stdout.split()
     assert "hem.cli.app" in loaded
     assert not {"torch", "gensim", "numba", "matplotlib", "pandas"} & set(loaded)
+
+
+def test_a_report_does_not_give_a_tiny_group_away_by_subtraction(tmp_path, run_hem):
+    def report(secret):
+        rows = [f"{'ab'[i % 2]},{'xy'[i < 20]},{i % 5}" for i in range(40)] + [f"c,x,{secret}"]
+        (tmp_path / "t.csv").write_text("\n".join(["team,site,score", *rows]))
+        options = [
+            "--group",
+            "team",
+            "--group",
+            "site",
+            "--intersections",
+            "--report",
+            tmp_path / "r.html",
+        ]
+        assert run_hem("audit", tmp_path / "t.csv", "--outcome", "score", *options)[0] == 0
+        return (tmp_path / "r.html").read_text()
+
+    assert report(1) == report(5)
+    assert "Left out: 1 person" in report(1)

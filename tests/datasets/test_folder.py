@@ -189,3 +189,69 @@ def test_a_tiny_group_cannot_be_had_by_subtraction(folder):
     kept = without_exposed_groups(load_talks(folder(rows, "talk,gender,score,religion")))
     assert (len(kept), list(kept.attributes)) == (30, ["gender"])
     assert len(kept.notes) == 2
+
+
+def table_of(**columns):
+    frame = pd.DataFrame(columns)
+    return frame.to_csv(header=False, index=False).splitlines(), ",".join(frame)
+
+
+SIXTY = range(60)
+BASE = {"id": SIXTY, "gender": ["f", "m"] * 30, "score": [1, 2, 3, 4, 5] * 12}
+
+
+@pytest.mark.parametrize("name", ["likes", "review_count", "Jahr"])
+def test_a_score_beside_a_count_is_never_divided_by_it(folder, name):
+    with pytest.raises(InputError, match="or a mix"):
+        load_talks(folder(*table_of(**BASE, **{name: [1990 + i for i in SIXTY]})))
+
+
+def test_a_row_number_does_not_hide_repeated_raters(folder):
+    columns = BASE | {"interview": [i // 5 for i in SIXTY], "rater": list("abcde") * 12}
+    columns["score"] = [i % 7 for i in SIXTY]
+    columns |= {"gender": ["f"] * 30 + ["m"] * 30, "rater_gender": ["f", "m", "m", "f", "m"] * 12}
+    talks = load_talks(folder(*table_of(**columns)))
+    assert (len(talks), talks.studied, list(talks.attributes)) == (12, ["score"], ["gender"])
+    columns["Bewerber"] = columns.pop("interview")
+    with pytest.raises(InputError, match="who or what was rated"):
+        load_talks(folder(*table_of(Timestamp=columns.pop("id"), **columns)))
+
+
+def test_coded_attributes_and_bookkeeping_are_no_ratings(folder):
+    columns = {"id": SIXTY, "female": [0, 1] * 30, "zip": SIXTY, "not_boring": BASE["score"]}
+    talks = load_talks(folder(*table_of(**columns)))
+    assert (list(talks.attributes), talks.positive, talks.negative) == (
+        ["female"],
+        ("not_boring",),
+        (),
+    )
+
+
+def test_a_first_column_of_scores_is_no_id(folder):
+    with pytest.raises(InputError, match="who or what was rated"):
+        load_talks(
+            folder(*table_of(score=SIXTY, gender=BASE["gender"], hired=["yes", "no", "no"] * 20))
+        )
+
+
+def test_a_host_is_not_taken_for_the_guests(folder):
+    hosts = ["Ann"] * 30 + ["Bo"] * 30
+    with pytest.raises(InputError, match='"gender" differs between the rows of one "host"'):
+        load_talks(folder(*table_of(**BASE, host=hosts)))
+    named = load_talks(folder(*table_of(**BASE, host=hosts, name=[f"guest {i}" for i in SIXTY])))
+    assert named.table["speaker"].nunique() == 60
+
+
+def test_two_tables_match_headers_loosely_and_ids_exactly(folder):
+    path = folder([row.rpartition(",")[0] for row in ROWS], "talk,gender")
+    (path / "ratings.csv").write_text("Talk,score\n" + "".join(f"{i:03},{i}\n" for i in range(30)))
+    assert load_talks(path).table.at["007", "score"] == 7
+    (path / "ratings.csv").write_text("Talk,score\n" + "".join(f"{i},{i}\n" for i in range(30)))
+    with pytest.raises(InputError, match="leading zeros"):
+        load_talks(path)
+
+
+def test_parquet_keywords_may_be_numbers_or_lists(tmp_path):
+    for topics, expected in (([7] * 60, "7"), ([["a", "b"]] * 60, "a;b")):
+        pd.DataFrame(BASE | {"topic": topics}).to_parquet(tmp_path / "talks.parquet")
+        assert set(load_talks(tmp_path).table["keywords"]) == {expected}

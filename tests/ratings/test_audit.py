@@ -179,3 +179,19 @@ def test_users_text_is_escaped_in_the_notebook_repr():
     page = audit_ratings(table, outcomes="liked", groups="group")._repr_html_()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_frames_as_pandas_makes_them():
+    table = pd.DataFrame({0: ["yes", "no", "", "yes"] * 10, 1: ["a"] * 20 + ["N/A", None] * 10})
+    gaps = audit_ratings(table, outcomes=0, groups=[1]).gaps
+    assert gaps.set_index("group")["n"].to_dict() == {"(missing)": 15, "a": 15}
+    with pytest.raises(InputError, match="two columns"):
+        audit_ratings(table[[0, 0, 1]], outcomes=0, groups=1)
+
+
+def test_a_date_is_held_equal_as_a_number():
+    table = confounded().assign(day=lambda t: pd.Timestamp(0) + pd.to_timedelta(t["skill"], "D"))
+    by_date, by_number = (first_row(table, covariates=name) for name in ("day", "skill"))
+    assert by_date.adjusted_gap == pytest.approx(by_number.adjusted_gap, abs=1e-4)
+    with pytest.raises(InputError, match="held equal"):
+        first_row(table, quality="liked")
