@@ -9,6 +9,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from hem import InputError, audit_ratings, simulate_talks
+from hem.ratings.regression import holm
 from hem.ratings.verdicts import is_found
 from hem.studies.cohort import labels_of
 
@@ -195,3 +196,22 @@ def test_a_date_is_held_equal_as_a_number():
     assert by_date.adjusted_gap == pytest.approx(by_number.adjusted_gap, abs=1e-4)
     with pytest.raises(InputError, match="held equal"):
         first_row(table, quality="liked")
+
+
+def test_a_second_attribute_doubles_the_corrected_p():
+    table = two_groups(60, 100, 45, 100).assign(other=["x", "y"] * 100)
+    both = audit_ratings(table, outcomes="liked", groups=["group", "other"]).gaps.iloc[0]
+    assert both.p_corrected == pytest.approx(2 * first_row(table).p_corrected)
+
+
+def test_adjusted_p_values_get_holms_correction():
+    corrected = holm(np.array([0.01, np.nan, 0.04, 0.03]))
+    assert corrected == pytest.approx([0.03, np.nan, 0.06, 0.06], nan_ok=True)
+
+
+def test_repeating_each_persons_row_adds_no_certainty_to_an_adjusted_gap():
+    once = confounded(200).rename_axis("who").reset_index()
+    single = first_row(once, quality="skill")
+    repeated = first_row(pd.concat([once] * 5), quality="skill", speaker="who")
+    widths = [row.adjusted_high - row.adjusted_low for row in (single, repeated)]
+    assert widths[1] == pytest.approx(widths[0], rel=0.15)

@@ -50,3 +50,9 @@ def test_ties_never_make_a_constant_label():
     }
     with pytest.raises(InputError, match="same in every row"):
         median_labels(pd.DataFrame({"flat": [3, 3, 3]}))
+
+
+def test_the_correction_by_hand():
+    # Rates 0.75 and 0.25 of four: variance 1/8, less 0.1875 / 3 for sampling, over a mean of 0.5.
+    labels, groups = [1, 1, 1, 0, 1, 0, 0, 0], list("aaaabbbb")
+    assert cv_prob(labels, groups=groups, corrected=True) == pytest.approx(0.25 / 0.5)
