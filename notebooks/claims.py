@@ -158,14 +158,13 @@ chapter.figure(
 )
 if talks.votes:
     mirrors = [
-        f"{quoted(rows.nsmallest(2, 'gap').query('gap < 0')['outcome'])} for “{md(rows['group'].iloc[0])}”"
-        for _, rows in rating_gaps.groupby("attribute", sort=False)
-        if (rows["gap"] < 0).any()
+        f"{quoted(rows.nsmallest(2, 'gap')['outcome'])} for “{md(rows['group'].iloc[0])}”"
+        for _, rows in rating_gaps.query("verdict == 'lower'").groupby("attribute", sort=False)
     ]
     chapter.say(
         "Shares compete for the same votes: more of one is less of another. A group can get a larger share of "
         "several ratings, good and bad alike, only because everyone else gets more of a few others."
-        + (f" The gaps furthest below zero are {'; '.join(mirrors)}." if mirrors else "")
+        + (f" The reported gaps furthest below zero are {'; '.join(mirrors)}." if mirrors else "")
     )
 if talks.votes and talks.positive and talks.negative:
     ratios = reference_rows(talks, audit_sides(talks, good_to_bad(talks).to_frame(), seed=seed))

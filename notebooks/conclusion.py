@@ -22,10 +22,12 @@ strength = 5.0
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter, md
 from hem.book.sentences import by_verdict, describe_attributes
+from hem.plots.theme import HEM_NAMES
 from hem.studies.adjustment import NOTHING, stepwise_gaps
 from hem.studies.claims import scorecard
 from hem.studies.rules import any_of, tally
 from hem.studies.shape import overall_slopes
+from hem.wording import listing
 
 training = {"epsilon": epsilon, "strength": strength, "effort": effort, "seed": seed}
 chapter = Chapter("conclusion", dataset=dataset, vectors=vectors, **training)
@@ -48,10 +50,11 @@ if len(steps) > 1:
     )
 if not talks.hem.empty:
     slopes = overall_slopes(talks)
+    rising = slopes.index[slopes["low"] > 0].map(HEM_NAMES)
     chapter.say(
-        f"**The yardstick.** Overall ratings improve with {(slopes['low'] > 0).sum()} of the {len(slopes)} "
-        f"metrics measured here, and a straight line in one of them accounts for at most {slopes['value'].pow(2).max():.0%} "
-        "of their variance. Equal HEM is no guarantee of equal quality."
+        f"**The yardstick.** Overall ratings clearly improve with {listing(rising, empty='no metric')}. In this "
+        f"sample, a straight line in HEM accounts for at most {slopes['value'].pow(2).max():.0%} of their "
+        "variance. Equal HEM is no guarantee of equal quality."
     )
 if (card["about"] == "loss").any():
     lowers, owes = (

@@ -25,7 +25,7 @@ import pandas as pd
 
 from hem.book.chapter import Chapter, md
 from hem.plots.prediction import plot_grid, plot_history, plot_label_gaps, plot_variation
-from hem.reports.models import change, mean_of, skill, summary_table, table_3
+from hem.reports.models import NOTICEABLE, change, mean_of, skill, summary_table, table_3
 from hem.studies.cohort import labels_of
 from hem.studies.prediction import LOSSES, compared_attributes, loss_grid, obstacle, replicate
 from hem.wording import count, listing
@@ -56,11 +56,14 @@ summary = result.summary.loc[list(keys.values())].set_axis(pd.Index(keys, name="
 plain, stated, coded = (row for _, row in summary.iterrows())
 gaps = [mean_of(row, "spd", attributes) for row in (plain, stated, coded)]
 true_gap = mean_of(result.truth, "spd", attributes)
+low, high = (plain[[f"spd_{a}_{end}" for a in attributes]].mean() for end in ("low", "high"))
+unsure = abs(gaps[1] - gaps[0]) >= NOTICEABLE and low <= gaps[1] <= high
 chapter.answer(
     f"Without the HEM term, the network is {skill(plain, labels_of(talks))}, and its mean "
     f"gap between groups (SPD) is {gaps[0]:.3f}, against {true_gap:.3f} in the labels. With "
     f"Equation 1 at {setting}, the gap {change(gaps[0], gaps[1])} and accuracy "
     f"{change(plain['accuracy'], stated['accuracy'], '.1%')}."
+    + (" That is within the gap's own uncertainty." if unsure else "")
 )
 chapter.record(close_pairs=result.close, true_spd=true_gap)
 chapter.record_estimates(networks=result.summary)

@@ -24,7 +24,7 @@ from hem.plots.heterogeneity import plot_bin_counts, plot_hem_by_group, plot_rat
 from hem.plots.theme import HEM_NAMES
 from hem.studies.bias import bin_counts, ratings_by_bin
 from hem.studies.shape import hem_correlations, overall_slopes
-from hem.wording import listing, signed
+from hem.wording import count, listing, signed
 
 chapter = Chapter("quality", dataset=dataset, seed=seed, vectors=vectors)
 talks = chapter.load()
@@ -42,7 +42,7 @@ trends = [
     for metric, row in slopes.iterrows()
 ]
 chapter.answer(
-    f"Taken together, ratings {listing(trends)}. A straight line in "
+    f"Taken together, ratings {listing(trends)}. In this sample, a straight line in "
     f"{'either metric' if len(slopes) > 1 else 'it'} accounts for at most "
     f"{slopes['value'].pow(2).max():.0%} of their variance."
 )
@@ -111,7 +111,7 @@ chapter.table(
 agreeing = correlations.gt(0).eq(correlations.index.isin(talks.positive), axis=0)
 rating, metric = correlations.abs().stack().idxmax()
 chapter.say(
-    f"{agreeing.sum().sum()} of the {agreeing.size} correlations have the sign that the paper expects. "
+    f"The sign is as the paper expects in {agreeing.sum().sum()} of {count(agreeing.size, 'case')}. "
     f"The strongest is {signed(correlations.at[rating, metric], 2)}, of {quoted([rating])} with {HEM_NAMES[metric]}. "
     "Whether the curves really bend is hard to see by eye, so [the claims chapter](claims.ipynb) tests it."
 )

@@ -31,7 +31,10 @@ def describe_gaps(gaps: pd.DataFrame, *, detail: bool = True) -> str:
     if not found:
         if set(names) == {ALIKE}:
             return f"By {attribute}, there is {ALIKE} between “{group}” and everyone else."
-        return f"By {attribute}, there is {UNCLEAR} whether “{group}” is rated differently."
+        return (
+            f"By {attribute}, no gap is found for “{group}”, though a sizeable one is still "
+            f"possible: there is {UNCLEAR}."
+        )
     points = 100 * gaps.loc[is_found(gaps["verdict"]), "gap"].abs()
     size = " to ".join(dict.fromkeys([f"{points.min():.0f}", f"{points.max():.0f}"]))
     sentence = (
