@@ -45,6 +45,7 @@ def run() -> Iterator[Figure]:
             yield cold("`hem check`", size, [HEM, "check", folder])
             yield cold("`hem book`", size, [*book, folder])
         yield cold("`hem book`, effort `quick`", "TED", [*book, "ted"], 12)
-        yield cold("`hem book`, effort `full`", "TED", [*book, "ted", "-p", "effort", "full"], 40)
+        kept = [HEM, "book", "--out", resource("_build/edition"), "--dataset", "ted"]
+        yield cold("`hem book`, effort `full`", "TED", [*kept, "-p", "effort", "full"], 40)
         site = [BIN / "jupyter-book", "build", resource("book"), "--all", "--path-output", work]
         yield cold("`jupyter-book build book`", "TED", site)

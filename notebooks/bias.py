@@ -42,9 +42,10 @@ paper = talks.kind == "ted"
 sides = audit_sides(talks, labels_of(talks), seed=seed)
 references = reference_rows(talks, sides)
 audit = audit_labels(talks, seed=seed)
-widest = describe_widest(audit.gaps) if len(audit.gaps) > len(sides) else ""
+several = audit.gaps.groupby("attribute")["group"].transform("nunique") > 2
+widest = describe_widest(audit.gaps[several])
 chapter.answer(
-    describe_attributes(references, detail=False) + (widest and f" Of all groups, {widest}")
+    describe_attributes(references, detail=False) + (widest and f" Group by group, {widest}")
 )
 chapter.record(
     gaps=sides[["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]]
