@@ -223,6 +223,12 @@ if "loss" in about:
     chapter.say(
         describe_verdicts(about["loss"])
         + "\n\nThe intervals are paired over seeds. They cover the luck of splits and training, and not the luck of who is in the data."
+        + (
+            " The network is the one that the paper describes, without the unpublished gesture features. "
+            "The authors' own had a second hidden layer, and the next section looks at its predictions."
+            if talks.kind == "ted"
+            else ""
+        )
     )
     chapter.record_estimates(loss_contrasts=loss_contrasts(talks, trial))
 else:

@@ -104,7 +104,7 @@ chapter.say(
     f"All models have the same folds: five, grouped by person, and dealt "
     f"{'once' if repeats == 1 else f'{repeats} times'}. We compare with fairlearn's two methods, "
     "which equalise every combination of groups. `ThresholdOptimizer` needs the attributes to "
-    "predict, and gets our own scores to work on. At full effort, both methods also get a logistic "
+    "predict, so it rivals only our model with them, and gets our own scores to work on. At full effort, both methods also get a logistic "
     "regression on our features, tuned inside the training folds."
     + ("" if talks.hem.empty else " The networks keep the paper's input, which has fewer features.")
 )

@@ -125,8 +125,8 @@ chapter.figure(
 #
 # The authors' code also scales each $T_i$ to length 1, and so do we. LDA needs documents, and
 # theirs are caption lines. Ours are runs of five content words, so that a transcript scores the
-# same however its lines are broken. A content word has five or more letters, is no mere grammar
-# word, and is reduced to its dictionary form.
+# same however its lines are broken. A content word has five or more letters, is not on a short list of stop
+# words, and is reduced to its dictionary form.
 #
 # ## One transcript, step by step
 
