@@ -89,7 +89,9 @@ def _kernel(folder: Path) -> _Kernel:
 def _execute(run: Run, kernel: _Kernel, threads: int) -> NotebookNode:
     environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ)
     try:
-        arguments = ["--HistoryManager.enabled=False"]
+        # A kernel spends much of its life importing, where collecting garbage finds none.
+        start = "--IPKernelApp.code_to_run=import gc; gc.set_threshold(200_000)"
+        arguments = ["--HistoryManager.enabled=False", start]
         run_sync(kernel.start_kernel)(env=environment, extra_arguments=arguments)
         return papermill.execute_notebook(
             str(run.notebook),

@@ -1,5 +1,7 @@
 """The hem command."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -32,6 +34,9 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and a non-zero exit."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    # Importing makes objects by the million and hardly any garbage, at the start or at the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows pipe has no "−" by default.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -161,11 +161,14 @@ def _as_written(path: Path) -> pd.DataFrame | None:
     wanted = sorted(names, key=lambda column: _place(names[column]))
     reading = csv.ReadOptions(column_names=header, skip_rows=1)
     converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
+    is_large = path.stat().st_size > MAX_BYTES
     try:
-        with csv.open_csv(path, reading, convert_options=converting) as stream:
-            frames = stream.read_all().rename_columns(names).to_pandas()
+        # All cores read a file that fits in memory. A larger one goes by in blocks.
+        read = csv.open_csv if is_large else csv.read_csv
+        frames = pa.table(read(path, reading, convert_options=converting))
+        frames = frames.rename_columns(names).to_pandas()
     except pa.ArrowInvalid as error:
-        if path.stat().st_size > MAX_BYTES:
+        if is_large:
             raise InputError(f"{path} has a damaged row: {str(error)[:200]}") from error
         return None  # The general reader copes, or names the row.
     pa.default_memory_pool().release_unused()
