@@ -38,8 +38,8 @@ log, talks = related_talks(), related.labelled_talks()
 bases = related.under_bases(log, talks, seed)
 race, gender = (bases[bases["attribute"] == a].set_index("basis") for a in ("race", "gender"))
 words = {
-    "too little": "less than chance can explain",
-    "too much": "more than chance can explain",
+    "too little": "a shortfall that chance does not explain",
+    "too much": "an excess that chance does not explain",
     "within chance": "within what chance would give",
     "mixed": "a mixed result",
 }
