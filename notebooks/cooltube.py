@@ -120,7 +120,10 @@ chapter.figure(
 # number of appearances** that share of all the slots:
 #
 # $$
-# \text{fair score}_k = f_k \sum_j \mathrm{RA}_j, \qquad \text{fair appearances}_k = f_k \times \text{slots}.
+# \begin{aligned}
+# \text{fair score}_k &= f_k \sum_j \mathrm{RA}_j \\
+# \text{fair appearances}_k &= f_k \times \text{slots}
+# \end{aligned}
 # $$
 #
 # The shares are a choice, and no formula makes it. Here they are equal. They can also follow a
@@ -149,7 +152,10 @@ chapter.table(
 # within them. For $n$ scores $x_i$ with mean $\bar x$:
 #
 # $$
-# G = \frac{\sum_{i,j} |x_i - x_j|}{2 n^2 \bar x}, \qquad T = \frac{1}{n} \sum_i \frac{x_i}{\bar x} \ln \frac{x_i}{\bar x}.
+# \begin{aligned}
+# G &= \frac{\sum_{i,j} |x_i - x_j|}{2 n^2 \bar x} \\
+# T &= \frac{1}{n} \sum_i \frac{x_i}{\bar x} \ln \frac{x_i}{\bar x}
+# \end{aligned}
 # $$
 
 # %%

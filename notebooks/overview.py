@@ -63,8 +63,9 @@ chapter.say(
 # %% [markdown]
 # ## The scorecard
 #
-# Each verdict follows from an interval, by [a stated rule](/chapters/claims.ipynb). A gap's verdict also
-# allows for the number of labels, so an interval can exclude zero and still be inconclusive.
+# Each verdict follows from an interval, by [a stated rule](/chapters/claims.ipynb). An interval that
+# excludes zero is not enough: a claim fails if its effect is negligible, and a gap's verdict also allows
+# for the number of labels.
 
 # %% tags=["remove-input"]
 card = scorecard(talks, **training)

@@ -56,8 +56,10 @@ chapter.record(overall_slopes=slopes)
 # of equal width:
 #
 # $$
-# h_i = \frac{\mathrm{HEM}_i - \min_j \mathrm{HEM}_j}{\max_j \mathrm{HEM}_j - \min_j \mathrm{HEM}_j},
-# \qquad \text{bin}_i = \min(\lfloor 5 h_i \rfloor, 4).
+# \begin{aligned}
+# h_i &= \frac{\mathrm{HEM}_i - \min \mathrm{HEM}}{\max \mathrm{HEM} - \min \mathrm{HEM}} \\
+# \text{bin}_i &= \min(\lfloor 5 h_i \rfloor, 4)
+# \end{aligned}
 # $$
 
 # %%

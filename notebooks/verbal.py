@@ -119,8 +119,11 @@ chapter.figure(
 #    eigenvalues of their similarity matrix $U$.
 #
 # $$
-# T_i = \sum_{j=1}^{n} p_i(w_j)\, v(w_j), \qquad U = T T^\top, \qquad
-# \mathrm{HEM}_{\mathrm{tr}} = \prod_{i=1}^{k} \operatorname{eig}_i(U).
+# \begin{aligned}
+# T_i &= \sum_{j=1}^{n} p_i(w_j)\, v(w_j) \\
+# U &= T T^\top \\
+# \mathrm{HEM}_{\mathrm{tr}} &= \prod_{i=1}^{k} \operatorname{eig}_i(U)
+# \end{aligned}
 # $$
 #
 # The authors' code also scales each $T_i$ to length 1, and so do we. LDA needs documents, and

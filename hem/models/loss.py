@@ -88,8 +88,8 @@ def _overlap(column: Tensor, epsilon: float, rows: slice) -> Tensor:
 def hem_loss(predictions: Tensor, hem: Tensor | ArrayLike, epsilon: float) -> Tensor:
     r"""Return the second term of the paper's Equation 1.
 
-    .. math:: \binom{N}{2}^{-1} \sum_{i<j} \lVert \hat Y_i - \hat Y_j \rVert^2 \,
-              \mathbb{1}(\lVert h_i - h_j \rVert < \epsilon)
+    .. math:: \binom{N}{2}^{-1} \sum_{i<j,\; \lVert h_i - h_j \rVert < \epsilon}
+              \lVert \hat Y_i - \hat Y_j \rVert^2
 
     Time grows with the square of the number of talks, and memory only in proportion to it.
 

@@ -18,9 +18,9 @@ def explorer_html(frontier: Frontier) -> str:
             "setting": setting,
             "accuracy": row[["accuracy", "accuracy_low", "accuracy_high"]].tolist(),
             "spd": [row[f"spd_{attribute}"] for attribute in attributes],
-            "rates": rates.xs((model, setting), level=["model", "setting"]).to_numpy().round(4),
+            "rates": rates.xs((model, setting), level=["model", "setting"]).to_numpy().round(6),
         }
-        for (model, setting), row in frontier.summary.round(4).iterrows()
+        for (model, setting), row in frontier.summary.iterrows()
     ]
     data = {
         "attributes": attributes,

@@ -16,9 +16,20 @@ INSPECT = """() => ({
     ids: [...document.querySelectorAll('[id]')].map(e => e.id),
     badImages: [...document.images].filter(i => !i.naturalWidth || !i.alt).length,
     badMaths: document.querySelectorAll('mjx-merror, .math:not(:has(mjx-container))').length,
+    clippedMaths: [...document.querySelectorAll('div.math, div.math mjx-container')]
+        .filter(e => e.scrollWidth > e.clientWidth + 2).length,
+    brokenWords: [...document.querySelectorAll('article :is(h1, h2, th, td, th > p, td > p)')]
+        .flatMap(e => [...e.childNodes].filter(node => node.nodeType == Node.TEXT_NODE))
+        .flatMap(node => [...node.data.matchAll(/[a-z0-9]+/gi)].filter(word => {
+            const range = new Range();
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            return range.getClientRects().length > 1;
+        })).length,
     overflow: document.documentElement.scrollWidth - innerWidth,
     text: document.querySelector('article').innerText,
 })"""
+LAYOUT_FAULTS = ("badImages", "badMaths", "clippedMaths", "brokenWords", "overflow")
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +90,7 @@ def test_every_page_works_offline_on_a_phone(edition, browser):
         page.goto(path.as_uri())
         page.evaluate("() => window.MathJax?.startup?.promise?.then(() => null)")
         pages[path] = found = page.evaluate(INSPECT)
-        faults += [
-            (path.name, key) for key in ("badImages", "badMaths", "overflow") if found[key] > 0
-        ]
+        faults += [(path.name, key) for key in LAYOUT_FAULTS if found[key] > 0]
         assert "The talks in this edition are simulated" in page.content()
         if path.parent.name == "chapters":
             assert not re.search(
