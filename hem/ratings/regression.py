@@ -52,7 +52,7 @@ def effect(outcome: np.ndarray, cause: np.ndarray, held: np.ndarray, person: np.
     known = ~np.isnan(columns).any(axis=1)
     columns, person = columns[known], pd.factorize(person[known])[0]
     sides = [columns[:, 1] == 1, columns[:, 1] != 1] if cause.dtype == bool else [slice(None)]
-    people = min(len(np.unique(person[side])) for side in sides)
+    people = min(np.count_nonzero(np.bincount(person[side])) for side in sides)
     if people < MIN_GROUP:
         return Effect()
 
@@ -64,12 +64,13 @@ def effect(outcome: np.ndarray, cause: np.ndarray, held: np.ndarray, person: np.
     degrees = min(people - 1, len(left) - rank - 2)
     if degrees < 2 or alone.var() <= 1e-9 * columns[:, 1].var():
         return Effect()
-    model = OLS(left, alone)
-    clustered = model.fit(cov_type="cluster", cov_kwds={"groups": person})
+    fit = OLS(left, alone).fit()
+    # statsmodels' own clustered error is the same, and takes ten times as long as the fit.
+    influence = np.bincount(person, alone * fit.resid) / (alone @ alone)
+    clustered = np.sqrt(influence @ influence * len(influence) / (len(influence) - 1))
     # A clustered error runs low for a small group, so the classical one is its floor.
-    error = max(clustered.bse[0], model.fit().bse[0])
-    error *= np.sqrt((len(left) - 1) / (len(left) - rank - 2))
-    return Effect(float(clustered.params[0]), float(error), degrees)
+    error = max(clustered, fit.bse[0]) * np.sqrt((len(left) - 1) / (len(left) - rank - 2))
+    return Effect(float(fit.params[0]), float(error), degrees)
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from hem import InputError, audit_ratings, simulate_talks
-from hem.ratings.regression import holm
+from hem.ratings.regression import effect, holm
 from hem.ratings.verdicts import is_found
 from hem.studies.cohort import labels_of
 
@@ -103,6 +103,18 @@ def test_adjusted_gap_is_the_regression_coefficient():
         tuple(fit.conf_int().loc[name]), abs=0.01
     )
     assert (row.verdict, row.adjusted_verdict) == ("higher", "no sizeable gap")
+
+
+def test_an_adjusted_gaps_error_is_statsmodels_clustered_one():
+    rng = np.random.default_rng(0)
+    who = rng.integers(0, 40, 300)
+    table = pd.DataFrame({"inside": who % 2, "skill": rng.normal(size=300)})
+    table["score"] = rng.normal(size=40)[who] + table["skill"] + rng.normal(size=300)
+    model = smf.ols("score ~ inside + skill", table)
+    expected = model.fit(cov_type="cluster", cov_kwds={"groups": who}).bse["inside"]
+    found = effect(table["score"].to_numpy(), who % 2 == 1, table[["skill"]].to_numpy(), who)
+    assert found.error == pytest.approx(expected)
+    assert expected > 1.5 * model.fit().bse["inside"]
 
 
 def test_a_covariate_that_is_the_group_leaves_the_adjusted_gap_undefined():
