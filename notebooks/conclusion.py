@@ -53,7 +53,7 @@ if not talks.hem.empty:
     rising = slopes.index[slopes["low"] > 0].map(HEM_NAMES)
     chapter.say(
         f"**The yardstick.** Overall ratings clearly improve with {listing(rising, empty='no metric')}. In this "
-        f"sample, a straight line in HEM accounts for at most {slopes['value'].pow(2).max():.0%} of their "
+        f"sample, a straight line in HEM accounts for at most {slopes['value'].pow(2).max():.1%} of their "
         "variance. Equal HEM is no guarantee of equal quality."
     )
 if (card["about"] == "loss").any():

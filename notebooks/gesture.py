@@ -64,7 +64,7 @@ lengths = length_trial(REPEATS[effort], seed)
 failures = failure_trial(REPEATS[effort], seed)
 shortest, longest = lengths["minutes"].min(), lengths["minutes"].max()
 growth = lengths[lengths["minutes"] == longest].groupby("summary")["change"].median()
-harm = failures["change"].abs().groupby([failures["share"], failures["handling"]]).median()[0.03]
+harm = failures.groupby(["share", "handling"])["change"].median()[0.03]
 duration = scores["windows"] if recorded else scores["length"] / 60
 against = duration.to_frame("Usable windows" if recorded else "Length in minutes")
 with_length = spearman(values, duration)
@@ -82,8 +82,8 @@ else:
     )
 chapter.answer(
     f"{first} As a maximum it is fragile: in simulation, the same manner scores {growth['maximum']:.0%} "
-    f"more over {longest} minutes than over {shortest}, and 3% of failed frames move it by "
-    f"{harm['kept']:.0%} unless they are left out."
+    f"more over {longest} minutes than over {shortest}, and if 3% of the frames fail, they move "
+    f"it by {harm['kept']:.0%} unless they are left out."
 )
 chapter.record(scored=len(values), median=values.median(), with_length=with_length)
 chapter.record_estimates(growth_with_length=growth, change_with_failed_frames=harm)
@@ -181,8 +181,8 @@ chapter.figure(
 )
 chapter.say(
     f"From {shortest} to {longest} minutes the maximum changes by "
-    f"{signed(100 * growth['maximum'], 0)}%, and the 95th percentile by "
-    f"{signed(100 * growth['95th percentile'], 0)}%. `hem score` prints both."
+    f"{signed(100 * growth['maximum'], 1)}%, and the 95th percentile by "
+    f"{signed(100 * growth['95th percentile'], 1)}%. `hem score` prints both."
 )
 varying = against.loc[:, against.nunique() > 1]
 if varying.shape[1]:
@@ -218,7 +218,7 @@ failures = failure_trial(REPEATS[effort], seed)
 # %% tags=["remove-input"]
 chapter.figure(
     plot_trial(failures, "Share of frames that fail"),
-    caption=f"The change in HEM_ges when frames fail at random: the median and the middle half of {REPEATS[effort]} simulated recordings.",
+    caption=f"How far HEM_ges moves, up or down, when frames fail at random: the median and the middle half of {REPEATS[effort]} simulated recordings.",
     alt="Two lines over the share of failed frames, for leaving them out and for keeping them.",
 )
 chapter.say(

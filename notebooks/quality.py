@@ -44,7 +44,7 @@ trends = [
 chapter.answer(
     f"Taken together, ratings {listing(trends)}. In this sample, a straight line in "
     f"{'either metric' if len(slopes) > 1 else 'it'} accounts for at most "
-    f"{slopes['value'].pow(2).max():.0%} of their variance."
+    f"{slopes['value'].pow(2).max():.1%} of their variance."
 )
 chapter.record(overall_slopes=slopes)
 

@@ -59,7 +59,7 @@ def with_failures(frames: pd.DataFrame, share: float, seed: int) -> pd.DataFrame
 
 @cached
 def failure_trial(repeats: int, seed: int) -> pd.DataFrame:
-    """Return the relative change in HEM_ges when frames of simulated recordings fail."""
+    """Return how far HEM_ges moves, up or down, when frames of simulated recordings fail."""
     rows = []
     for repeat in range(repeats):
         clean = recording((repeat + 0.5) / repeats, (seed, repeat), fps=30)
@@ -68,7 +68,7 @@ def failure_trial(repeats: int, seed: int) -> pd.DataFrame:
             damaged = with_failures(clean, share, seed + repeat)
             for handling, drop in {"left out": True, "kept": False}.items():
                 change = gesture_heterogeneity(damaged, drop_failed=drop) / truth - 1
-                rows.append((share, handling, change))
+                rows.append((share, handling, abs(change)))
     return pd.DataFrame(rows, columns=["share", "handling", "change"])
 
 

@@ -84,7 +84,7 @@ def test_the_quantile_resists_length_and_dropping_resists_failures():
     growth = length_trial(5, 0).query("minutes == 32").groupby("summary")["change"].median()
     assert growth["maximum"] > 0.05 > abs(growth["95th percentile"])
     failures = failure_trial(5, 0).query("share == 0.03")
-    harm = failures["change"].abs().groupby(failures["handling"]).median()
+    harm = failures.groupby("handling")["change"].median()
     assert harm["kept"] > 0.1 > 0.03 > harm["left out"]
 
 
