@@ -5,7 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from hem.cli.output import EncodingOption, Format, FormatOption, ReportOption, note, print_frame
+from hem.cli.output import (
+    EncodingOption,
+    Format,
+    FormatOption,
+    ReportOption,
+    check_outputs,
+    note,
+    print_frame,
+)
 
 
 def audit(
@@ -18,7 +26,9 @@ def audit(
     ] = None,
     speaker: Annotated[
         str | None,
-        typer.Option(help="The column that names who was rated.", show_default="found by its name"),
+        typer.Option(
+            help='The column that names who was rated, or "".', show_default="found by itself"
+        ),
     ] = None,
     intersections: Annotated[
         bool, typer.Option("--intersections", help="Also audit the combinations of groups.")
@@ -31,13 +41,19 @@ def audit(
 
     --outcome, --group, --quality and --covariate can be repeated.
     """
-    from hem.datasets.headers import repeated_person
-    from hem.io.tables import read_table
+    from hem.datasets.people import repeated_person
+    from hem.io.tables import find_column, read_table
     from hem.ratings.audit import audit_ratings
     from hem.ratings.verdicts import readable
 
+    check_outputs([table], report=report)
     rows = read_table(table, encoding=encoding)
-    person = speaker or repeated_person(rows, exclude=[*outcome, *group])
+    person = speaker
+    if speaker is None:
+        used = [
+            find_column(rows, name) for name in [*outcome, *(quality or []), *(covariate or [])]
+        ]
+        person = repeated_person(rows, [find_column(rows, name) for name in group], used)
     options: dict[str, Any] = {
         "outcomes": outcome,
         "groups": group,

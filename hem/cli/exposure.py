@@ -10,6 +10,7 @@ from hem.cli.output import (
     Format,
     FormatOption,
     ReportOption,
+    check_outputs,
     note,
     print_frame,
     print_json,
@@ -68,8 +69,9 @@ def exposure(
     """Say who gets the attention in a recommender's log, and whether that is fair."""
     from hem.exposure.audit import audit_exposure
     from hem.exposure.readable import dues_table, verdict_table
+    from hem.io.logs import log_files
 
-    _check_outputs([report], logs, items)
+    check_outputs([*log_files(logs), items], report=report)
     audit = audit_exposure(
         logs,
         items,
@@ -137,10 +139,11 @@ def rerank(
     """Reorder a log's lists so that each group gets its fair share, at the least cost in NDCG."""
     from hem.exposure import reranking
     from hem.exposure.readable import change_table
+    from hem.io.logs import log_files
     from hem.io.writing import check_writable, write_table
 
     check_writable(out)
-    _check_outputs([out, report], logs, items)
+    check_outputs([*log_files(logs), items], report=report, out=out)
     result = reranking.rerank(
         logs,
         items,
@@ -188,18 +191,3 @@ def _shares(targets: list[str] | None) -> dict[str, float]:
         if not group:
             raise InputError(f'Cannot read --target "{text}". Write woman=0.5 or woman=50%.')
     return shares
-
-
-def _check_outputs(outputs: list[Path | None], logs: list[str], items: Path | None) -> None:
-    """Refuse, before any work is done, an output that has no folder or would replace an input."""
-    from hem.io.logs import log_files
-
-    taken = {file.resolve() for file in [*log_files(logs), items] if file}
-    for path in filter(None, outputs):
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.resolve() in taken:
-            raise InputError(
-                f"{path} is named twice, and would be overwritten. Write to another file."
-            )
-        taken.add(path.resolve())

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hem.errors import InputError
 from hem.wording import cell_text
 
 if TYPE_CHECKING:
@@ -64,3 +66,22 @@ def print_frame(frame: pd.DataFrame, output: Format, *, title: str | None = None
             table.add_row(*(Text(cell_text(value)) for value in row))
         # A narrow terminal may wrap a line, but must not cut digits off a number.
         Console(width=1000).print(table)
+
+
+def check_outputs(
+    inputs: Iterable[Path | None], *, report: Path | None, out: Path | None = None
+) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace data."""
+    taken = {file.resolve() for file in inputs if file}
+    for path in filter(None, [out, report]):
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}, which is a folder. Name a file.")
+        if path.resolve() in taken:
+            raise InputError(
+                f"{path} is named twice, and would be overwritten. Write to another file."
+            )
+        taken.add(path.resolve())
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write a report to {report}. End its name in .html.")

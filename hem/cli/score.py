@@ -51,7 +51,7 @@ def score(
 
     Files that share a stem, such as talk.srt and talk.csv, are one talk.
     """
-    from contextlib import closing
+    from contextlib import ExitStack, closing
 
     from tqdm import tqdm
 
@@ -70,16 +70,15 @@ def score(
         fps,
         encoding,
     )
-    pages = None
-    if report:
-        from hem.reports.scores import ScoreReport
+    rows, pages = [], None
+    with ExitStack() as stack:
+        if report:
+            from hem.reports.scores import score_report
 
-        pages = ScoreReport(report, len(talks), options.verbal)
-    asked = vectors and any(talk.transcripts for talk in talks)
-    source = load_vectors(vectors) if asked else GLOVE
-
-    rows = []
-    with closing(score_files(talks, source, options, n_jobs=jobs)) as results:
+            pages = stack.enter_context(score_report(report, len(talks), options.verbal))
+        asked = vectors and any(talk.transcripts for talk in talks)
+        source = load_vectors(vectors) if asked else GLOVE
+        results = stack.enter_context(closing(score_files(talks, source, options, n_jobs=jobs)))
         for result in tqdm(results, total=len(talks), unit="talk", delay=1, disable=None):
             for sentence in result.notes + result.reasons:
                 tqdm.write(f"{result.talk}: {sentence}", file=sys.stderr)
@@ -89,11 +88,13 @@ def score(
                 rows.append(result.row())
                 if pages:
                     pages.add(result)
-    if not rows:
-        raise InputError("None of the files is a transcript or holds action units.")
-    table = score_table(rows)
-    if pages:
-        note(f"Wrote {pages.finish(table)}")
+        if not rows:
+            raise InputError("None of the files is a transcript or holds action units.")
+        table = score_table(rows)
+        if pages:
+            pages.finish(table)
+    if report:
+        note(f"Wrote {report / 'index.html' if report.is_dir() else report}")
     if output is not Format.table:
         print_frame(table, output)
     elif len(shown := readable_scores(table)):

@@ -1,7 +1,6 @@
 """The transcripts and recordings of a user's folder, matched to talks by their names."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from hem.datasets.folder_table import Findings
 from hem.groups import group_key
 from hem.io.cache import cached
 from hem.io.tables import column_key, first_few
+from hem.io.talk_files import without_language
 from hem.wording import count
 
 
@@ -32,8 +32,7 @@ def match_files(
     matched: dict[str, Path] = {}
     strays = []
     for path in sorted(files, key=lambda path: suffixes.index(path.suffix.lower())):
-        # Caption downloads put a language before the suffix, as in abc.en-GB.vtt.
-        stems = [path.stem, re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", path.stem)]
+        stems = [path.stem, without_language(path.stem)]
         talks = (stem if stem in ids else loosely.get(group_key(stem)) for stem in stems)
         if talk := next(filter(None, talks), None):
             matched.setdefault(talk, path)

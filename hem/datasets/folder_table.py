@@ -51,7 +51,7 @@ def row_per_talk(rows: pd.DataFrame, roles: Roles, findings: Findings) -> pd.Dat
     findings.add([f'{place(rows, row)} has no "{id_column}". Fill it in.' for row in blank])
     rows = rows.drop(blank)
     ids = tidy_ids(rows[id_column])
-    raters = rows[rater].map(group_key) if rater in rows else None
+    raters = rows[rater].map(group_key, na_action="ignore") if rater in rows else None
     findings.add(_duplicates(rows, ids, raters))
 
     typed = _typed(rows, roles, findings)
@@ -78,8 +78,8 @@ def _duplicates(rows: pd.DataFrame, ids: pd.Series, raters: pd.Series | None) ->
         else "The rater is the same too. Keep one of the rows."
     )
     return [
-        f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]}. {remedy}'
-        for row in rows.index[first != rows.index]
+        f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]:.0f}. {remedy}'
+        for row in rows.index[first.notna() & (first != rows.index)]  # Blank raters may differ.
     ]
 
 

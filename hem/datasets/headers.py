@@ -1,19 +1,19 @@
 """What a column's header says about its content."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import pandas as pd
 
 from hem.datasets.published import NEGATIVE
 from hem.io.tables import column_key
 
-# Whole headers, the likeliest first. Each may end in "id" or "name".
+# Whole headers, the likeliest first. Each may end in "id", "name" or a word for a number.
 WHOLE = {
     "id": "talk id video episode podcast interview recording file filename candidate applicant",
     "rater": "rater reviewer interviewer judge assessor evaluator panelist panellist listener",
     "speaker": """speaker person candidate applicant interviewee presenter employee student guest
-        name host""",
+        participant name host""",
     "views": "views viewcount totalviews plays listens downloads",
     "keywords": "keywords tags topics topic",
     "total": "totalcount totalvotes",
@@ -24,11 +24,12 @@ WHOLE = {
 # Words within a header.
 ATTRIBUTE = """gender sex race ethnicity ethnic age nationality religion disability accent
     orientation caste female male woman women minority veteran disabled immigrant geschlecht sexe
-    género sexo"""
-COVARIATE = "length duration words wordcount seconds minutes days year years age experience tenure"
+    género sexo alter altersgruppe âge edad"""
+COVARIATE = """length duration words wordcount seconds minutes days year years age experience tenure
+    alter dauer länge minuten âge durée edad duración"""
 BAD = f"""{" ".join(NEGATIVE)} boring confusing obnoxious dull unclear nervous bad negative dislike
     dislikes downvotes rejected complaints"""
-SCORE = "score scores rating ratings stars points percent grade mark note"
+SCORE = "score scores rating ratings stars points percent grade mark note overall"
 VOTES = "votes count likes dislikes upvotes downvotes"
 BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order row"
 
@@ -36,7 +37,11 @@ BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order
 def called(columns: Iterable[str], role: str) -> list[str]:
     """Return the columns whose whole header names this role, the likeliest first."""
     keys = {re.sub(r"\W", "", column_key(column)): column for column in columns}
-    spellings = (name + end for name in WHOLE[role].split() for end in ("id", "", "name"))
+    spellings = (
+        name + end
+        for name in WHOLE[role].split()
+        for end in ("id", "", "name", "no", "nr", "number")
+    )
     return [keys[key] for key in spellings if key in keys]
 
 
@@ -55,17 +60,3 @@ def mentions(column: str, words: str) -> bool:
 def repeats(cells: pd.Series) -> bool:
     """Return whether a value stands in several rows."""
     return not cells.dropna().is_unique
-
-
-def repeated_person(rows: pd.DataFrame, *, exclude: Collection[str] = ()) -> str | None:
-    """Return the column that names who or what was rated, if someone has several rows.
-
-    Examples
-    --------
-    >>> repeated_person(pd.DataFrame({"id": [1, 2, 3], "Interview": ["a", "a", "b"]}))
-    'Interview'
-    """
-    excluded = {column_key(name) for name in exclude}
-    columns = [column for column in rows if column_key(column) not in excluded]
-    candidates = called(columns, "speaker")[:1] + called(columns, "id")
-    return next((column for column in candidates if repeats(rows[column])), None)

@@ -8,12 +8,14 @@ import pandas as pd
 from hem.datasets import headers
 from hem.datasets.description import Settings
 from hem.datasets.headers import called, mentions, repeats
+from hem.datasets.people import share_mixed, unnamed_person
 from hem.errors import InputError
 from hem.groups import tidy_groups
 from hem.io.answers import holds_ratings
 from hem.io.tables import find_column, first_few
 
 _FEW_GROUPS = 12
+_WORDS_IN_A_NAME = 4
 
 
 @dataclass(frozen=True)
@@ -75,17 +77,12 @@ def find_roles(cells: pd.DataFrame, settings: Settings) -> Roles:
             matches = [_id_column(cells, free, single)] if role == "id" else called(free, role)
             single |= dict(zip([role], take(matches[:1]), strict=False))
 
-    # What describes the rater is no fact about the talk.
-    unused = take(
-        column
-        for column in free
-        if mentions(column, headers.WHOLE["rater"]) and not mentions(column, headers.SCORE)
-    )
+    unused = take(column for column in free if _describes_rater(cells[column]))
     numeric = {column for column in free if holds_ratings(cells[column])}
     attributes = dict(zip(found(settings.attributes), settings.attributes.values(), strict=True))
     attributes = attributes or dict.fromkeys(take(_attributes(cells[free], numeric)), "")
     measures = [c for c in free if c in numeric and not mentions(c, headers.BOOKKEEPING)]
-    controls = take(column for column in measures if mentions(column, headers.COVARIATE))
+    controls = take(column for column in measures if _is_covariate(column))
     covariates = found(settings.covariates) or controls
     positive, negative = found(settings.positive), found(settings.negative)
     if not positive and not negative:
@@ -94,11 +91,29 @@ def find_roles(cells: pd.DataFrame, settings: Settings) -> Roles:
         positive = [column for column in ratings if column not in negative]
     unused += free + [column for column in controls if column not in covariates]
     others = found(settings.other_ratings)
+    # Rows with ids of their own may still be several ratings of one person.
+    is_open = attributes and "speaker" not in single and not repeats(cells[single["id"]])
+    if is_open and (person := unnamed_person(cells, unused, list(attributes))):
+        single["speaker"] = person
+        unused.remove(person)
     roles = Roles(single, attributes, positive, negative, others, covariates, unused)
     _require(roles, cells.attrs["source"])
     if "speaker" in single and not settings.speaker:
         _check_speaker(cells, roles)
     return roles
+
+
+def _describes_rater(cells: pd.Series) -> bool:
+    """A rater's age is no fact about the talk, but "Judge 1" holds that judge's ratings."""
+    name = str(cells.name)
+    is_rating = mentions(name, headers.SCORE) or (name[-1].isdigit() and holds_ratings(cells))
+    return mentions(name, headers.WHOLE["rater"]) and not is_rating
+
+
+def _is_covariate(column: str) -> bool:
+    """A survey's question may speak of words or experience too."""
+    is_question = len(column.split()) > _WORDS_IN_A_NAME or mentions(column, headers.SCORE)
+    return mentions(column, headers.COVARIATE) and not is_question
 
 
 def _id_column(cells: pd.DataFrame, free: list[str], single: dict[str, str]) -> str:
@@ -155,9 +170,7 @@ def _check_speaker(cells: pd.DataFrame, roles: Roles) -> None:
     """Refuse a guessed speaker who is not the one that the attributes describe, such as a host."""
     speaker = roles.single["speaker"]
     for attribute in roles.attributes:
-        known = cells[[speaker, attribute]].dropna()
-        groups = tidy_groups(known[attribute])[0].groupby(known[speaker]).nunique()
-        if (groups > 1).mean() > 0.5:
+        if share_mixed(cells, speaker, attribute) > 0.5:
             raise InputError(
                 f'{cells.attrs["source"]}: "{attribute}" differs between the rows of one '
                 f'"{speaker}". Name the column that says who was rated as `speaker` in dataset.yml.'
@@ -171,10 +184,10 @@ def are_votes(ratings: pd.DataFrame, roles: Roles, settings: Settings) -> bool:
     if ratings.shape[1] < 2 and "total" not in roles.single:
         return False
     kinds = pd.Series({name: _kind(str(name), values) for name, values in ratings.items()})
-    scores, votes = (kinds.index[kinds == kind] for kind in ("scores", "votes"))
-    if "total" in roles.single and not len(scores):
+    scores, may_count = (kinds == "scores").any(), kinds.isin(["votes", "large"]).any()
+    if "total" in roles.single and not scores:
         return True
-    if not len(votes) and (len(scores) or "rater" in roles.single or (kinds == "small").all()):
+    if not may_count and (scores or "rater" in roles.single or (kinds == "small").all()):
         return False
     if (kinds == "votes").all():
         return True
@@ -193,4 +206,7 @@ def _kind(name: str, values: pd.Series) -> str:
         return "votes"
     if mentions(name, headers.SCORE):
         return "scores"
-    return "votes" if values.max() > 100 else "small" if values.max() <= 10 else "unclear"
+    # Counts span orders of magnitude, and scores of 200 to 800 do not.
+    if values.max() > 100:
+        return "votes" if values.min() < values.max() / 10 else "large"
+    return "small" if values.max() <= 10 else "unclear"

@@ -73,7 +73,14 @@ def read_candidates(
     same = spelling if ids.dtype.kind in "iu" else pd.factorize(id_keys(ids))[0][spelling]
     order = np.argsort(query * (position.max() + 1) + position, kind="stable")
     keys = (query * len(ids) + same)[order]
+    tied = (np.diff(query[order]) == 0) & (np.diff(position[order]) == 0)
     if repeats := int((np.diff(np.sort(keys)) == 0).sum()):
+        if tied.any():
+            raise InputError(
+                f'In {source}, items repeat within a query, and "'
+                f'{rows["query"].iloc[order[tied.argmax()]]}" has two rows of one rank. Several '
+                "lists may share an id: name a column with one id for each list with --query."
+            )
         order = order[~pd.Index(keys).duplicated()]
     query, position = query[order], position[order]
     code = catalogue.locate(ids, source)[spelling[order]]
@@ -81,7 +88,7 @@ def read_candidates(
     warnings, notes = [], []
     if repeats:
         warnings.append(f"Dropped {count(repeats, 'row')} that repeated an item within its list.")
-    if ((np.diff(query) == 0) & (np.diff(position) == 0)).any():
+    if tied.any():
         warnings.append("Some lists have tied ranks. Check that each list has its own query id.")
     if unknown := int((code < 0).sum()):
         notes.append(f"Left in place: {count(unknown, 'row')} with an item not in the catalogue.")

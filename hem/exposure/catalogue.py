@@ -12,7 +12,7 @@ import pandas as pd
 from hem.errors import InputError
 from hem.groups import MISSING, intersect, merge_notes, tidy_groups
 from hem.io.numbers import as_numbers, place
-from hem.io.tables import column_key, find_column, first_few, read_table
+from hem.io.tables import DEFUSED, column_key, find_column, first_few, read_table
 from hem.wording import count
 
 UNKNOWN = "(unknown)"
@@ -59,7 +59,8 @@ def id_keys(ids: pd.Index) -> pd.Index:
         ids = pd.Index(
             [int(i) if isinstance(i, float) and i.is_integer() else i for i in ids], object
         )
-    keys = ids.astype("str").str.strip()
+    keys = ids.astype("str").str.strip().str.replace(DEFUSED, r"\1", regex=True)
+    keys = keys.str.replace(r"^([0-9]+)\.0$", r"\1", regex=True)  # As pandas saves a ragged column.
     return keys if keys.str.isascii().all() else keys.str.normalize("NFC").str.replace("\xa0", " ")
 
 

@@ -105,6 +105,8 @@ def exploded(frame: Frame) -> Frame:
         rows = native.selectExpr("query", "posexplode(item) AS (place, element)")
         return nw.from_native(rows.selectExpr("query", "element AS item", "place + 1 AS rank"))
     polars = nw.get_native_namespace(frame)
+    if frame.collect_schema()["item"] == nw.Array:
+        native = native.with_columns(polars.col("item").arr.to_list())
     ranks = polars.int_ranges(1, polars.col("item").list.len() + 1)
     return nw.from_native(native.with_columns(rank=ranks).explode("item", "rank"))
 

@@ -1,6 +1,7 @@
 """What share of the attention each item is due."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,10 @@ def _by_attribute(catalogue: Catalogue, target: Target) -> dict[str, dict[str, f
                     f'The target names "{group}", which is no group of the attributes chosen with '
                     f"--by ({first_few(names, 10)}).{did_you_mean(str(group), names)}"
                 )
-            if not 0 < share < 1:
-                raise InputError(f'The target for "{group}" must lie between 0 and 1, not {share}.')
+            if not isinstance(share, Real) or not 0 < float(share) < 1:
+                raise InputError(
+                    f'The target for "{group}" must be a number between 0 and 1, not {share}.'
+                )
             found.setdefault(matches[0][0], {})[matches[0][1]] = float(share)
     return found
 

@@ -11,6 +11,7 @@ import pandas as pd
 from hem.errors import InputError
 from hem.exposure import engines
 from hem.exposure.engines import Frame
+from hem.exposure.text_lists import BAR, SPACES, is_bracketed, separator_of, split_lists
 from hem.io.logs import open_log
 from hem.io.numbers import as_numbers, place
 from hem.io.tables import column_key, find_column, first_few
@@ -21,8 +22,8 @@ _USUAL_NAMES = {
     "rank": ["rank", "position", "pos"],
     "relevance": ["relevance", "score"],
 }
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
-_MARK = "\x1f"
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
+thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,8 @@ def long_log(
     """
     frame, plain = engines.as_frame(native)
     header = header_of(plain, source)
-    positions = _position_columns(plain, item)
     query_name = column_for("query", header, query)
     rank_name = column_for("rank", header, rank)
-    item_name = None if positions and item not in plain else column_for("item", header, item)
 
     if rank_name is not None:
         item_name = column_for("item", header, item) or require(header, "item")
@@ -92,18 +91,14 @@ def long_log(
             return Log(nw.from_native(_checked(native, names, source)).lazy(), source, names)
         return Log(frame.select(**{r: nw.col(plain[n]) for r, n in names.items()}), source, names)
 
-    others = [name for name in plain if name != query_name]
-    if item_name is None and len(others) == 1:
-        item_name = others[0]
+    positions = _position_columns(plain, item)
+    query_name, item_name = _list_columns(header, positions, query_name, item)
     labelled = _with_queries(frame, plain.get(query_name))
     if item_name is not None:
         sample = engines.head(frame.drop_nulls(plain[item_name]), 1000, source)
-        # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
-        seems_long = column_key(item_name) in ("item", "itemid") or (
-            query_name is not None and sample[plain[query_name]].duplicated().mean() >= 0.5
-        )
         lists = labelled.select("query", item=nw.col(plain[item_name])).drop_nulls("item")
-        rows = _from_lists(lists, sample[plain[item_name]], header, seems_long)
+        repeating = query_name is not None and sample[plain[query_name]].duplicated().mean() >= 0.5
+        rows = _from_lists(lists, sample[plain[item_name]].rename(item_name), header, repeating)
     elif positions:
         rows = _from_wide(labelled, {plain[name]: str(n) for name, n in positions.items()})
     else:
@@ -158,6 +153,8 @@ def _position_columns(names: Any, stem: str | None) -> dict[Any, int]:
         key = column_key(name)
         if key in words:
             families.setdefault("", {})[name] = words[key]
+        elif key.startswith("twenty"):  # Spoils the family, which is better than cutting it short.
+            families.setdefault("", {})[name] = -1
         elif numbered := re.fullmatch(r"([^0-9(]*)([0-9]+)(?:st|nd|rd|th)?", key):
             families.setdefault(numbered[1], {})[name] = int(numbered[2])
     # Any other numbers are years, say, or the first list of a file with no header.
@@ -168,8 +165,29 @@ def _position_columns(names: Any, stem: str | None) -> dict[Any, int]:
     }
     if stem is not None:
         return families.get(column_key(stem), {})
-    several = [family for family in families.values() if len(family) > 1]
-    return families.get("item") or (several[0] if len(several) == 1 else {})
+    several = {name: family for name, family in families.items() if len(family) > 1}
+    if len(several) == 1:
+        return several.popitem()[1]
+    return (several or families).get("item", {})
+
+
+def _list_columns(
+    header: pd.DataFrame, positions: dict[Any, int], query: Any, item: str | None
+) -> tuple[Any, Any]:
+    """Return the columns of the queries and of the lists. A wide log has none of lists."""
+    if item is not None:
+        return query, None if positions and item not in header else find_column(header, item)
+    others = [name for name in header if name != query]
+    named = column_for("item", header[others], None)
+    if named is None or not positions:
+        return query, others[0] if len(others) == 1 else named
+    if query is None and named == others[0]:  # Lists that are shown beside an item.
+        return named, None
+    raise InputError(
+        f'In {header.attrs["source"]}, the items could be in "{named}" or in '
+        f"{first_few(positions)}. Name the column with --item or, of numbered ones, what stands "
+        "before the number."
+    )
 
 
 def _with_queries(frame: Frame, label: str | None) -> Frame:
@@ -197,22 +215,39 @@ def _from_wide(frame: Frame, ranks: dict[str, str]) -> Frame:
     return engines.attach(rows, lookup, "column")
 
 
-def _from_lists(frame: Frame, sample: pd.Series, header: pd.DataFrame, seems_long: bool) -> Frame:
-    if len(sample) and pd.api.types.is_list_like(sample.iloc[0]):
-        return engines.exploded(frame)
-    text = "\n".join(map(str, sample))
-    # Quoted ids first, since they may hold any of the other separators.
-    separators = [r"""["']\s*,\s*["']""", r"\|", ";", ",", "[ \t]+"]
-    separator = next((pattern for pattern in separators if re.search(pattern, text)), None)
-    bracketed = sample.astype("str").str.match(r"\s*(\[.*\]|\(.*\))\s*$").all()
-    if not bracketed and (separator is None or (seems_long and separator != r"\|")):
+def _from_lists(frame: Frame, sample: pd.Series, header: pd.DataFrame, repeating: bool) -> Frame:
+    is_list, source = pd.api.types.is_list_like, header.attrs["source"]
+    if not any(map(is_list, sample)):
+        _check_text_lists(sample.astype("str"), header, repeating)
+        return split_lists(frame, sample.astype("str"), source)
+    if any(isinstance(c, dict) or not is_list(c) or any(map(is_list, c)) for c in sample):
+        raise InputError(
+            f'In {source}, each cell of "{sample.name}" must be a list of plain ids, such as '
+            '["a", "b"]. To keep more about each item, write a long log.'
+        )
+    return engines.exploded(frame)
+
+
+def _check_text_lists(sample: pd.Series, header: pd.DataFrame, repeating: bool) -> None:
+    """Titles hold spaces and commas too, so a long log short of its rank could pass for lists."""
+    name = sample.name
+    separator, key = separator_of(sample), column_key(name)
+    if is_bracketed(sample):
+        if sample.str.match(r'\s*\{.*"').any():
+            raise InputError(
+                f'In {header.attrs["source"]}, "{name}" has quotes inside braces, which cannot be '
+                'split safely. Write each list as a|b|c or ["a", "b", "c"].'
+            )
+        return
+    is_single = key in ("item", "itemid")
+    is_plural = not is_single and (key.endswith("s") or key in _USUAL_NAMES["item"])
+    if separator == SPACES:
+        has_words = sample.str.contains(r"(?:^|\s)[^\s\d]+(?:\s|$)").any()
+        is_list = not is_single and not repeating and (is_plural or not has_words)
+    else:
+        is_list = separator == BAR or is_plural or not (is_single or repeating)
+    if separator is None or not is_list:
         try:
             require(header, "rank")
         except InputError as error:
             raise InputError(f"{error} If each row is a whole list, write it as a|b|c.") from None
-    cells = nw.col("item").cast(nw.String).str.strip_chars()
-    if bracketed:
-        cells = cells.str.replace_all(r"""^[\[(]\s*["']?|["']?\s*[\])]$""", "")
-    frame = frame.with_columns(cells.str.replace_all(separator or ",", _MARK))
-    rows = engines.exploded(engines.split_text(frame, "item", _MARK))
-    return rows.with_columns(nw.col("item").cast(nw.String).str.strip_chars())

@@ -9,7 +9,7 @@ from hem.groups import group_key, tidy_groups
 from hem.io.numbers import as_numbers, place
 
 # Excel writes TRUE and FALSE in its user's language.
-_YES = "yes y true t 1 ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
+_YES = "yes y true t 1 j ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
 _NO = "no n false f 0 nein falsch nee onwaar non faux falso não nao nej"
 _ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "-"}

@@ -16,6 +16,9 @@ MAX_TRANSCRIPT_MB = 50
 
 _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,:]\d{1,3})?"
 _TIMING = re.compile(rf"{_TIME}\s*-->\s*{_TIME}")
+_CAPTIONS = re.compile(
+    rf"WEBVTT|(?:[^\r\n]*+[\r\n]\s*+){{0,4}}{_TIMING.pattern}"
+)  # Under a title too.
 _TAG = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
 _BRACKETS = re.compile(r"\([^()]{0,300}\)|\[[^\[\]]{0,300}\]|（[^（）]{0,20}）")
 _SOUND_WORDS = 4
@@ -54,7 +57,7 @@ def read_transcript(path: str | Path, *, encoding: str | None = None) -> list[st
         raise InputError(f"{path} is empty.")
     if suffix == ".json":
         lines = _whisper_lines(text, path)
-    elif suffix != ".txt" or re.match(rf"WEBVTT|(\d+\s+)?{_TIMING.pattern}", text):
+    elif suffix != ".txt" or _CAPTIONS.match(text):
         lines = _said_once(_cues(text, path))
     else:
         lines = text.splitlines()
@@ -119,11 +122,12 @@ _ANY_TIMING = "00:00.000 --> 00:01.000"
 
 def _webvtt_body(lines: list[str]) -> list[str]:
     body = []
-    for line, following in pairwise([*lines, "", ""]):
+    padded = ["-", *lines, "", "", ""]
+    for before, line, following in zip(padded, padded[1:], padded[2:], strict=False):
         if _TIMING.match(line.strip()):
             body += ["", _ANY_TIMING]
-        elif line.strip().isdigit() and _TIMING.match(following.strip()):
-            continue
+        elif (line.strip().isdigit() or not before) and _TIMING.match(following.strip()):
+            continue  # The cue's number or name.
         # A line of spaces does not end a cue, and YouTube opens cues with one.
         elif line or (body and body[-1] != _ANY_TIMING) or following.startswith("NOTE"):
             body.append(line.replace("-->", "--&gt;"))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from hem.errors import InputError
 from hem.io import tables
+from hem.io.layout import header_row
 
 IN_MEMORY_BYTES = 32 * 2**20
 """Text logs larger than this, and all Parquet logs, stay on disk."""
@@ -31,7 +32,7 @@ def log_files(patterns: Paths) -> list[Path]:
     for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         path = Path(pattern)
         if path.is_dir():
-            found = sorted(path.rglob("[!._]*.parquet")) or [path]
+            found = _finished_parts(path) or [path]
         elif path.exists() or not glob.has_magic(str(path)):
             found = [path]
         else:
@@ -44,6 +45,15 @@ def log_files(patterns: Paths) -> list[Path]:
     return list(files.values())
 
 
+def _finished_parts(folder: Path) -> list[Path]:
+    """Spark keeps drafts in `_temporary`, and Delta its log in `_delta_log`."""
+    return [
+        file
+        for file in sorted(folder.rglob("*.parquet"))
+        if not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
+    ]
+
+
 def open_log(patterns: Paths, *, encoding: str | None = None) -> tuple[Any, str]:
     """Return a log, as a pandas frame or a DuckDB relation, and its name for messages."""
     files = log_files(patterns)
@@ -53,14 +63,43 @@ def open_log(patterns: Paths, *, encoding: str | None = None) -> tuple[Any, str]
     large = sum(file.stat().st_size for file in files) > IN_MEMORY_BYTES
     if kind is tables.PARQUET or (kind and large):
         with duckdb_errors(name):
-            return _scan(files, kind, encoding), name
-    frames = [tables.read_table(file, encoding=encoding) for file in files]
-    if len(frames) == 1:
-        return frames[0], name
+            relation = _scan(files, kind, encoding)
+            if len(files) > 1:
+                headers = {file: _scan([file], kind, encoding).columns for file in files}
+                _check_alike(headers, relation.columns)
+        return relation, name
+    if len(files) == 1:
+        return tables.read_table(files[0], encoding=encoding), name
+    return _stacked(files, encoding), name
+
+
+def _stacked(files: list[Path], encoding: str | None) -> pd.DataFrame:
+    read = {file: tables.read_table(file, encoding=encoding, may_be_empty=True) for file in files}
+    frames = {file: frame for file, frame in read.items() if len(frame)}
+    if not frames:
+        raise InputError(f"{files[0]} and the other files have no rows of data.")
     spelling: dict[str, str] = {}
-    for frame in frames:
+    for frame in frames.values():
         frame.columns = [spelling.setdefault(tables.column_key(c), c) for c in frame.columns]
-    return pd.concat(frames, keys=map(str, files)), name
+    log = pd.concat(frames.values(), keys=map(str, frames))
+    _check_alike({file: list(frame) for file, frame in frames.items()}, list(log))
+    # A semicolon or a tab in any file makes 1.200 ambiguous.
+    marks = {frame.attrs.get("delimiter", ",") for frame in frames.values()}
+    log.attrs = {"delimiter": min(marks - {","}, default=",")}
+    return log
+
+
+def _check_alike(headers: dict[Path, list[str]], joined: list[str]) -> None:
+    """Refuse files whose items could stand in different columns, as one kind would be missed."""
+    widest = max(headers, key=lambda file: len(headers[file]))
+    if len(joined) > len(headers[widest]):
+        known = set(headers[widest])
+        others = [file for file in headers if file != widest]
+        odd = next((file for file in others if not known.issuperset(headers[file])), others[0])
+        raise InputError(
+            f"{odd} has the columns {tables.first_few(headers[odd], 10)}, and {widest} has "
+            f"{tables.first_few(headers[widest], 10)}. Give them the same header and separator."
+        )
 
 
 @cache
@@ -137,7 +176,7 @@ def _scan(files: list[Path], kind: tuple[str, ...], encoding: str | None) -> Any
         names,
         sep=delimiter,
         quotechar='"',
-        skiprows=tables.header_row(rows),
+        skiprows=header_row(rows),
         header=True,
         all_varchar=True,
         null_padding=True,
@@ -145,4 +184,17 @@ def _scan(files: list[Path], kind: tuple[str, ...], encoding: str | None) -> Any
         union_by_name=True,
         encoding=encoding or "utf-8",
     )
-    return relation.filter(f"coalesce({', '.join(map(identifier, relation.columns))}) IS NOT NULL")
+    columns = list(map(identifier, relation.columns))
+    relation = relation.filter(f"coalesce({', '.join(columns)}) IS NOT NULL")
+    if all(name.isdigit() for name in relation.columns):
+        return relation
+    # Files that were joined end to end repeat their header, and perhaps its byte-order mark.
+    differs = (
+        f"{column} IS NULL OR {column} NOT IN ({_text(name)}, chr(65279) || {_text(name)})"
+        for name, column in zip(relation.columns, columns, strict=True)
+    )
+    return relation.filter(" OR ".join(differs))
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"

@@ -28,7 +28,7 @@ def place(frame: pd.DataFrame, row: object) -> str:
 
 
 def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as floats. Blank cells, NA and n/a become NaN.
+    """Return a column as floats. Blank cells, NA and n/a become NaN, and 85% is 0.85.
 
     The whole column decides between a decimal point and a decimal comma. Where it cannot, as
     with ``1,234`` alone, it is refused. ``1.234`` is ambiguous only in a file separated by
@@ -54,6 +54,8 @@ def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
 
     text = cells.astype("str").str.normalize("NFKC").str.strip().str.replace("−", "-")
     text = text.mask(text.str.lower().isin(_NOT_AVAILABLE))
+    unit = 100 if text.dropna().str.endswith("%").all() else 1
+    text = text.str.removesuffix("%").str.rstrip() if unit == 100 else text
     point, comma = _parse(text, ".", ","), _parse(text, ",", ".")
     not_point, not_comma = text.notna() & point.isna(), text.notna() & comma.isna()
     if (not_point & not_comma).any():
@@ -62,7 +64,7 @@ def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
         odd = not_point if not_point.sum() <= not_comma.sum() else not_comma
         raise refusal(odd, "has another decimal mark than the rest. Use one throughout.")
     if not_point.any():
-        return comma
+        return comma / unit
     unclear = text.notna() & (point != comma)
     if frame.attrs.get("delimiter", ",") == ",":
         unclear &= text.str.contains(",")
@@ -72,4 +74,4 @@ def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
             "is ambiguous: its mark may set off decimals or thousands. "
             "Remove the thousands marks, or add a fourth decimal.",
         )
-    return point
+    return point / unit

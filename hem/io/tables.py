@@ -12,6 +12,14 @@ from pathlib import Path
 import pandas as pd
 
 from hem.errors import InputError, did_you_mean
+from hem.io.layout import (
+    HEAD_ROWS,
+    Rows,
+    header_row,
+    refuse_totals,
+    width,
+    without_repeated_headers,
+)
 from hem.io.numbers import as_numbers
 from hem.io.text import read_text
 
@@ -26,13 +34,13 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = DELIMITED + WORKBOOKS + JSON_LINES + PARQUET
 
-_HEAD_ROWS = 50
-_TOTALS = {"total", "totals", "grandtotal", "sum"}
-
-Rows = list[list[str]]
+DEFUSED = r"^'([=+\-@])"
+"""What `spreadsheet_safe` makes of a formula. Reading undoes it."""
 
 
-def read_table(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame:
+def read_table(
+    path: str | Path, *, encoding: str | None = None, may_be_empty: bool = False
+) -> pd.DataFrame:
     """Read a table, whatever its separator, line ends, title rows and empty rows.
 
     Parameters
@@ -41,12 +49,14 @@ def read_table(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame
         A CSV, TSV, Excel, JSON Lines or Parquet file. Of a workbook, the first sheet with a table.
     encoding
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
+    may_be_empty
+        Accept a header without rows.
 
     Returns
     -------
     A frame indexed by each row's number in the file, with the file's name in ``attrs["source"]``.
     Cells stay text, so that ids such as ``007`` and ``NA`` survive, and a blank cell is missing.
-    Parquet columns keep their types, and JSON lists stay lists.
+    Parquet and JSON columns keep their types.
 
     Examples
     --------
@@ -73,7 +83,7 @@ def read_table(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame
         delimiter = sniff_delimiter(text)
         frame = _frame(split_rows(text, delimiter, path), path)
         frame.attrs["delimiter"] = delimiter
-    if frame.empty:
+    if frame.empty and not may_be_empty:
         raise InputError(f"{path} has no rows of data.")
     frame.attrs["source"] = path.name
     return frame.rename_axis("row")
@@ -127,7 +137,7 @@ def sniff_delimiter(text: str) -> str:
     from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 
-    head = "".join(islice(io.StringIO(text[:20_000], newline=None), _HEAD_ROWS))
+    head = "".join(islice(io.StringIO(text[:20_000], newline=None), HEAD_ROWS))
     # The rows' shapes alone decide: judging the cells' types too would split a column of lists.
     return max(",;\t|", key=lambda mark: pattern_score(head, SimpleDialect(mark, '"', "")))
 
@@ -147,14 +157,6 @@ def split_rows(text: str, delimiter: str, path: Path, limit: int | None = None) 
     return rows
 
 
-def header_row(rows: Rows) -> int:
-    """Return the place of the first row that is as wide as most, which skips a title."""
-    widths = [_width(row) for row in rows[:_HEAD_ROWS]]
-    counts = Counter(width for width in widths if width)
-    usual = max(counts, key=lambda width: (counts[width], width), default=0)
-    return next((place for place, width in enumerate(widths) if width >= usual), 0)
-
-
 def header_names(cells: Iterable[object], path: Path) -> list[str]:
     """Return tidy and distinct column names."""
     names = [" ".join(str(c).split()) or f"(column {i})" for i, c in enumerate(cells, 1)]
@@ -165,39 +167,30 @@ def header_names(cells: Iterable[object], path: Path) -> list[str]:
     return names
 
 
-def _width(row: list[str]) -> int:
-    return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
-
-
 def _frame(rows: Rows, path: Path) -> pd.DataFrame:
     top = header_row(rows)
-    if len(rows) <= top + 1 or not _width(rows[top]):
+    if len(rows) <= top + 1 or not (named := width(rows[top])):
         return pd.DataFrame()
-    width = _width(rows[top])
     body = rows[top + 1 :]
     for number, row in enumerate(body, top + 2):
-        if len(row) > width and _width(row) > width:
+        if len(row) > named and width(row) > named:
             raise InputError(
-                f"{path}, row {number} has {_width(row)} cells, but the header in row {top + 1} "
-                f"has {width}. Name every column, and quote any cell that holds the separator."
+                f"{path}, row {number} has {width(row)} cells, but the header in row {top + 1} "
+                f"has {named}. Name every column, and quote any cell that holds the separator."
             )
-        if len(row) != width:
-            row[:] = (row + [""] * width)[:width]
+        if len(row) != named:
+            row[:] = (row + [""] * named)[:named]
     numbers = range(top + 2, len(rows) + 1)
     cells = pd.DataFrame(body, index=numbers, dtype="str").apply(_tidy_text)
-    frame = cells.set_axis(header_names(rows[top][:width], path), axis=1).dropna(how="all")
-    if len(frame) and column_key(label := frame.iloc[-1].dropna().iloc[0]).strip(":") in _TOTALS:
-        raise InputError(
-            f'{path}, row {frame.index[-1]} starts with "{label}" and looks like a row of totals. '
-            "Delete it, or move it up if it is data."
-        )
+    frame = cells.set_axis(header_names(rows[top][:named], path), axis=1).dropna(how="all")
+    frame = without_repeated_headers(frame)
+    refuse_totals(frame, path)
     return frame
 
 
 def _tidy_text(cells: pd.Series) -> pd.Series:
-    cells = cells.str.strip().str.strip("\0").str.normalize("NFC")
-    # Undoes `spreadsheet_safe`, so that our own output reads back as it was.
-    cells = cells.str.replace(r"^'([=+\-@])", r"\1", regex=True)
+    cells = cells.str.strip().str.strip("\0\ufeff").str.normalize("NFC")
+    cells = cells.str.replace(DEFUSED, r"\1", regex=True)
     return cells.mask(cells == "")
 
 
@@ -241,14 +234,18 @@ def _read_json_lines(text: str, path: Path) -> pd.DataFrame:
             raise InputError(f"{path}, row {number} is not JSON ({error.msg}). {remedy}") from error
         if not isinstance(record, dict):
             raise InputError(f"{path}, row {number} is not a JSON object. {remedy}")
-        records[number] = {
-            key: value if isinstance(value, list) else _cell_text(value)
-            for key, value in record.items()
-        }
-    frame = pd.DataFrame(list(records.values()), index=list(records))
-    for column in frame.select_dtypes("str"):
-        frame[column] = _tidy_text(frame[column])
-    return frame.set_axis(header_names(frame.columns, path), axis=1)
+        records[number] = record
+    frame = pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+    return frame.apply(_json_column).set_axis(header_names(frame.columns, path), axis=1)
+
+
+def _json_column(cells: pd.Series) -> pd.Series:
+    cells = cells.where(cells.notna() & (cells != ""), None)
+    kinds = set(map(type, cells.dropna()))
+    if str in kinds and list not in kinds:
+        return _tidy_text(cells.map(_cell_text).astype("str"))
+    # Beside a blank, whole numbers would become floats, and long ids would lose digits.
+    return cells if kinds == {int} and cells.hasnans else cells.infer_objects()
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Files and folders, sorted into talks by their stems."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from hem.errors import InputError, did_you_mean
+from hem.groups import group_key
 from hem.io.captions import TRANSCRIPT_SUFFIXES
 
 RECORDING_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -43,11 +45,31 @@ def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
     for path in given:
         for file in _files_in(path) if path.is_dir() else [path]:
             stems[unicodedata.normalize("NFC", file.stem)].setdefault(file.resolve(), file)
+    _pair_loosely(stems)
     named = frozenset(given)
     return [
         TalkFiles(stem, tuple(files.values()), named.intersection(files.values()))
         for stem, files in stems.items()
     ]
+
+
+def without_language(stem: str) -> str:
+    """Drop the language that caption downloads put before the suffix, as in abc.en-GB.vtt."""
+    return re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", stem)
+
+
+def _pair_loosely(stems: dict[str, dict[Path, Path]]) -> None:
+    """Join a lone transcript to the one lone recording that it differs from in case or language."""
+    texts, faces = defaultdict(list), defaultdict(list)
+    for stem, files in stems.items():
+        are_texts = [file.suffix.lower() in TRANSCRIPT_SUFFIXES for file in files.values()]
+        if all(are_texts):
+            texts[group_key(without_language(stem))].append(stem)
+        elif not any(are_texts):
+            faces[group_key(stem)].append(stem)
+    for key, found in texts.items():
+        if len(found) == len(faces[key]) == 1:
+            stems[faces[key][0]] |= stems.pop(found[0])
 
 
 def check_kind(file: Path) -> None:

@@ -16,13 +16,17 @@ def read_text(path: str | Path, *, encoding: str | None = None) -> str:
         raw = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    candidates = [encoding] if encoding else _ENCODINGS
-    matches = from_bytes(raw, cp_isolation=candidates, threshold=10, enable_fallback=False)
+    if encoding:
+        try:
+            return raw.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path} is not text in {encoding}: {error}.") from error
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10, enable_fallback=False)
     # Nearly any bytes pass as Windows-1252, UTF-8's too, so it comes last whatever its score.
     match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. "
             "Save it as UTF-8, or name its encoding with --encoding."
         )
     return str(match)

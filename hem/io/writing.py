@@ -1,14 +1,20 @@
 """Tables into files, whole or not at all, with users' text kept as text."""
 
+import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hem.errors import InputError
 from hem.io.cache import replacing
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 _EXCEL_ROWS = 1_048_575
+_EXCEL_DIGITS = 15
+_BATCH = 50_000
 _FORMULA = r"^([=+\-@\t\r])"
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 
@@ -36,12 +42,10 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def check_writable(path: str | Path) -> None:
-    """Refuse, before any work is done, a path that `write_table` could not write."""
+    """Refuse, before any work is done, a format that `write_table` could not write."""
     path = Path(path)
     if path.suffix.lower() not in WRITABLE:
         raise InputError(f"Cannot write {path}. End its name in one of: {', '.join(WRITABLE)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
@@ -50,12 +54,14 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".xlsx" and len(frame) > _EXCEL_ROWS:
         raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows. Write CSV or Parquet.")
+    if suffix != ".parquet":
+        frame = frame.apply(_without_bytes)
     try:
         with replacing(path) as draft:
             if suffix == ".parquet":
                 frame.to_parquet(draft, index=False)
             elif suffix == ".jsonl":
-                frame.to_json(draft, orient="records", lines=True, double_precision=15)
+                _write_json_lines(frame, draft)
             elif suffix == ".xlsx":
                 _write_workbook(frame, draft)
             else:
@@ -63,10 +69,42 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
                 spreadsheet_safe(frame).to_csv(draft, sep=separator, index=False)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    except pa.ArrowException as error:
+        raise InputError(
+            f"Cannot write {path}: {error.args[-1]}. Write JSON Lines, or drop that column."
+        ) from error
+
+
+def _without_bytes(cells: pd.Series) -> pd.Series:
+    is_binary = cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes"
+    return cells.map(bytes.hex, na_action="ignore") if is_binary else cells
+
+
+def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
+    """pandas' own writer rounds small numbers."""
+    encode = json.JSONEncoder(default=_json_value).encode
+    with path.open("w", encoding="utf-8") as file:
+        for start in range(0, len(frame), _BATCH):
+            rows = frame.iloc[start : start + _BATCH]
+            records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+            file.writelines(f"{encode(record)}\n" for record in records)
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _for_excel(cells: pd.Series) -> pd.Series:
+    """Return as text what a sheet cannot hold: time zones, and whole numbers of many digits."""
+    is_whole = pd.api.types.infer_dtype(cells) == "integer"
+    is_long = is_whole and cells.dropna().astype(float).abs().max() >= 10**_EXCEL_DIGITS
+    return cells.astype("str") if is_long or isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
-    printable = frame.replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", regex=True)
+    printable = frame.apply(_for_excel).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", regex=True)
     with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
         printable.to_excel(writer, index=False)
         # openpyxl takes any text that starts with "=" for a formula, and "#N/A" for an error.

@@ -56,6 +56,8 @@ def prepare(
     intersections: bool,
 ) -> AuditInput:
     """Return the named columns in the forms that the audit needs, or say what is wrong."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"An audit takes a pandas DataFrame, not a {type(table).__name__}.")
     source = table.attrs.get("source", "The table")
     table = table.rename(columns=str)
     if len(twice := table.columns[table.columns.duplicated()]):

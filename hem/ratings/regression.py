@@ -52,7 +52,7 @@ def effect(outcome: np.ndarray, cause: np.ndarray, held: np.ndarray, person: np.
     known = ~np.isnan(columns).any(axis=1)
     columns, person = columns[known], pd.factorize(person[known])[0]
     sides = [columns[:, 1] == 1, columns[:, 1] != 1] if cause.dtype == bool else [slice(None)]
-    people = min(np.count_nonzero(np.bincount(person[side])) for side in sides)
+    people = min(int(np.count_nonzero(np.bincount(person[side]))) for side in sides)
     if people < MIN_GROUP:
         return Effect()
 

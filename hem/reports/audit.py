@@ -18,17 +18,26 @@ def _without_tiny_groups(table: pd.DataFrame, options: dict[str, Any]) -> Rating
     data = prepare(
         table, options["outcomes"], options["groups"], None, None, options["speaker"], False
     )
-    people = pd.Series(data.person)
-    groups, notes = publishable(data.groups, people)
-    if groups.empty:  # Then one attribute alone shows no gap, and so gives nothing away.
-        groups, notes = data.groups.iloc[:, :1], []
-    sizes = people[groups.index].groupby(intersect(groups, list(groups))).nunique()
-    if options["intersections"] and sizes.min() < MIN_GROUP:
+    people, attributes = pd.Series(data.person), list(data.groups)
+    table, smallest = table.copy(), len(table)
+    notes: list[str] = []
+    # Each outcome by itself, since blanks can leave a large group with a few ratings.
+    for outcome, values in data.outcomes.items():
+        rated = values.notna()
+        groups, found = publishable(data.groups[rated], people[rated])
+        if groups.empty:  # Then one attribute alone shows no gap, and so gives nothing away.
+            groups, found = data.groups[rated].iloc[:, :1], []
+        attributes = [name for name in attributes if name in groups] or attributes[:1]
+        table[outcome] = values.where(values.index.isin(groups.index)).to_numpy()
+        sizes = people[groups.index].groupby(intersect(groups, list(groups))).nunique()
+        notes, smallest = notes + found, min(smallest, sizes.min())
+    if options["intersections"] and smallest < MIN_GROUP:
         options = options | {"intersections": False}
         notes.append(f"Left out: the intersections, as one has under {MIN_GROUP} people.")
-    options = options | {"groups": list(groups)}
-    audit = audit_ratings(table.iloc[groups.index], **options)
-    audit.notes.extend(notes)
+    kept = table.dropna(subset=list(data.outcomes), how="all")
+    options = options | {"groups": attributes}
+    audit = audit_ratings(kept, **options)
+    audit.notes.extend(dict.fromkeys(notes))
     return audit
 
 
@@ -49,4 +58,5 @@ def write_audit_report(
         plots=((outcome, plot_gaps(rows)) for outcome, rows in compared),
         dispersion=audit.dispersion.rename(columns={"cv_prob": "as measured"}),
         margin=MARGIN,
+        speaker=options["speaker"],
     )

@@ -118,3 +118,38 @@ def test_a_report_does_not_give_a_tiny_group_away_by_subtraction(tmp_path, run_h
 
     assert report(1) == report(5)
     assert "Left out: 1 person" in report(1)
+
+
+def test_blanks_do_not_expose_a_groups_only_rating(tmp_path, run_hem):
+    def report(secret):
+        rows = [f"{'FM'[i < 30]},{i % 2}" for i in range(60)] + [f"X,{secret}"] + ["X,"] * 5
+        (tmp_path / "t.csv").write_text("\n".join(["gender,hired", *rows]))
+        options = ["--outcome", "hired", "--group", "gender", "--report", tmp_path / "r.html"]
+        assert run_hem("audit", tmp_path / "t.csv", *options)[0] == 0
+        return (tmp_path / "r.html").read_text()
+
+    assert report(0) == report(1)
+
+
+@pytest.mark.parametrize(
+    "header", ["Talk,Name", "Participant,Rater", "Candidate No,Rater", "Bewerbung,Jury"]
+)
+def test_the_person_rated_is_found_whatever_the_header(tmp_path, run_hem, header):
+    rows = [f"T{i},R{j},{'FM'[i % 2]},{i // 2 % 5 + j % 2}" for i in range(40) for j in range(10)]
+    (tmp_path / "t.csv").write_text("\n".join([f"{header},gender,score", *rows]))
+    line = ["audit", tmp_path / "t.csv", "--outcome", "score", "--group", "gender"]
+    _, out, errors = run_hem(*line, "--format", "json")
+    assert [row["people"] for row in json.loads(out)] == [20, 20]
+    assert header.split(",")[0] in errors
+    assert json.loads(run_hem(*line, "--speaker", "", "--format", "json")[1])[0]["people"] == 200
+
+
+@pytest.mark.parametrize("name", ["hiring.csv", "other.csv", "folder.html"])
+def test_a_report_never_replaces_data(table, run_hem, name):
+    before = table.read_text()
+    table.with_name("other.csv").write_text(before)
+    table.with_name("folder.html").mkdir()
+    options = ["--outcome", "hired", "--group", "team", "--report", table.with_name(name)]
+    status, _, errors = run_hem("audit", table, *options)
+    assert (status, name in errors) == (1, True)
+    assert table.read_text() == table.with_name("other.csv").read_text() == before

@@ -170,3 +170,21 @@ def test_ctrl_c_leaves_no_worker_and_no_report(tmp_path):
     out, err = run.communicate(timeout=30)  # The pipes close only once every worker has gone.
     assert (run.returncode, out, err.strip()) == (130, "", "")
     assert not list(tmp_path.glob("*.html"))
+
+
+def test_a_language_or_a_capital_does_not_split_a_talk(tmp_path, score):
+    for text, face in (("abc.en", "abc"), ("Def", "def")):
+        write_talk(tmp_path, text, face=False)
+        write_talk(tmp_path, face, words=False)
+    rows = score(tmp_path)[1]
+    assert sorted(rows) == ["abc", "def"]
+    assert all(row["hem_tr"] and row["hem_ges"] for row in rows.values())
+
+
+def test_a_report_folder_replaces_only_its_own_pages(tmp_path, score):
+    write_talk(tmp_path / "in", "a", face=False)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text("mine")
+    assert "hem did not write it" in score(tmp_path / "in", "--report", tmp_path / "site")[2]
+    assert (tmp_path / "site/index.html").read_text() == "mine"
+    assert [score(tmp_path / "in", "--report", tmp_path / "new")[0] for _ in range(2)] == [0, 0]

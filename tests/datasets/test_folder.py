@@ -255,3 +255,36 @@ def test_parquet_keywords_may_be_numbers_or_lists(tmp_path):
     for topics, expected in (([7] * 60, "7"), ([["a", "b"]] * 60, "a;b")):
         pd.DataFrame(BASE | {"topic": topics}).to_parquet(tmp_path / "talks.parquet")
         assert set(load_talks(tmp_path).table["keywords"]) == {expected}
+
+
+def test_rows_with_running_ids_still_belong_to_their_person(folder):
+    columns = BASE | {"Bewerbung": [f"B{i % 20}" for i in SIXTY], "rater": list("abc") * 20}
+    assert load_talks(folder(*table_of(**columns))).table["speaker"].nunique() == 20
+
+
+def test_equal_means_get_equal_labels(folder):
+    pairs = [(1, 1), (4.1, 4.3), (4.2, 4.2), (4.2, 4.2), (5, 5)] * 6
+    rows = [f"{i},{k},{'fm'[i % 2]},{v}" for i, p in enumerate(pairs) for k, v in enumerate(p)]
+    labels = labels_of(load_talks(folder(rows, "talk,rater,gender,score")))
+    assert labels["score"].tolist() == [0, 1, 1, 1, 1] * 6
+
+
+def test_anonymous_raters_are_not_one_rater(folder):
+    rows = [f"{row},{rater}" for row in ROWS for rater in ("a", "", "")]
+    assert len(load_talks(folder(rows, "talk,gender,score,rater"))) == 30
+
+
+@pytest.mark.parametrize(
+    "name", ["Overall experience", "The speaker used words I could follow", "Judge 2"]
+)
+def test_a_question_or_a_judges_column_is_a_rating(folder, name):
+    talks = load_talks(folder(*table_of(**BASE, **{name: BASE["score"], "Dauer": SIXTY})))
+    assert (talks.studied, talks.covariates) == (["score", name], ("Dauer",))
+
+
+def test_large_scores_are_not_taken_for_votes(folder):
+    base = {"id": SIXTY, "gender": BASE["gender"]}
+    scores, counts = [400 + 5 * i for i in SIXTY], [1 + i**2 for i in SIXTY]
+    assert load_talks(folder(*table_of(**base, funny=counts, moving=counts[::-1]))).votes
+    with pytest.raises(InputError, match="votes: false"):
+        load_talks(folder(*table_of(**base, math=scores, verbal=scores[::-1])))

@@ -1,7 +1,12 @@
+import json
+
+import duckdb
+import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from hem import InputError, attention_scores
+from hem import InputError, attention_scores, audit_exposure, rerank
 from hem.io import logs
 
 
@@ -21,6 +26,11 @@ def scores(tmp_path, text, items=None, **options):
         ("query,artists\nq,a b c\nr,b\n", {}),
         ('query,items\nq,"a, b, c"\nr,b\ns,\n', {}),
         ('query,item\nq,"[""a"", ""b"", ""c""]"\nq,"[""b""]"\nr,[]\n', {}),
+        ("user,rec_1,rec_2,rec_3,item_1\nq,a,b,c,z\nr,b,,,z\n", {}),
+        ("item,rec_1,rec_2,rec_3\nq,a,b,c\nr,b,,\n", {}),
+        ("query,items,prev_1,prev_2\nq,a|b|c,y,z\nr,b,y,z\n", {"item": "items"}),
+        ('user,items\nu,"a,b,c"\nu,b\n', {}),
+        ('query,items\nq,"a\nb\nc"\nr,b\n', {}),
         ("Song;Place\na;1,0\nb;2,0\nc;3,0\nb;1,0\n", {"item": "song", "rank": "place"}),
     ],
 )
@@ -34,6 +44,10 @@ def test_logs_as_people_lay_them_out(tmp_path, text, options):
         ("1,2,5,7\n2,1,6,7\n", "does not look like a log"),
         ("query,item\nq,Blue Moon\nr,Red Sun\n", 'no column "rank"'),
         ("query,song\nq,Blue Moon\nq,Red Sun\nr,Red Sun\nr,Blue Moon\n", 'no column "rank"'),
+        ("user,artist\nu,Taylor Swift\nv,Drake\n", 'no column "rank"'),
+        ("query,items,prev_1,prev_2\nq,a|b,c,d\n", 'could be in "items" or in prev_1'),
+        ("query,item,slot,seen_1,seen_2\nq,a,1,c,d\n", 'could be in "item" or in seen_1'),
+        ('query,items\nq,"{a,""b, c""}"\n', "quotes inside braces"),
         ("user,session,item,rank\nu,s,a,1\n", "Name one with --query"),
     ],
 )
@@ -52,3 +66,93 @@ def test_small_and_large_files_take_the_same_liberties(tmp_path, monkeypatch, li
 def test_blank_cells_do_not_turn_whole_ids_into_fractions():
     wide = pd.DataFrame({"query": ["q", "r"], 1: [7, 8], 2: [8, None]})
     assert attention_scores(wide).to_dict() == {7: 2, 8: 3}
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, pl.from_pandas, duckdb.from_df])
+@pytest.mark.parametrize(
+    ("lists", "save"),
+    [
+        ([["1", "2", "3"], ["2"]], lambda ids: "{" + ",".join(ids) + "}"),
+        ([["Beyoncé", 'say "hi" 😀', "a b"], ["Beyoncé"]], json.dumps),
+        ([["Taylor Swift"], ["Earth, Wind"]], json.dumps),
+        ([["Guns N' Roses", "a b"], ["a b"]], repr),
+        ([["a b", "c", "d"], ["c"]], lambda ids: str(np.array(ids))),
+        ([[str(n) for n in range(1000, 1030)]], lambda ids: str(np.array(ids, int))),
+        ([["Steins;Gate", "Abba"], ["Abba", "Queen"]], ",".join),
+    ],
+)
+def test_lists_as_programs_print_them(engine, lists, save):
+    real = pd.DataFrame({"query": range(len(lists)), "items": lists})
+    printed = engine(real.assign(items=list(map(save, lists))))
+    assert attention_scores(printed).to_dict() == attention_scores(real).to_dict()
+
+
+@pytest.mark.parametrize("limit", [0, 2**20])
+def test_joined_files_and_saved_floats_change_no_id(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(logs, "IN_MEMORY_BYTES", limit)
+    text = "query,1,2\nq,3,4.0\n\ufeffquery,1,2\nr,4,'-b\n"
+    expected = {"1": 0, "3": 2, "4": 3, "-b": 1}
+    assert scores(tmp_path, text, list(expected)) == expected
+
+
+def test_ordinals_run_to_twenty(tmp_path):
+    words = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh"
+    text = f"{words.replace(' ', ',')}\n{','.join('abcdefghijk')}\n"
+    assert scores(tmp_path, text)["a"] == 11
+
+
+@pytest.mark.parametrize("limit", [0, 2**20])
+def test_no_file_of_a_glob_is_passed_over(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(logs, "IN_MEMORY_BYTES", limit)
+    (tmp_path / "1.csv").write_text("query,items\nq,a|b\n")
+    (tmp_path / "2.csv").write_text("query,items\n")
+    assert attention_scores(tmp_path / "*.csv").to_dict() == {"a": 2, "b": 1}
+    (tmp_path / "3.csv").write_text("query,recs\nr,c|d\n")
+    with pytest.raises(InputError, match=r"3\.csv has the columns query, recs"):
+        attention_scores(tmp_path / "*.csv")
+
+
+def test_sparks_drafts_are_not_counted(tmp_path):
+    (tmp_path / "_temporary/0").mkdir(parents=True)
+    for name in ("part-0.parquet", "_temporary/0/part-0.parquet"):
+        pd.DataFrame({"item": ["a"], "rank": [1]}).to_parquet(tmp_path / name)
+    assert attention_scores(tmp_path).to_dict() == {"a": 1}
+
+
+def test_a_null_list_is_an_empty_one(tmp_path):
+    path = tmp_path / "log.jsonl"
+    path.write_text('{"query": 1, "items": null}\n{"query": 2, "items": ["a", "b"]}\n')
+    assert attention_scores(path).to_dict() == {"a": 2, "b": 1}
+
+
+def test_arrays_are_lists_and_objects_are_no_ids():
+    arrays = pl.DataFrame({"items": [[1, 2], [2, 1]]}, {"items": pl.Array(pl.Int64, 2)})
+    assert attention_scores(arrays).to_dict() == {1: 3, 2: 3}
+    with pytest.raises(InputError, match="plain ids"):
+        attention_scores(pd.DataFrame({"items": [[{"id": "a"}]]}))
+
+
+ITEMS = pd.DataFrame({"item": ["a", "c"], "label": ["x", "y"]})
+
+
+def test_lists_that_share_a_query_are_never_merged_into_one():
+    log = pd.DataFrame({"request": [1, 1, 2, 2], "query": "shoes", "item": list("acac")})
+    log["rank"] = [1, 2, 1, 2]
+    with pytest.raises(InputError, match='"shoes" has two rows of one rank'):
+        rerank(log, ITEMS, by="label")
+    assert len(rerank(log, ITEMS, by="label", query="request")) == 4
+
+
+def test_an_ambiguous_number_is_refused_in_several_files_too(tmp_path):
+    for day in (1, 2):
+        text = f"query;item;rank;score\n{day};a;1;1.200\n{day};c;2;950\n"
+        (tmp_path / f"{day}.csv").write_text(text)
+    with pytest.raises(InputError, match="ambiguous"):
+        rerank(tmp_path / "*.csv", ITEMS, by="label")
+
+
+def test_a_target_is_a_number():
+    with pytest.raises(InputError, match="must be a number"):
+        audit_exposure(
+            pd.DataFrame({"items": [["a", "c"]]}), ITEMS, by="label", target={"x": "50%"}
+        )

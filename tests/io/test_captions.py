@@ -48,6 +48,10 @@ FORMS = {
     "misnamed.txt": subrip(LINES),
     "voices.vtt": webvtt(f"<v Someone Speaking>{line}\n\nNOTE about nothing" for line in LINES),
     "named.vtt": webvtt(LINES).replace("\n\n00:", "\n\nopening credits\n00:"),
+    "named and empty.vtt": webvtt(cue for line in LINES for cue in ("", line))
+    .replace("\n\n\n", "\n\n")
+    .replace("\n\n00:", "\n\nopening credits\n00:"),
+    "titled.txt": "A lecture about nothing\n\n" + subrip(LINES),
     "youtube.vtt": webvtt(youtube(LINES)),
     "youtube.srt": subrip(youtube(LINES)),
     "rolling.srt": subrip(rolling(LINES, 2)),

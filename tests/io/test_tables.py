@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +30,7 @@ def saved(tmp_path, content, name="t.csv"):
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",\n") + ",,,\n\n",
         CLEAN.replace("ë", "e\u0308"),
+        CLEAN.replace("NA,", "\ufefftalk,name,score\nNA,"),
         "sep=;\n" + SEMICOLONS,
         "Ratings, spring\n\n" + SEMICOLONS,
         "Ratings,,\nExported by,us,\n,,\n" + CLEAN,
@@ -73,6 +76,11 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells"),
         ("t.csv", 'a,b\n1,2\n3,"4\n5,6\n', "row 3: a quotation mark"),
         ("t.csv", "a,b\nx,2\nTotal,2\n", "row 3 .* totals"),
+        ("t.csv", "a,b\nx,2\nTotal (n=1),2\n", "row 3 .* totals"),
+        ("t.csv", "a,b\nx,2\nSumme,2\nNote,see above\n", "row 3 .* totals"),
+        ("t.csv", "a,b,c\n" + "x,f,2\ny,m,5\n" * 3 + ",,21\n", "row 8 .* totals"),
+        ("t.csv", "a,b,c\n" + "x,f,2\ny,m,5\n" * 3 + "Snitt,,3.5\n", "row 8 .* totals"),
+        ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
         ("t.xlsx", "a,b\n", "as a workbook"),
@@ -103,6 +111,7 @@ def test_a_misspelt_column_gets_a_suggestion(tmp_path):
         (["1.234,5", "2.000"], [1234.5, 2000]),
         (["1\u00a0234,5", "−2"], [1234.5, -2]),
         (["1,234,567", "1,234"], [1234567, 1234]),
+        (["85%", "12,5 %", "n/a"], [0.85, 0.125, np.nan]),
         (["0,125", "1,250"], [0.125, 1.25]),
         (["1.234", "1e-2", "n/a"], [1.234, 0.01, np.nan]),
     ],
@@ -117,6 +126,7 @@ def test_the_column_decides_what_its_marks_mean(cells, expected):
         ('a,x\nq,"1,234"\nr,5\n', "ambiguous"),
         ("a;x\nq;1.234\nr;5\n", "ambiguous"),
         ("a;x\nq;1.5\nr;2,5\ns;3.5\n", "row 3.*another decimal mark"),
+        ("a,x\nq,85%\nr,70\n", "not a number"),
         ("a,x\nq,inf\n", "not a number"),
     ],
 )
@@ -155,3 +165,42 @@ def test_a_workbook_may_have_an_empty_sheet_a_cover_a_title_and_merged_cells(tmp
     sheet.merge_cells("A4:A5")
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").T.to_dict("list") == {4: ["a", "7"], 5: ["a", "007"]}
+
+
+@pytest.mark.parametrize("last", ["average,f,3", "Total Recall,f,3", "z,,2", ",,5"])
+def test_a_last_row_of_data_is_no_total(tmp_path, last):
+    text = "height,sex,score\n" + "average,f,2\ntall,m,5\n" * 3 + last
+    assert len(read_table(saved(tmp_path, text))) == 7
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_byte_order_mark_goes_under_a_named_encoding_too(tmp_path, encoding):
+    path = saved(tmp_path, CLEAN.encode("utf-8-sig"))
+    assert read_table(path, encoding=encoding).columns[0] == "talk"
+
+
+def test_json_lines_come_out_as_they_went_in(tmp_path):
+    records = [
+        {"id": 2**60 + 1, "p": 1.23456789e-12, "ad": False, "more": {"k": "v"}, "tags": ["x"]},
+        {"id": None, "p": None, "ad": True, "more": None, "tags": None},
+    ]
+    frame = read_table(saved(tmp_path, "\n".join(map(json.dumps, records)), "in.jsonl"))
+    write_table(frame, tmp_path / "out.jsonl")
+    assert list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())) == records
+    write_table(frame, tmp_path / "out.parquet")
+    assert read_table(tmp_path / "out.parquet")["id"].tolist() == [2**60 + 1, None]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])
+def test_a_warehouses_types_lose_nothing(tmp_path, suffix):
+    moment = pd.Timestamp("2026-05-01 12:00", tz="UTC")
+    frame = pd.DataFrame({"id": [2**60 + 1], "at": [moment], "key": [b"\xff\x01"]})
+    write_table(frame, tmp_path / f"out{suffix}")
+    row = read_table(tmp_path / f"out{suffix}").iloc[0]
+    assert (int(row["id"]), pd.Timestamp(row["at"]), row["key"]) == (2**60 + 1, moment, "ff01")
+
+
+def test_a_column_that_parquet_cannot_hold_is_named(tmp_path):
+    with pytest.raises(InputError, match="column pairs"):
+        write_table(pd.DataFrame({"pairs": [[("a", 1)]]}), tmp_path / "out.parquet")
+    assert not list(tmp_path.iterdir())
