@@ -17,6 +17,7 @@ from hem.wording import count
 
 MAX_GROUPS = 30
 MAX_PLACES = 200
+_VISIBLE_GAP = 0.005
 """The time for one list grows with the cube of the places to fill."""
 
 
@@ -63,8 +64,9 @@ class Reranking:
 
     def summary(self) -> list[str]:
         """Return the outcome as plain sentences."""
+        step = ", up to the step that one list makes" if self.gap_after > _VISIBLE_GAP else ""
         return [
-            "The target can be reached."
+            f"The target can be reached{step}."
             if self.reachable
             else "The target cannot be reached with these candidates, so the new lists come as "
             "close as they can. Longer candidate lists, cut with --top, give more room.",

@@ -24,6 +24,8 @@ _USUAL_NAMES = {
 }
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
 thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
+# Quotes in a database's array, pairs of id and score, and NumPy's np.int64(7).
+_NESTED = r"""\s*(\{.*"|[\[(]\s*([\[({]|np\.\w+\())"""
 
 
 @dataclass(frozen=True)
@@ -233,10 +235,10 @@ def _check_text_lists(sample: pd.Series, header: pd.DataFrame, repeating: bool) 
     name = sample.name
     separator, key = separator_of(sample), column_key(name)
     if is_bracketed(sample):
-        if sample.str.match(r'\s*\{.*"').any():
+        if sample.str.match(_NESTED).any():
             raise InputError(
-                f'In {header.attrs["source"]}, "{name}" has quotes inside braces, which cannot be '
-                'split safely. Write each list as a|b|c or ["a", "b", "c"].'
+                f'In {header.attrs["source"]}, the lists in "{name}" hold more than plain ids. '
+                'Write each list as a|b|c or ["a", "b", "c"].'
             )
         return
     is_single = key in ("item", "itemid")

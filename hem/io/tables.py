@@ -176,7 +176,8 @@ def _frame(rows: Rows, path: Path) -> pd.DataFrame:
         if len(row) > named and width(row) > named:
             raise InputError(
                 f"{path}, row {number} has {width(row)} cells, but the header in row {top + 1} "
-                f"has {named}. Name every column, and quote any cell that holds the separator."
+                f"has {named}. Name every column, quote any cell that holds the separator, and "
+                "leave an empty row under a title."
             )
         if len(row) != named:
             row[:] = (row + [""] * named)[:named]

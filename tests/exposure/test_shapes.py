@@ -47,7 +47,9 @@ def test_logs_as_people_lay_them_out(tmp_path, text, options):
         ("user,artist\nu,Taylor Swift\nv,Drake\n", 'no column "rank"'),
         ("query,items,prev_1,prev_2\nq,a|b,c,d\n", 'could be in "items" or in prev_1'),
         ("query,item,slot,seen_1,seen_2\nq,a,1,c,d\n", 'could be in "item" or in seen_1'),
-        ('query,items\nq,"{a,""b, c""}"\n', "quotes inside braces"),
+        ('query,items\nq,"{a,""b, c""}"\n', "more than plain ids"),
+        ("query,items\nq,\"[('a', 0.9), ('b', 0.5)]\"\n", "more than plain ids"),
+        ('query,items\nq,"[np.int64(1), np.int64(2)]"\n', "more than plain ids"),
         ("user,session,item,rank\nu,s,a,1\n", "Name one with --query"),
     ],
 )
