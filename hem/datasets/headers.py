@@ -8,12 +8,12 @@ import pandas as pd
 from hem.datasets.published import NEGATIVE
 from hem.io.tables import column_key
 
-# Whole headers, the likeliest first. Each may end in "id", "name" or a word for a number.
+# Whole headers, the likeliest first. Each may end in "id" or "name".
 WHOLE = {
     "id": "talk id video episode podcast interview recording file filename candidate applicant",
     "rater": "rater reviewer interviewer judge assessor evaluator panelist panellist listener",
     "speaker": """speaker person candidate applicant interviewee presenter employee student guest
-        participant name host""",
+        name host participant""",
     "views": "views viewcount totalviews plays listens downloads",
     "keywords": "keywords tags topics topic",
     "total": "totalcount totalvotes",
@@ -29,7 +29,7 @@ COVARIATE = """length duration words wordcount seconds minutes days year years a
     alter dauer länge minuten âge durée edad duración"""
 BAD = f"""{" ".join(NEGATIVE)} boring confusing obnoxious dull unclear nervous bad negative dislike
     dislikes downvotes rejected complaints"""
-SCORE = "score scores rating ratings stars points percent grade mark note overall"
+SCORE = "score scores rating ratings stars points percent grade mark note"
 VOTES = "votes count likes dislikes upvotes downvotes"
 BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order row"
 
@@ -37,11 +37,9 @@ BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order
 def called(columns: Iterable[str], role: str) -> list[str]:
     """Return the columns whose whole header names this role, the likeliest first."""
     keys = {re.sub(r"\W", "", column_key(column)): column for column in columns}
-    spellings = (
-        name + end
-        for name in WHOLE[role].split()
-        for end in ("id", "", "name", "no", "nr", "number")
-    )
+    # A candidate's number names a person, but an interview's may only count the rounds.
+    ends = ("id", "", "name", *(("no", "nr", "number") if role == "speaker" else ()))
+    spellings = (name + end for name in WHOLE[role].split() for end in ends)
     return [keys[key] for key in spellings if key in keys]
 
 

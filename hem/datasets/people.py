@@ -19,25 +19,32 @@ def share_mixed(rows: pd.DataFrame, person: str, attribute: str) -> float:
     return float((groups > 1).mean()) if len(groups) else 0.0
 
 
+def is_nested(cells: pd.Series) -> bool:
+    """Return whether a column holds lists or objects, as JSON and Parquet may."""
+    return cells.dtype == object and any(map(is_list_like, cells))
+
+
 def unnamed_person(rows: pd.DataFrame, columns: Iterable[str], attributes: list[str]) -> str | None:
     """Return the column that behaves like a person's name, whatever its header.
 
-    Ten or more of its values repeat, in over half of the rows, and each keeps its groups.
+    Ten or more of its values repeat, in over half of the rows. Each keeps its groups, and meets
+    each value of some other column, the rater's, at most once.
     """
+    uses = {column: rows[column].value_counts() for column in rows if not is_nested(rows[column])}
+    raters = [column for column, counts in uses.items() if 1 < len(counts) <= len(rows) / 2]
     sizes = {}
-    for column in columns:
-        cells = rows[column].dropna()
-        if mentions(column, f"{ATTRIBUTE} {COVARIATE}") or any(map(is_list_like, cells.iloc[:1])):
-            continue
-        uses = cells.value_counts()
-        repeated = uses[uses > 1]
+    for column in (column for column in columns if column in uses):
+        repeated = uses[column][uses[column] > 1]
         if (
             len(repeated) >= _FEWEST_REPEATED
             and repeated.sum() > len(rows) / 2
-            and len(uses) > max(tidy_groups(rows[name])[0].nunique() for name in attributes)
+            and not mentions(column, f"{ATTRIBUTE} {COVARIATE}")
+            and any(
+                not rows[[column, r]].dropna().duplicated().any() for r in raters if r != column
+            )
             and not any(share_mixed(rows, column, name) for name in attributes)
         ):
-            sizes[column] = len(uses)
+            sizes[column] = len(uses[column])
     return max(sizes, key=sizes.__getitem__, default=None)
 
 
@@ -53,9 +60,13 @@ def repeated_person(rows: pd.DataFrame, attributes: list[str], used: list[str]) 
     'Talk'
     """
     columns = [column for column in rows if column not in [*attributes, *used]]
-    named = [c for c in called(columns, "speaker")[:1] + called(columns, "id") if repeats(rows[c])]
+    people, ids = called(columns, "speaker"), called(columns, "id")
+    if people and not repeats(rows[people[0]]):
+        people = []
+    named = [column for column in people + ids if repeats(rows[column])]
     for column in named:
         if all(share_mixed(rows, column, name) <= 0.5 for name in attributes):
             return column
     # The groups may also be the raters', and then they do differ within a person.
-    return unnamed_person(rows, columns, attributes) or next(iter(named), None)
+    many = (column for column in named if rows[column].nunique() >= _FEWEST_REPEATED)
+    return unnamed_person(rows[columns + attributes], columns, attributes) or next(many, None)

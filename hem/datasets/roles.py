@@ -8,7 +8,7 @@ import pandas as pd
 from hem.datasets import headers
 from hem.datasets.description import Settings
 from hem.datasets.headers import called, mentions, repeats
-from hem.datasets.people import share_mixed, unnamed_person
+from hem.datasets.people import is_nested, share_mixed, unnamed_person
 from hem.errors import InputError
 from hem.groups import tidy_groups
 from hem.io.answers import holds_ratings
@@ -72,28 +72,38 @@ def find_roles(cells: pd.DataFrame, settings: Settings) -> Roles:
         if named.count(column) > 1 and column != single.get("speaker"):
             raise InputError(f'dataset.yml gives the column "{column}" two roles. Keep one.')
     free = [column for column in cells if column not in named and cells[column].notna().any()]
+    unused = take(c for c in free if is_nested(cells[c]) and not called([c], "keywords"))
     for role in ("rater", "id", *headers.WHOLE):
         if role not in single:
             matches = [_id_column(cells, free, single)] if role == "id" else called(free, role)
             single |= dict(zip([role], take(matches[:1]), strict=False))
 
-    unused = take(column for column in free if _describes_rater(cells[column]))
+    # What describes the rater is no fact about the talk.
+    unused += take(
+        column
+        for column in free
+        if mentions(column, headers.WHOLE["rater"]) and not mentions(column, headers.SCORE)
+    )
     numeric = {column for column in free if holds_ratings(cells[column])}
     attributes = dict(zip(found(settings.attributes), settings.attributes.values(), strict=True))
     attributes = attributes or dict.fromkeys(take(_attributes(cells[free], numeric)), "")
     measures = [c for c in free if c in numeric and not mentions(c, headers.BOOKKEEPING)]
-    controls = take(column for column in measures if _is_covariate(column))
+    controls = take(column for column in measures if _is_covariate(cells[column]))
     covariates = found(settings.covariates) or controls
     positive, negative = found(settings.positive), found(settings.negative)
     if not positive and not negative:
         ratings = take(column for column in measures if column in free)
+        if not ratings:  # Then "Judge 1" holds that judge's ratings, and not a staff number.
+            ratings = [c for c in unused if c[-1].isdigit() and holds_ratings(cells[c])]
+            unused = [column for column in unused if column not in ratings]
         negative = [c for c in ratings if mentions(c, headers.BAD) != mentions(c, "not")]
         positive = [column for column in ratings if column not in negative]
     unused += free + [column for column in controls if column not in covariates]
     others = found(settings.other_ratings)
     # Rows with ids of their own may still be several ratings of one person.
     is_open = attributes and "speaker" not in single and not repeats(cells[single["id"]])
-    if is_open and (person := unnamed_person(cells, unused, list(attributes))):
+    facts = cells.drop(columns=positive + negative)
+    if is_open and (person := unnamed_person(facts, unused, list(attributes))):
         single["speaker"] = person
         unused.remove(person)
     roles = Roles(single, attributes, positive, negative, others, covariates, unused)
@@ -103,17 +113,12 @@ def find_roles(cells: pd.DataFrame, settings: Settings) -> Roles:
     return roles
 
 
-def _describes_rater(cells: pd.Series) -> bool:
-    """A rater's age is no fact about the talk, but "Judge 1" holds that judge's ratings."""
-    name = str(cells.name)
-    is_rating = mentions(name, headers.SCORE) or (name[-1].isdigit() and holds_ratings(cells))
-    return mentions(name, headers.WHOLE["rater"]) and not is_rating
-
-
-def _is_covariate(column: str) -> bool:
-    """A survey's question may speak of words or experience too."""
-    is_question = len(column.split()) > _WORDS_IN_A_NAME or mentions(column, headers.SCORE)
-    return mentions(column, headers.COVARIATE) and not is_question
+def _is_covariate(cells: pd.Series) -> bool:
+    """A survey's question may speak of words or experience too, and is answered on a scale."""
+    name, units = str(cells.name), set(headers.COVARIATE.split()) - {"words", "experience"}
+    is_question = len(name.split()) > _WORDS_IN_A_NAME or mentions(name, "overall")
+    is_scale = not (pd.to_numeric(cells, errors="coerce") > 10).any()
+    return mentions(name, " ".join(units) if is_question and is_scale else headers.COVARIATE)
 
 
 def _id_column(cells: pd.DataFrame, free: list[str], single: dict[str, str]) -> str:

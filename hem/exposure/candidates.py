@@ -73,16 +73,17 @@ def read_candidates(
     same = spelling if ids.dtype.kind in "iu" else pd.factorize(id_keys(ids))[0][spelling]
     order = np.argsort(query * (position.max() + 1) + position, kind="stable")
     keys = (query * len(ids) + same)[order]
-    tied = (np.diff(query[order]) == 0) & (np.diff(position[order]) == 0)
     if repeats := int((np.diff(np.sort(keys)) == 0).sum()):
-        if tied.any():
+        tied = (np.diff(query[order]) == 0) & (np.diff(position[order]) == 0)
+        if long.names and _differ(table, order[:-1][tied], order[1:][tied]):
+            shared = rows["query"].iloc[order[tied.argmax()]]
             raise InputError(
-                f'In {source}, items repeat within a query, and "'
-                f'{rows["query"].iloc[order[tied.argmax()]]}" has two rows of one rank. Several '
-                "lists may share an id: name a column with one id for each list with --query."
+                f'In {source}, items repeat within a query, and "{shared}" has two different rows '
+                "of one rank. If several lists share an id, name a better column with --query."
             )
         order = order[~pd.Index(keys).duplicated()]
     query, position = query[order], position[order]
+    tied = (np.diff(query) == 0) & (np.diff(position) == 0)
     code = catalogue.locate(ids, source)[spelling[order]]
 
     warnings, notes = [], []
@@ -105,6 +106,12 @@ def read_candidates(
     return Candidates(
         source, original, rank_column, ranks, order, query, position, code, values, warnings, notes
     )
+
+
+def _differ(table: pd.DataFrame, first: np.ndarray, second: np.ndarray) -> bool:
+    """Return whether any of these pairs of rows is more than one row that was logged twice."""
+    left, right = (table.take(rows).astype("str").fillna("").to_numpy() for rows in (first, second))
+    return bool((left != right).any())
 
 
 def _check_size(rows: int, source: str) -> None:

@@ -247,7 +247,8 @@ def _check_text_lists(sample: pd.Series, header: pd.DataFrame, repeating: bool) 
         has_words = sample.str.contains(r"(?:^|\s)[^\s\d]+(?:\s|$)").any()
         is_list = not is_single and not repeating and (is_plural or not has_words)
     else:
-        is_list = separator == BAR or is_plural or not (is_single or repeating)
+        is_usual = key in _USUAL_NAMES["item"]
+        is_list = separator == BAR or (not is_single and (is_usual or not repeating))
     if separator is None or not is_list:
         try:
             require(header, "rank")

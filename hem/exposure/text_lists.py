@@ -34,10 +34,11 @@ def separator_of(sample: pd.Series) -> str | None:
     if sample.str.contains(BAR).any():
         return BAR
     # NumPy wraps a long list, so inside brackets a line break is only a space.
-    marks = [";", ","] if bracketed else [";", ",", "\n"]
+    marks = [";", ","] if bracketed else ["\n", ";", ","]
     uses = {mark: int(sample.str.contains(mark).sum()) for mark in marks}
-    if any(uses.values()):
-        return max(marks, key=uses.__getitem__)
+    for mark in marks:  # Names hold commas far more often than semicolons.
+        if uses[mark] > max(uses.values()) / 2:
+            return mark
     is_array = sample.str.match(r"\s*\{").all()  # A database's arrays always have commas.
     return SPACES if sample.str.strip().str.contains(SPACES).any() and not is_array else None
 

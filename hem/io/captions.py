@@ -16,9 +16,8 @@ MAX_TRANSCRIPT_MB = 50
 
 _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,:]\d{1,3})?"
 _TIMING = re.compile(rf"{_TIME}\s*-->\s*{_TIME}")
-_CAPTIONS = re.compile(
-    rf"WEBVTT|(?:[^\r\n]*+[\r\n]\s*+){{0,4}}{_TIMING.pattern}"
-)  # Under a title too.
+# SubRip saved as .txt may stand under a title.
+_CAPTIONS = re.compile(rf"WEBVTT|((?:[^\r\n]*+[\r\n]\s*+){{0,3}}\d+\s+)?{_TIMING.pattern}")
 _TAG = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
 _BRACKETS = re.compile(r"\([^()]{0,300}\)|\[[^\[\]]{0,300}\]|（[^（）]{0,20}）")
 _SOUND_WORDS = 4

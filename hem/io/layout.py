@@ -15,11 +15,11 @@ HEAD_ROWS = 50
 Rows = list[list[str]]
 
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d")
-_TOTALS = re.compile(
-    r"(grand |sub)?(totals?|totale|totaal|sum|summe|somme|gesamt(summe|ergebnis)?"
-    r"|average|mean|mittelwert|durchschnitt|moyenne|promedio)\s*(:|\(.*\))?",
-    re.IGNORECASE,
+_TOTAL = re.compile(
+    r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|somme|gesamt(summe|ergebnis)?)"
+    r"\s*(:|\(.*\))?"
 )
+_MEAN = re.compile(r"(?i)(average|mean|mittelwert|durchschnitt|moyenne|promedio):?")
 _FOOT_ROWS = 3
 _FEWEST_SUMMED = 5
 
@@ -43,11 +43,11 @@ def header_row(rows: Rows) -> int:
 
 
 def _looks_like_data(row: list[str], below: Rows) -> bool:
-    return any(
-        _NUMBER.fullmatch(cell.strip()) or any([cell] == r[place : place + 1] for r in below)
-        for place, cell in enumerate(row)
-        if cell.strip()
-    )
+    """A header's words do not come again in their columns, and it starts with no number."""
+    words = [(place, c) for place, c in enumerate(row) if c.strip() and not _NUMBER.fullmatch(c)]
+    others = [other for other in below if other != row]
+    recurs = any(other[place : place + 1] == [cell] for place, cell in words for other in others)
+    return recurs or bool(_NUMBER.fullmatch(row[0]))
 
 
 def without_repeated_headers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -63,28 +63,26 @@ def refuse_totals(frame: pd.DataFrame, path: Path) -> None:
     for place in range(max(len(frame) - _FOOT_ROWS, 0), len(frame)):
         filled = frame.iloc[place].dropna()
         label, column = filled.iloc[0], frame[filled.index[0]]
-        is_labelled = _TOTALS.fullmatch(label) and (column == label).sum() == 1
-        if is_labelled or _sums_up(filled, frame.iloc[:place]):
+        figures = filled[[bool(_NUMBER.fullmatch(cell)) for cell in filled]]
+        only_figures = len(figures) >= max(len(filled) - 1, 1)  # Beside at most a label.
+        is_labelled = _TOTAL.fullmatch(label) or (only_figures and _MEAN.fullmatch(label))
+        has_gaps = len(filled) < frame.shape[1]
+        if (is_labelled and (column == label).sum() == 1) or (
+            only_figures and has_gaps and _are_sums(figures, frame.iloc[:place])
+        ):
             raise InputError(
                 f'{path}, row {frame.index[place]} starts with "{label}" and looks like a row of '
                 "totals. Delete it, or move it up if it is data."
             )
 
 
-def _sums_up(filled: pd.Series, above: pd.DataFrame) -> bool:
-    """Return whether a row has gaps and, beside at most a label, only sums or means."""
-    numeric = [name for name, cell in filled.items() if _NUMBER.fullmatch(cell)]
-    if len(above) < _FEWEST_SUMMED or not max(len(filled) - 1, 1) <= len(numeric):
-        return False
-    if len(filled) == above.shape[1]:
-        return False
-    for name in numeric:
+def _are_sums(figures: pd.Series, above: pd.DataFrame) -> bool:
+    for name, figure in figures.items():
         try:
-            values = as_numbers(pd.DataFrame({name: [*above[name], filled[name]]}), str(name))
+            values = as_numbers(pd.DataFrame({"cells": [*above[name], figure]}), "cells")
         except InputError:
             return False
         rest, last = values.iloc[:-1], values.iloc[-1]
-        is_sum = last > rest.max() and isclose(last, rest.sum(), rel_tol=1e-6)
-        if not is_sum and not (last % 1 and isclose(last, rest.mean(), rel_tol=1e-6)):
+        if not (last > rest.max() and isclose(last, rest.sum(), rel_tol=1e-6)):
             return False
-    return True
+    return len(above) >= _FEWEST_SUMMED

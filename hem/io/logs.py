@@ -82,6 +82,9 @@ def _stacked(files: list[Path], encoding: str | None) -> pd.DataFrame:
     for frame in frames.values():
         frame.columns = [spelling.setdefault(tables.column_key(c), c) for c in frame.columns]
     log = pd.concat(frames.values(), keys=map(str, frames))
+    for column, kind in log.dtypes.items():  # A CSV's "2" and a JSON file's 2 are one id.
+        if pd.api.types.is_object_dtype(kind):
+            log[column] = tables.uniform_column(log[column])
     _check_alike({file: list(frame) for file, frame in frames.items()}, list(log))
     # A semicolon or a tab in any file makes 1.200 ambiguous.
     marks = {frame.attrs.get("delimiter", ",") for frame in frames.values()}

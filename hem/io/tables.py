@@ -237,11 +237,12 @@ def _read_json_lines(text: str, path: Path) -> pd.DataFrame:
             raise InputError(f"{path}, row {number} is not a JSON object. {remedy}")
         records[number] = record
     frame = pd.DataFrame(list(records.values()), index=list(records), dtype=object)
-    return frame.apply(_json_column).set_axis(header_names(frame.columns, path), axis=1)
+    return frame.apply(uniform_column).set_axis(header_names(frame.columns, path), axis=1)
 
 
-def _json_column(cells: pd.Series) -> pd.Series:
-    cells = cells.where(cells.notna() & (cells != ""), None)
+def uniform_column(cells: pd.Series) -> pd.Series:
+    """Return a column of objects as text if any cell is text, and else in its own type."""
+    cells = cells.where(cells.notna() & ~cells.isin([""]), None)
     kinds = set(map(type, cells.dropna()))
     if str in kinds and list not in kinds:
         return _tidy_text(cells.map(_cell_text).astype("str"))

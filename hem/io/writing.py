@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hem.errors import InputError
 from hem.io.cache import replacing
+from hem.io.plain import plain
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 _EXCEL_ROWS = 1_048_575
@@ -82,18 +81,11 @@ def _without_bytes(cells: pd.Series) -> pd.Series:
 
 def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
     """pandas' own writer rounds small numbers."""
-    encode = json.JSONEncoder(default=_json_value).encode
+    encode = json.JSONEncoder(default=str).encode
     with path.open("w", encoding="utf-8") as file:
         for start in range(0, len(frame), _BATCH):
-            rows = frame.iloc[start : start + _BATCH]
-            records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+            records = plain(frame.iloc[start : start + _BATCH].to_dict("records"))
             file.writelines(f"{encode(record)}\n" for record in records)
-
-
-def _json_value(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
 def _for_excel(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -132,7 +133,8 @@ def test_blanks_do_not_expose_a_groups_only_rating(tmp_path, run_hem):
 
 
 @pytest.mark.parametrize(
-    "header", ["Talk,Name", "Participant,Rater", "Candidate No,Rater", "Bewerbung,Jury"]
+    "header",
+    ["Talk,Name", "Name,Participant", "Participant,Rater", "Candidate No,Rater", "Bewerbung,Jury"],
 )
 def test_the_person_rated_is_found_whatever_the_header(tmp_path, run_hem, header):
     rows = [f"T{i},R{j},{'FM'[i % 2]},{i // 2 % 5 + j % 2}" for i in range(40) for j in range(10)]
@@ -153,3 +155,15 @@ def test_a_report_never_replaces_data(table, run_hem, name):
     status, _, errors = run_hem("audit", table, *options)
     assert (status, name in errors) == (1, True)
     assert table.read_text() == table.with_name("other.csv").read_text() == before
+
+
+def test_a_sparse_outcome_costs_the_report_only_its_own_rows(tmp_path, run_hem):
+    bonus = [5] * 3 + [""] * 27 + [1, 2] * 15
+    rows = [f"{'FM'[i >= 30]},{'xy'[i % 3 == 0]},{i // 30 + i % 2},{bonus[i]}" for i in range(60)]
+    (tmp_path / "t.csv").write_text("\n".join(["gender,team,score,bonus", *rows]))
+    options = "--outcome score --outcome bonus --group gender --group team --report"
+    assert run_hem("audit", tmp_path / "t.csv", *options.split(), tmp_path / "r.html")[0] == 0
+    page = (tmp_path / "r.html").read_text()
+    shown = set(re.findall(r"<td>(score|bonus)</td>\s*<td>(gender|team)</td>", page))
+    assert shown == {("score", "gender"), ("score", "team"), ("bonus", "team")}
+    assert "27 rows without a value" in page

@@ -274,12 +274,25 @@ def test_anonymous_raters_are_not_one_rater(folder):
     assert len(load_talks(folder(rows, "talk,gender,score,rater"))) == 30
 
 
-@pytest.mark.parametrize(
-    "name", ["Overall experience", "The speaker used words I could follow", "Judge 2"]
-)
-def test_a_question_or_a_judges_column_is_a_rating(folder, name):
-    talks = load_talks(folder(*table_of(**BASE, **{name: BASE["score"], "Dauer": SIXTY})))
-    assert (talks.studied, talks.covariates) == (["score", name], ("Dauer",))
+@pytest.mark.parametrize("name", ["Overall experience", "The speaker used words I could follow"])
+@pytest.mark.parametrize("covariate", ["Dauer", "Years of relevant work experience"])
+def test_a_question_is_a_rating(folder, name, covariate):
+    talks = load_talks(folder(*table_of(**BASE, **dict.fromkeys([name, covariate], BASE["score"]))))
+    assert (talks.studied, talks.covariates) == (["score", name], (covariate,))
+
+
+def test_judges_columns_are_ratings_where_nothing_else_is(folder):
+    columns = BASE | {"Judge 1": BASE["score"], "Judge 2": BASE["score"][::-1]}
+    assert load_talks(folder(*table_of(**columns))).studied == ["score"]
+    del columns["score"]
+    assert load_talks(folder(*table_of(**columns))).studied == ["Judge 1", "Judge 2"]
+
+
+def test_a_country_a_round_or_an_object_is_no_person(tmp_path):
+    extra = {"country": [f"c{i % 12}" for i in SIXTY], "Interview No": [1, 2, 3] * 20}
+    rows = pd.DataFrame(BASE | extra | {"more": [{"a": 1}] * 60})
+    rows.to_json(tmp_path / "talks.jsonl", orient="records", lines=True)
+    assert load_talks(tmp_path).table["speaker"].nunique() == 60
 
 
 def test_large_scores_are_not_taken_for_votes(folder):

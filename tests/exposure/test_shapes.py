@@ -44,6 +44,7 @@ def test_logs_as_people_lay_them_out(tmp_path, text, options):
         ("1,2,5,7\n2,1,6,7\n", "does not look like a log"),
         ("query,item\nq,Blue Moon\nr,Red Sun\n", 'no column "rank"'),
         ("query,song\nq,Blue Moon\nq,Red Sun\nr,Red Sun\nr,Blue Moon\n", 'no column "rank"'),
+        ('query,business\nq,"Smith, Jones"\nq,Acme\n', 'no column "rank"'),
         ("user,artist\nu,Taylor Swift\nv,Drake\n", 'no column "rank"'),
         ("query,items,prev_1,prev_2\nq,a|b,c,d\n", 'could be in "items" or in prev_1'),
         ("query,item,slot,seen_1,seen_2\nq,a,1,c,d\n", 'could be in "item" or in seen_1'),
@@ -81,6 +82,7 @@ def test_blank_cells_do_not_turn_whole_ids_into_fractions():
         ([["a b", "c", "d"], ["c"]], lambda ids: str(np.array(ids))),
         ([[str(n) for n in range(1000, 1030)]], lambda ids: str(np.array(ids, int))),
         ([["Steins;Gate", "Abba"], ["Abba", "Queen"]], ",".join),
+        ([["Smith, Ann", "Lee, Bo"], ["Lee, Bo"], ["Lee, Bo", "Smith, Ann"]], ";".join),
     ],
 )
 def test_lists_as_programs_print_them(engine, lists, save):
@@ -140,9 +142,11 @@ ITEMS = pd.DataFrame({"item": ["a", "c"], "label": ["x", "y"]})
 def test_lists_that_share_a_query_are_never_merged_into_one():
     log = pd.DataFrame({"request": [1, 1, 2, 2], "query": "shoes", "item": list("acac")})
     log["rank"] = [1, 2, 1, 2]
-    with pytest.raises(InputError, match='"shoes" has two rows of one rank'):
+    with pytest.raises(InputError, match='"shoes" has two different rows'):
         rerank(log, ITEMS, by="label")
     assert len(rerank(log, ITEMS, by="label", query="request")) == 4
+    with pytest.warns(UserWarning, match="Dropped 1 row"):
+        assert len(rerank(log.iloc[[0, 0, 1, 2, 3]], ITEMS, by="label", query="request")) == 4
 
 
 def test_an_ambiguous_number_is_refused_in_several_files_too(tmp_path):
@@ -158,3 +162,9 @@ def test_a_target_is_a_number():
         audit_exposure(
             pd.DataFrame({"items": [["a", "c"]]}), ITEMS, by="label", target={"x": "50%"}
         )
+
+
+def test_a_query_may_span_a_csv_and_a_json_file(tmp_path):
+    (tmp_path / "1.csv").write_text("query,item,rank\n2,a,1\n")
+    (tmp_path / "2.jsonl").write_text('{"query": 2, "item": "c", "rank": 2}\n')
+    assert audit_exposure(tmp_path / "*", ITEMS, by="label").lists == 1

@@ -79,7 +79,7 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "a,b\nx,2\nTotal (n=1),2\n", "row 3 .* totals"),
         ("t.csv", "a,b\nx,2\nSumme,2\nNote,see above\n", "row 3 .* totals"),
         ("t.csv", "a,b,c\n" + "x,f,2\ny,m,5\n" * 3 + ",,21\n", "row 8 .* totals"),
-        ("t.csv", "a,b,c\n" + "x,f,2\ny,m,5\n" * 3 + "Snitt,,3.5\n", "row 8 .* totals"),
+        ("t.csv", "a,b,c\n" + "x,f,2\ny,m,5\n" * 3 + "Average,,3.5\n", "row 8 .* totals"),
         ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
@@ -167,7 +167,9 @@ def test_a_workbook_may_have_an_empty_sheet_a_cover_a_title_and_merged_cells(tmp
     assert read_table(tmp_path / "t.xlsx").T.to_dict("list") == {4: ["a", "7"], 5: ["a", "007"]}
 
 
-@pytest.mark.parametrize("last", ["average,f,3", "Total Recall,f,3", "z,,2", ",,5"])
+@pytest.mark.parametrize(
+    "last", ["average,f,3", "Total Recall,f,3", "z,,2", ",,5", "z,,3.5", "Mean,f,3"]
+)
 def test_a_last_row_of_data_is_no_total(tmp_path, last):
     text = "height,sex,score\n" + "average,f,2\ntall,m,5\n" * 3 + last
     assert len(read_table(saved(tmp_path, text))) == 7
@@ -204,3 +206,13 @@ def test_a_column_that_parquet_cannot_hold_is_named(tmp_path):
     with pytest.raises(InputError, match="column pairs"):
         write_table(pd.DataFrame({"pairs": [[("a", 1)]]}), tmp_path / "out.parquet")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_title_may_touch_a_header_that_holds_numbers(tmp_path):
+    frame = read_table(saved(tmp_path, "Exported,today\nquery,1,2\nq,1,2\nr,2,1\n"))
+    assert list(frame) == ["query", "1", "2"]
+
+
+def test_json_lines_hold_no_nan(tmp_path):
+    write_table(pd.DataFrame({"a": [-np.inf], "v": [np.array([1, np.nan])]}), tmp_path / "w.jsonl")
+    assert json.loads((tmp_path / "w.jsonl").read_text()) == {"a": None, "v": [1, None]}
