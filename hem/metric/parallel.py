@@ -5,7 +5,10 @@ import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,6 +18,7 @@ def in_order(
     function: Callable[[T], R], items: Iterable[T], n_jobs: int
 ) -> Generator[R, None, None]:
     """Yield the function's results in the items' order. Closing the generator ends the workers."""
+    function = partial(_on_one_thread, function)
     if n_jobs == 1:
         yield from map(function, items)
         return
@@ -28,6 +32,15 @@ def in_order(
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib regrets the cancelled work.
             results.close()
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def _on_one_thread(function: Callable[[T], R], item: T) -> R:
+    """MKL's last digits depend on its number of threads, and so on the number of workers."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return function(item)
 
 
 @contextmanager
