@@ -126,7 +126,7 @@ def _on_ted() -> Iterator[Figure]:
     size = f"a talk, mean of {len(sample)} TED talks"
     yield versus("HEM_tr, 20 restarts", size, ours, "one gensim fit", theirs, at_least=30)
     warm = best_time(lambda: hem.load_vectors(GLOVE_50))
-    yield Figure("load_vectors, second load", "GloVe-50", warm)
+    yield Figure("`load_vectors`, second load", "GloVe-50", warm)
 
 
 def _verbal(sizes: tuple[int, ...]) -> Iterator[Figure]:
@@ -135,7 +135,7 @@ def _verbal(sizes: tuple[int, ...]) -> Iterator[Figure]:
         talks = {n: transcript(n / size, (11, n), lines=LINES) for n in range(size)}
         seconds = best_time(partial(hem.verbal_heterogeneity, talks, vectors), 1 + (size < 500))
         each.append(seconds / size)
-        yield Figure("verbal_heterogeneity", f"{size:,} simulated talks", seconds)
+        yield Figure("`verbal_heterogeneity`", f"{size:,} simulated talks", seconds)
     yield Figure(
         "HEM_tr, growth",
         f"{sizes[-2]:,} to {sizes[-1]:,} talks",
@@ -152,7 +152,7 @@ def _gesture(folder: Path, minutes: float) -> Iterator[Figure]:
         ours = best_time(partial(hem.gesture_heterogeneity, frames), 20)
         for how, sliced in {"by timestamp": False, "as slices": True}.items():
             yield versus(
-                "gesture_heterogeneity",
+                "`gesture_heterogeneity`",
                 f"{length:g} minutes",
                 ours,
                 f"np.corrcoef on windows {how}, and pdist",
@@ -164,17 +164,17 @@ def _gesture(folder: Path, minutes: float) -> Iterator[Figure]:
     for length in (minutes / 10, minutes):
         write_openface(path, 60 * length, wide=True)
         yield versus(
-            "read_action_units",
+            "`read_action_units`",
             f"{length:g} minutes, 714 columns",
             best_time(partial(hem.read_action_units, path)),
-            "pandas.read_csv",
+            "`pandas.read_csv`",
             best_time(partial(pd.read_csv, path)),
             at_least=4 if length == minutes else None,
         )
     write_openface(path, 60 * minutes * 40, wide=True)
     size = f"{minutes * 40 / 60:g} hours, 714 columns, {path.stat().st_size / 1e9:.1f} GB"
     seconds, peak = process([HEM, "score", path])
-    yield Figure("hem score", size, seconds, peak_mb=peak, target="under 1 GB", met=peak < 1000)
+    yield Figure("`hem score`", size, seconds, peak_mb=peak, target="under 1 GB", met=peak < 1000)
     path.unlink()
 
 
@@ -187,17 +187,17 @@ def _command(folder: Path, sizes: tuple[int, ...]) -> Iterator[Figure]:
     baseline = python("import pandas", 5)[0]
     size = "one talk of 15 minutes, words and face"
     yield versus(
-        "hem score", size, seconds, "import pandas", baseline, at_least=1 / 3, peak_mb=peak
+        "`hem score`", size, seconds, "`import pandas`", baseline, at_least=1 / 3, peak_mb=peak
     )
     seconds, peak = process([*one, "--report", folder / "report.html"])
-    yield Figure("hem score --report", size, seconds, peak_mb=peak)
+    yield Figure("`hem score --report`", size, seconds, peak_mb=peak)
     for count in sizes:
         talks = folder / str(count)
         talks.mkdir()
         for n in range(count):
             (talks / f"{n}.txt").write_text("\n".join(transcript(n / count, (11, n), lines=LINES)))
         seconds, peak = process([*command, talks])
-        yield Figure("hem score", f"{count:,} transcripts", seconds, peak_mb=peak)
+        yield Figure("`hem score`", f"{count:,} transcripts", seconds, peak_mb=peak)
 
 
 def run(talks: int = 200, minutes: float = 15) -> Iterator[Figure]:

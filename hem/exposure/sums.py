@@ -1,5 +1,6 @@
 """The aggregation, written once for every engine. Only sums come back from it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -86,9 +87,18 @@ def _codes(items: pd.Series) -> tuple[np.ndarray, pd.Index]:
         if (largest := int(values.view(np.uint64).max())) <= len(values):
             return values, pd.RangeIndex(largest + 1)
     if items.dtype == "str":
-        encoded = pa.chunked_array(items).dictionary_encode().combine_chunks()
+        encoded = _encoded(pa.chunked_array(items))
         return encoded.indices.to_numpy(), pd.Index(encoded.dictionary.to_pandas())
     return pd.factorize(items)
+
+
+def _encoded(ids: pa.ChunkedArray) -> pa.DictionaryArray:
+    """Hashing text is most of the work, so each core takes a part."""
+    step = max(-(-len(ids) // pa.cpu_count()), _BLOCK)
+    parts = [ids.slice(start, step) for start in range(0, len(ids), step)]
+    with ThreadPoolExecutor() as pool:
+        encoded = list(pool.map(pa.ChunkedArray.dictionary_encode, parts))
+    return pa.chunked_array([chunk for part in encoded for chunk in part.chunks]).combine_chunks()
 
 
 def list_sums(log: Log, sums: ItemSums, members: pd.DataFrame) -> list[pd.DataFrame]:

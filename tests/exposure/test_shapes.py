@@ -168,3 +168,10 @@ def test_a_query_may_span_a_csv_and_a_json_file(tmp_path):
     (tmp_path / "1.csv").write_text("query,item,rank\n2,a,1\n")
     (tmp_path / "2.jsonl").write_text('{"query": 2, "item": "c", "rank": 2}\n')
     assert audit_exposure(tmp_path / "*", ITEMS, by="label").lists == 1
+
+
+def test_text_ids_that_are_hashed_in_parts_add_up_as_numbers_do():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"item": np.sort(rng.integers(0, 999, 200_000)), "rank": [1, 2] * 100_000})
+    as_text = attention_scores(log.astype({"item": "str"}))
+    assert as_text.rename(int).to_dict() == attention_scores(log).to_dict()
