@@ -52,6 +52,7 @@ _TRACKING = {
 }
 _LONGEST_HEADER = 2**18
 _LONGEST_FRAME_SECONDS = 2
+_BLOCKS = 16  # Enough for every core, and each block has a cost for each of 700 columns.
 
 
 class NotARecordingError(InputError):
@@ -161,11 +162,16 @@ def _as_written(path: Path) -> pd.DataFrame | None:
     wanted = sorted(names, key=lambda column: _place(names[column]))
     reading = csv.ReadOptions(column_names=header, skip_rows=1)
     converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
-    is_large = path.stat().st_size > MAX_BYTES
+    size = path.stat().st_size
+    is_large = size > MAX_BYTES
     try:
         # All cores read a file that fits in memory. A larger one goes by in blocks.
-        read = csv.open_csv if is_large else csv.read_csv
-        frames = pa.table(read(path, reading, convert_options=converting))
+        if is_large:
+            frames = csv.open_csv(path, reading, convert_options=converting).read_all()
+        else:
+            reading.block_size = max(size // _BLOCKS, reading.block_size)
+            with pa.memory_map(str(path)) as mapped:
+                frames = csv.read_csv(mapped, reading, convert_options=converting)
         frames = frames.rename_columns(names).to_pandas()
     except pa.ArrowInvalid as error:
         if is_large:
