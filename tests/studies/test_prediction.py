@@ -80,7 +80,8 @@ def test_what_stops_the_network_is_named(talks):
 
 def test_on_ted_the_plain_network_reaches_the_papers_accuracy(cohort):
     result = replicate(cohort, epsilon=0.017, strength=5.0, effort="quick", seed=0)
-    plain = table_3(result, ["gender", "race"], printed=True).loc[("0, 0", "(mean)")]
+    table = table_3(result, ["gender", "race"], printed=True)
+    plain = table.loc[("0,\N{NO-BREAK SPACE}0", "(mean)")]
     assert plain["accuracy (paper)"] == pytest.approx(0.675)
     assert plain["accuracy"] >= 0.675
     assert result.truth[["spd_gender", "spd_race"]].mean().tolist() == pytest.approx(
