@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 import narwhals as nw
@@ -11,8 +12,15 @@ import pandas as pd
 from hem.errors import InputError
 from hem.exposure import engines
 from hem.exposure.engines import Frame
-from hem.exposure.text_lists import BAR, SPACES, is_bracketed, separator_of, split_lists
-from hem.io.logs import open_log
+from hem.exposure.text_lists import (
+    BAR,
+    SPACES,
+    check_one_separator,
+    is_bracketed,
+    separator_of,
+    split_lists,
+)
+from hem.io.logs import FILE, open_log
 from hem.io.numbers import as_numbers, place
 from hem.io.tables import column_key, find_column, first_few
 
@@ -97,6 +105,8 @@ def long_log(
     query_name, item_name = _list_columns(header, positions, query_name, item)
     labelled = _with_queries(frame, plain.get(query_name))
     if item_name is not None:
+        if isinstance(native, pd.DataFrame) and native.index.names[0] == FILE:
+            check_one_separator(native[item_name])
         sample = engines.head(frame.drop_nulls(plain[item_name]), 1000, source)
         lists = labelled.select("query", item=nw.col(plain[item_name])).drop_nulls("item")
         repeating = query_name is not None and sample[plain[query_name]].duplicated().mean() >= 0.5
@@ -150,13 +160,17 @@ def _checked(table: pd.DataFrame, names: dict[str, Any], source: str) -> pd.Data
 def _position_columns(names: Any, stem: str | None) -> dict[Any, int]:
     """Return the position that each column of a wide log stands for."""
     words = {word: number for number, word in enumerate(_ORDINALS.split(), 1)}
+    present = set(map(column_key, names))
+    absent = [word for word in words if word not in present and "first" in present]
     families: dict[str, dict[Any, int]] = {}
     for name in names:
         key = column_key(name)
         if key in words:
             families.setdefault("", {})[name] = words[key]
-        elif key.startswith("twenty"):  # Spoils the family, which is better than cutting it short.
-            families.setdefault("", {})[name] = -1
+        elif key.startswith("twenty") or get_close_matches(key, absent, cutoff=0.9):
+            families.setdefault("", {})[
+                name
+            ] = -1  # To refuse the log, and not cut its lists short.
         elif numbered := re.fullmatch(r"([^0-9(]*)([0-9]+)(?:st|nd|rd|th)?", key):
             families.setdefault(numbered[1], {})[name] = int(numbered[2])
     # Any other numbers are years, say, or the first list of a file with no header.

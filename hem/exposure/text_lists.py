@@ -5,6 +5,7 @@ import json
 import narwhals as nw
 import pandas as pd
 
+from hem.errors import InputError
 from hem.exposure import engines
 from hem.exposure.engines import Frame
 
@@ -41,6 +42,20 @@ def separator_of(sample: pd.Series) -> str | None:
             return mark
     is_array = sample.str.match(r"\s*\{").all()  # A database's arrays always have commas.
     return SPACES if sample.str.strip().str.contains(SPACES).any() and not is_array else None
+
+
+def check_one_separator(cells: pd.Series) -> None:
+    """Refuse files, the index's first level, that do not write their lists in one way."""
+    if cells.dtype != "str":
+        return
+    samples = {file: part.head(1000) for file, part in cells.dropna().groupby(level=0)}
+    # A space alone proves nothing, as a file may hold only lists of one name.
+    files = {separator_of(sample): file for file, sample in samples.items()}
+    found = [file for separator, file in files.items() if separator not in (None, SPACES)]
+    if len(found) > 1:
+        raise InputError(
+            f"{found[0]} and {found[1]} separate their lists differently. Write a|b|c in both."
+        )
 
 
 def split_lists(frame: Frame, sample: pd.Series, source: str) -> Frame:

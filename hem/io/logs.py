@@ -19,6 +19,9 @@ from hem.io.layout import header_row
 IN_MEMORY_BYTES = 32 * 2**20
 """Text logs larger than this, and all Parquet logs, stay on disk."""
 
+FILE = "log file"
+"""The index level that says which of several small files a row is from."""
+
 _MEMORY_LIMIT = "1GB"
 _MAX_THREADS = 4  # Each thread needs buffers of its own, inside the memory limit.
 _STREAMED = (tables.PARQUET, tables.JSON_LINES, tables.DELIMITED)
@@ -81,7 +84,7 @@ def _stacked(files: list[Path], encoding: str | None) -> pd.DataFrame:
     spelling: dict[str, str] = {}
     for frame in frames.values():
         frame.columns = [spelling.setdefault(tables.column_key(c), c) for c in frame.columns]
-    log = pd.concat(frames.values(), keys=map(str, frames))
+    log = pd.concat(frames.values(), keys=map(str, frames), names=[FILE])
     for column, kind in log.dtypes.items():  # A CSV's "2" and a JSON file's 2 are one id.
         if pd.api.types.is_object_dtype(kind):
             log[column] = tables.uniform_column(log[column])

@@ -45,6 +45,7 @@ def test_logs_as_people_lay_them_out(tmp_path, text, options):
         ("query,item\nq,Blue Moon\nr,Red Sun\n", 'no column "rank"'),
         ("query,song\nq,Blue Moon\nq,Red Sun\nr,Red Sun\nr,Blue Moon\n", 'no column "rank"'),
         ('query,business\nq,"Smith, Jones"\nq,Acme\n', 'no column "rank"'),
+        ("query,first,second,third,forth\nq,a,b,c,d\n", "does not look like a log"),
         ("user,artist\nu,Taylor Swift\nv,Drake\n", 'no column "rank"'),
         ("query,items,prev_1,prev_2\nq,a|b,c,d\n", 'could be in "items" or in prev_1'),
         ("query,item,slot,seen_1,seen_2\nq,a,1,c,d\n", 'could be in "item" or in seen_1'),
@@ -175,3 +176,14 @@ def test_text_ids_that_are_hashed_in_parts_add_up_as_numbers_do():
     log = pd.DataFrame({"item": np.sort(rng.integers(0, 999, 200_000)), "rank": [1, 2] * 100_000})
     as_text = attention_scores(log.astype({"item": "str"}))
     assert as_text.rename(int).to_dict() == attention_scores(log).to_dict()
+
+
+def test_files_that_separate_their_lists_differently_are_refused(tmp_path):
+    (tmp_path / "1.csv").write_text("query,items\nq,a|b\n")
+    (tmp_path / "2.csv").write_text("query,items\nr,c;d\n")
+    with pytest.raises(InputError, match="separate their lists differently"):
+        attention_scores(tmp_path / "*.csv")
+
+
+def test_a_column_of_seconds_is_no_misspelt_position(tmp_path):
+    assert scores(tmp_path, "query,first,second,seconds\nq,a,b,9\n") == {"a": 2, "b": 1}
