@@ -75,11 +75,17 @@ class Reranking:
             f"and keeps {self.ndcg_kept:.2%} of the NDCG.",
         ]
 
+    def table(self) -> pd.DataFrame:
+        """Return each group's shares as percentages, for a person to read."""
+        shares = self.groups[["fair_share", "before", "after"]].map("{:.2%}".format)
+        names = self.groups[["attribute", "group"]]
+        return names.join(shares.rename(columns={"fair_share": "fair"}))
+
     def plot(self, ax: Any = None) -> Any:
         """Draw each group's gap before and after."""
-        from hem.plots.exposure import plot_reranking
+        from hem.plots.reranking import plot_reranking
 
-        return plot_reranking(self, ax=ax)
+        return plot_reranking(self.groups, ax=ax)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary() + self.notes)
