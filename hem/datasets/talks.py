@@ -7,6 +7,7 @@ from typing import Generic, Literal, Self, TypeVar
 import pandas as pd
 
 from hem.groups import MIN_GROUP
+from hem.ratings.labels import median_labels
 
 T = TypeVar("T")
 
@@ -106,6 +107,16 @@ class Talks:
         """Each rating as a share of the talk's votes or, for scores, the score itself."""
         values = self.table[list(self.ratings)].astype(float)
         return values.div(self.table["total_count"], axis=0) if self.votes else values
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """The studied ratings as 1 and 0, split at these talks' medians."""
+        return median_labels(self.shares[self.studied])
+
+    @property
+    def outcomes(self) -> pd.DataFrame:
+        """What an audit compares: scores as they are, and votes as their labels."""
+        return self.labels if self.votes else self.shares[self.studied]
 
     @property
     def hem(self) -> pd.DataFrame:

@@ -10,24 +10,23 @@ from hem.datasets.loading import load_talks
 from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
 from hem.groups import MIN_GROUP, publishable
-from hem.ratings.labels import median_labels
 
 
-def load_cohort(dataset: str | Path, seed: int = 0, vectors: str = "") -> Talks:
+def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -> Talks:
     """Return the talks to analyse, with whichever HEM values the dataset can give.
 
     TED gives the paper's cohort and its published values. Other datasets are scored from their
     raw input; a talk that has none, or too little, has NaN.
     """
-    talks = load_talks(dataset, random_state=seed)
+    talks = load_talks(dataset, random_state=random_state)
     if talks.kind == "ted":
         return paper_cohort(talks)
-    return _with_measured_hem(without_exposed_groups(talks), vectors, seed)
+    return _with_measured_hem(without_exposed_groups(talks), vectors, random_state)
 
 
 def labels_of(talks: Talks) -> pd.DataFrame:
     """Return the studied ratings, split at these talks' medians."""
-    return median_labels(talks.shares[talks.studied])
+    return talks.labels
 
 
 def without_exposed_groups(talks: Talks) -> Talks:
