@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 import pandas as pd
 
 from hem.groups import MIN_GROUP
 from hem.ratings.labels import median_labels
+
+if TYPE_CHECKING:
+    from hem.ratings.audit import RatingAudit
 
 T = TypeVar("T")
 
@@ -141,6 +144,35 @@ class Talks:
         roles = [*self.attributes.items(), self.ratings, self.positive, self.negative, self.votes]
         options = [self.kind, self.covariates, self.vectors, self.language, self.plural]
         return joblib.hash((rows, repr([list(self.table), roles, options]), self.raw.digest()))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The table to audit, indexed by talk: `table`, with `outcomes` in place of the ratings."""
+        return self.table.assign(**self.outcomes)
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """What the columns of `rows` mean, as keywords of `audit_ratings`."""
+        return {"outcomes": self.studied, "groups": list(self.attributes), "speaker": "speaker"}
+
+    def audit(
+        self, columns: pd.DataFrame | None = None, *, sides: bool = False, **options: Any
+    ) -> "RatingAudit":
+        """Return `audit_ratings(rows, **roles)`, with `options` added to the roles or replacing them.
+
+        Parameters
+        ----------
+        columns
+            Further columns, with a row for each talk, for `options` to name.
+        sides
+            Join all groups but the reference group, as the paper does.
+        """
+        from hem.ratings.audit import audit_ratings
+
+        rows = self.rows.assign(**self.sides) if sides else self.rows
+        if columns is not None:
+            rows = rows.drop(columns=columns.columns, errors="ignore").join(columns)
+        return audit_ratings(rows, **self.roles | options)
 
     def rest(self, attribute: str) -> str:
         """Return the name of everyone outside an attribute's reference group."""

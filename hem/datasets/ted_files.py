@@ -97,6 +97,19 @@ def _by_text_id(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.sort_index().rename(index=str).rename_axis("talk")
 
 
+def speakers(addresses: pd.Series, authors: pd.Series) -> pd.Series:
+    """Return each talk's speaker, by the archive's names, which are separated by ";".
+
+    A joint talk goes to whichever of its speakers has most talks. One that the archive lacks goes
+    to whoever has other talks whose address starts with the same two words, as a name does.
+    """
+    names = authors.str.rstrip(";").str.split(";").explode()
+    busiest = names.iloc[np.argsort(-names.map(names.value_counts()).to_numpy(), kind="stable")]
+    named = busiest.groupby(level=0).first().reindex(addresses.index)
+    start = addresses.str.extract(r"/talks/([^_]+(?:_[^_]+)?)", expand=False)
+    return named.fillna(named.groupby(start).transform("first")).fillna(start)
+
+
 def _talks() -> pd.DataFrame:
     table = pd.read_csv(FILES["ratings"].fetch(), index_col="Video_ID").rename(columns=_RENAMED)
     flags = pd.read_csv(FILES["attributes"].fetch(), index_col="Video_ID")
@@ -104,8 +117,8 @@ def _talks() -> pd.DataFrame:
     table["gender"] = _group(flags, {"Male": "female", "Female": "male"})
     races = {"White": "White", "Black_or_African_American": "African American", "Asian": "Asian"}
     table["race"] = _group(flags, races)
-    # A talk's address starts with its speaker's name, and needs no archive.
-    table["speaker"] = table["url"].str.extract(r"/talks/([^_]+(?:_[^_]+)?)", expand=False)
+    authors = pd.read_parquet(converted("archive"), columns=["speaker"])["speaker"]
+    table["speaker"] = speakers(table["url"], authors.rename(index=int))
     table = table.assign(**{key: pd.Series(_unpickle(key)) for key in ("hem_tr", "hem_ges")})
     table = table.fillna({"gender": MISSING, "race": MISSING})
     return _by_text_id(table.drop(columns=["Title", "Words_per_second", "Is_a_Talk?", "url"]))
@@ -162,7 +175,7 @@ def _archive() -> pd.DataFrame:
     except (InputError, tarfile.TarError, EOFError, OSError, zlib.error) as error:
         download.cached_path.unlink(missing_ok=True)
         raise InputError(
-            f"{path} is not the published archive ({error}). Run `hem fetch --transcripts` again, "
+            f"{path} is not the published archive ({error}). Run `hem fetch` again, "
             f"or put {download.url} into HEM_DATA_DIR."
         ) from error
     frame = pd.DataFrame(rows, columns=["talk", "speaker", "lines", "related"])
@@ -193,5 +206,5 @@ def converted(name: str) -> Path:
 
 
 def fetch_ted(*, transcripts: bool = False) -> list[Path]:
-    """Download, verify and convert the TED files. The archive comes only with `transcripts`."""
-    return [converted(name) for name in _CONVERTERS if transcripts or name != "archive"]
+    """Download, verify and convert the TED files."""
+    return [converted(name) for name in _CONVERTERS]

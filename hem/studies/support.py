@@ -4,14 +4,20 @@ from hem.datasets.talks import Talks
 
 MIN_MEASURED = 10
 """A metric needs this many different values before it can be scaled and binned."""
-MIN_TO_PREDICT = 50
+MIN_TO_PREDICT = 20
 """Models are trained and tested on different people, and need this many."""
 
 _FILES = "transcripts or recordings of action units"
 
 
 def features(talks: Talks) -> set[str]:
-    """Return what a dataset has, by the names that the chapters' `needs-` tags use."""
+    """Return what a dataset has and the chapters that it supports, as `needs-` tags name them."""
+    return _content(talks) | {
+        name for name in ("prediction", "claims", "frontier") if not lacks(name, talks)
+    }
+
+
+def _content(talks: Talks) -> set[str]:
     ted, table = talks.kind == "ted", talks.table
     has = {
         "transcripts": ted or bool(talks.transcripts()),
@@ -30,7 +36,7 @@ def features(talks: Talks) -> set[str]:
 
 def lacks(chapter: str, talks: Talks) -> str:
     """Return why a dataset cannot support a chapter, or "" if it can."""
-    has = features(talks)
+    has = _content(talks)
     people = talks.table["speaker"].nunique()
     hem = ("hem" in has, f"{MIN_MEASURED} {_FILES} that can be scored")
     enough = (people >= MIN_TO_PREDICT, f"{MIN_TO_PREDICT} people, and there are {people}")
@@ -41,6 +47,7 @@ def lacks(chapter: str, talks: Talks) -> str:
         "quality": [hem],
         "raters": [("raters" in has, "a column that says who rated, named as `rater`")],
         "prediction": [hem, enough],
+        "claims": [hem, enough],
         "frontier": [(inputs, "something to predict from, such as covariates"), enough],
     }
     return next((f"It needs {what}." for met, what in needs.get(chapter, []) if not met), "")

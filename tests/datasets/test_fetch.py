@@ -140,7 +140,7 @@ def test_the_archive_is_verified_by_its_content(server, tmp_path, monkeypatch):
     assert list(pd.read_parquet(ted_files.converted("archive")).at["1", "lines"]) == ["hello"]
 
 
-def test_fetch_leaves_the_archive_alone_unless_asked(shared, tmp_path, monkeypatch, run_hem):
+def test_fetch_gets_all_that_an_edition_reads(shared, tmp_path, monkeypatch, run_hem):
     monkeypatch.setenv("HEM_DATA_DIR", str(shared / "data"))
     monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path))
     assert run_hem("fetch")[0] == 0
@@ -148,4 +148,5 @@ def test_fetch_leaves_the_archive_alone_unless_asked(shared, tmp_path, monkeypat
         "talks",
         "doc2vec",
         "predictions",
+        "archive",
     }
