@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from hem.errors import InputError
 from hem.groups import MIN_GROUP
 from hem.models.base import speaker_codes
-from hem.ratings.parity import cv_prob, noise_floor, parity_gap, spd
+from hem.ratings.parity import cv_prob, noise_floor, spd
 
 Name = TypeVar("Name")
 
@@ -59,6 +59,24 @@ def _gap_among(values: NDArray, among: NDArray, inside: NDArray) -> NDArray:
 
 def _around(name: str, gap: Any, reach: Any) -> dict[str, Any]:
     return {f"{name}_low": np.maximum(gap - reach, 0), f"{name}_high": np.minimum(gap + reach, 1)}
+
+
+def _bootstrap(number: int, seed: int | list[int]) -> NDArray:
+    """Return how often each of `number` things is drawn: once each, then in each resample."""
+    draws = np.random.default_rng(seed).multinomial(number, np.full(number, 1 / number), RESAMPLES)
+    return np.vstack([np.ones(number), draws])
+
+
+def _mean(values: NDArray, axis: int) -> NDArray:
+    """Return the mean of what is defined, without NumPy's warning where nothing is."""
+    return np.ma.masked_invalid(values).mean(axis=axis).filled(np.nan)
+
+
+def intervals(resampled: pd.DataFrame) -> pd.DataFrame:
+    """Return the `difference` of two results of `Evaluation.resampled`, with its 95% interval."""
+    low, high = (resampled.iloc[1:].quantile(end) for end in (0.025, 0.975))
+    ends = {"difference": resampled.iloc[0], "low": low, "high": high}
+    return pd.DataFrame(ends).rename_axis("measure")
 
 
 class Evaluation:
@@ -113,6 +131,8 @@ class Evaluation:
             raise InputError("labels, in_group, speakers and groups must be equally long.")
         if self.speakers.max() + 1 < n_folds:
             raise InputError(f"{n_folds} folds need at least {n_folds} different speakers.")
+        people = pd.Series(self.speakers).groupby(self.groups).transform("nunique")
+        self._in_large_group = people.to_numpy() >= MIN_GROUP
         self.random_state = random_state
         self.splits: list[list[Split]] = []
         for repeat in range(repeats):
@@ -147,7 +167,7 @@ class Evaluation:
     def measures(self, scores: NDArray) -> pd.DataFrame:
         """Return the measures for each repeat and label.
 
-        The columns are `accuracy`, `auc`, `cv_prob` (over groups of five or more talks),
+        The columns are `accuracy`, `auc`, `cv_prob` (over groups of five or more people),
         `cv_prob_corrected`, and for each attribute A:
 
         - `spd_A` and `floor_A`: SPD of the pooled predictions, and its noise floor;
@@ -168,7 +188,7 @@ class Evaluation:
         means = self.measures(scores).mean().to_dict()
         predicted = scores > 0
         right = (predicted == self.truth).mean(axis=(0, 2))
-        accuracies = self._resampled(right[:, None], np.ones(len(right), dtype=bool))
+        accuracies = self._means(right[:, None], np.ones(len(right), dtype=bool))[1:]
         means["accuracy_low"], means["accuracy_high"] = np.quantile(accuracies, [0.025, 0.975])
         for name in self.in_group:
             reach = pd.Series(self._gap_errors(predicted, name).mean(axis=1)).quantile(0.95)
@@ -183,36 +203,74 @@ class Evaluation:
             means = means.assign(**_around(f"spd_{name}", means[f"spd_{name}"], reach))
         return means
 
+    def difference(self, scores: NDArray, baseline: NDArray) -> pd.DataFrame:
+        """Return one model's measures minus another's, with paired 95% intervals.
+
+        It has a row for each measure of `resampled`, with `difference`, `low` and `high`.
+        """
+        return intervals(self.resampled(scores) - self.resampled(baseline))
+
+    def resampled(self, scores: NDArray) -> pd.DataFrame:
+        """Return `accuracy`, each `spd_A`, their mean `spd` and `cv_prob`, as means over labels.
+
+        Row 0 is the sample itself. Each other row draws the people again, and the repeats too, so
+        it varies with who was sampled and with the luck of training. Every model gets the same
+        draws, which makes the difference of two results a paired bootstrap.
+        """
+        predicted, repeats = np.hstack(list(scores > 0)), len(scores)
+        right = predicted == np.tile(self.truth, repeats)
+        found = {"accuracy": self._means(right, np.ones(len(right), dtype=bool))}
+        for name, inside in self.in_group.items():
+            gaps = self._means(predicted, inside) - self._means(predicted, ~inside)
+            found[f"spd_{name}"] = np.abs(gaps)
+        found["cv_prob"] = self._variation(predicted)
+        shares = _bootstrap(repeats, [self.random_state, 1]) / repeats
+        by_repeat = {k: _mean(v.reshape(len(v), repeats, -1), axis=2) for k, v in found.items()}
+        table = pd.DataFrame({k: (v * shares).sum(axis=1) for k, v in by_repeat.items()})
+        return table.assign(spd=table.filter(regex="^spd_").mean(axis=1))
+
+    def _variation(self, predicted: NDArray) -> NDArray:
+        """Return each column's CV_prob in each resample. A resample may miss a small group."""
+        groups = np.unique(self.groups[self._in_large_group])
+        count, total, squares = np.zeros((3, len(self._draws), predicted.shape[1]))
+        for group in groups:
+            rates = self._means(predicted, self.groups == group)
+            count += ~np.isnan(rates)
+            total += np.nan_to_num(rates)
+            squares += np.nan_to_num(rates) ** 2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            variance = (squares - total**2 / count).clip(min=0) / (count - 1)
+            return np.where(count > 1, np.sqrt(variance) * count / total, np.nan)
+
     def _gap_errors(self, predicted: NDArray, attribute: str) -> NDArray:
         """Return how far each resample moves each label's signed gap, as a mean over repeats."""
         columns, inside = np.hstack(list(predicted)), self.in_group[attribute]
-        gaps = self._resampled(columns, inside) - self._resampled(columns, ~inside)
-        errors = np.abs(gaps - parity_gap(columns, in_group=inside))
-        return errors.reshape(RESAMPLES, len(predicted), -1).mean(axis=1)
+        gaps = self._means(columns, inside) - self._means(columns, ~inside)
+        return np.abs(gaps[1:] - gaps[0]).reshape(RESAMPLES, len(predicted), -1).mean(axis=1)
 
     @cached_property
     def _draws(self) -> NDArray:
-        """How often each speaker is in each resample."""
-        people = self.speakers.max() + 1
-        rng = np.random.default_rng(self.random_state)
-        return rng.multinomial(people, np.full(people, 1 / people), RESAMPLES).astype(float)
+        return _bootstrap(self.speakers.max() + 1, self.random_state)
 
-    def _resampled(self, values: NDArray, rows: NDArray) -> NDArray:
-        """Return the columns' means over these rows, for each resample of the speakers."""
-        owner = sparse.csr_array((rows * 1.0, (self.speakers, np.arange(len(rows)))))
+    def _means(self, values: NDArray, rows: NDArray) -> NDArray:
+        """Return the columns' means over these rows, in the sample and then in each resample."""
+        people, owner = np.unique(self.speakers[rows], return_inverse=True)
+        owns = sparse.csr_array(
+            (np.ones(len(owner)), (owner, np.flatnonzero(rows))), shape=(len(people), len(rows))
+        )
+        draws = self._draws[:, people]
         with np.errstate(invalid="ignore"):
-            return self._draws @ (owner @ values) / (self._draws @ owner.sum(axis=1))[:, None]
+            return draws @ (owns @ values) / (draws @ owns.sum(axis=1))[:, None]
 
     def _measure(self, scores: NDArray, splits: list[Split]) -> pd.DataFrame:
         predicted, truth = scores > 0, self.truth
-        rate = predicted.mean(axis=0)
+        rate, large = predicted.mean(axis=0), self._in_large_group
+        variation = partial(cv_prob, predicted[large], groups=self.groups[large])
         table = {
             "accuracy": (predicted == truth).mean(axis=0),
             "auc": np.nan if scores.dtype == bool else auc(truth, scores),
-            "cv_prob": cv_prob(predicted, groups=self.groups, min_size=MIN_GROUP),
-            "cv_prob_corrected": cv_prob(
-                predicted, groups=self.groups, min_size=MIN_GROUP, corrected=True
-            ),
+            "cv_prob": variation() if large.any() else np.nan,
+            "cv_prob_corrected": variation(corrected=True) if large.any() else np.nan,
         }
         for name, inside in self.in_group.items():
             gaps = [spd(predicted[s.test], in_group=inside[s.test]) for s in splits]

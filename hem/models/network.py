@@ -1,6 +1,7 @@
 """The paper's classifier: one hidden layer, trained with the HEM penalty."""
 
 from collections.abc import Iterator
+from math import ceil
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -21,6 +22,9 @@ from hem.models.loss import authors_loss, hem_loss
 
 AUTHORS_BATCH = 30
 """The authors' penalty is multiplied by their batch size. Fixing it keeps λ on their scale."""
+_AUTHORS_EXAMPLES, _AUTHORS_ROWS = 480 * AUTHORS_BATCH, 2000
+_EXAMPLES_A_FURTHER_ROW = 10  # Twice as many overfit wide, noisy data.
+_DEFAULT_BATCH = 200
 
 
 def _logits(inputs: Tensor, weights: list[Tensor]) -> Tensor:
@@ -43,10 +47,12 @@ class HEMClassifier(LabelsClassifier):
         Equation 1 (`hem_loss`), or the penalty in the authors' code (`authors_loss`).
     hidden : int
         The width of the hidden layer.
-    steps, batch_size, learning_rate, weight_decay
+    steps : int, optional
+        The length of training. By default the network sees the 14,400 examples that the authors'
+        code shows it, and 10 more for each row beyond 2,000.
+    batch_size, learning_rate, weight_decay
         For Adam. The learning rate falls linearly to 0. The penalty is a mean over the pairs of a
-        batch, so its expected value does not depend on the size of the batch. The defaults
-        show the network as many examples as the authors' code does, with the same weight decay.
+        batch, so its expected value does not depend on the size of the batch.
     random_state : int
         Seeds the first weights and the batches. Torch's global generator is left alone.
 
@@ -71,7 +77,7 @@ class HEMClassifier(LabelsClassifier):
         "strength": [Interval(Real, 0, None, closed="left")],
         "loss": [StrOptions({"paper", "authors"})],
         "hidden": [Interval(Integral, 1, None, closed="left")],
-        "steps": [Interval(Integral, 1, None, closed="left")],
+        "steps": [Interval(Integral, 1, None, closed="left"), None],
         "batch_size": [Interval(Integral, 2, None, closed="left")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "weight_decay": [Interval(Real, 0, None, closed="left")],
@@ -85,8 +91,8 @@ class HEMClassifier(LabelsClassifier):
         *,
         loss: str = "paper",
         hidden: int = 400,
-        steps: int = 72,
-        batch_size: int = 200,
+        steps: int | None = None,
+        batch_size: int = _DEFAULT_BATCH,
         learning_rate: float = 0.005,
         weight_decay: float = 0.001,
         random_state: int | None = 0,
@@ -126,10 +132,10 @@ class HEMClassifier(LabelsClassifier):
         rng = check_random_state(self.random_state)
         weights = self._first_weights(inputs.shape[1], labels.shape[1], rng)
         optimiser = torch.optim.Adam(weights, weight_decay=self.weight_decay, fused=True)
-        history = []
+        steps, history = self._steps(len(inputs)), []
         with torch.enable_grad():
-            for step, rows in enumerate(self._batches(len(inputs), rng)):
-                optimiser.param_groups[0]["lr"] = self.learning_rate * (1 - step / self.steps)
+            for step, rows in enumerate(self._batches(len(inputs), steps, rng)):
+                optimiser.param_groups[0]["lr"] = self.learning_rate * (1 - step / steps)
                 logits = _logits(inputs.index_select(0, rows), weights)
                 losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels[rows])
                 losses = losses[None]
@@ -177,9 +183,14 @@ class HEMClassifier(LabelsClassifier):
             for shape in [(fan_in, fan_out), (fan_out,)]
         ]
 
-    def _batches(self, rows: int, rng: np.random.RandomState) -> Iterator[Tensor]:
+    def _steps(self, rows: int) -> int:
+        examples = _AUTHORS_EXAMPLES + _EXAMPLES_A_FURTHER_ROW * max(rows - _AUTHORS_ROWS, 0)
+        # A larger batch gets no fewer steps, since Adam moves about as far in each.
+        return self.steps or ceil(examples / min(self.batch_size, _DEFAULT_BATCH))
+
+    def _batches(self, rows: int, steps: int, rng: np.random.RandomState) -> Iterator[Tensor]:
         per_epoch = max(1, round(rows / self.batch_size))
-        for step in range(self.steps):
+        for step in range(steps):
             if step % per_epoch == 0:
                 epoch = torch.from_numpy(rng.permutation(rows)).tensor_split(per_epoch)
             yield epoch[step % per_epoch]

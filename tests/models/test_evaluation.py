@@ -1,13 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from hem import InputError
 from hem.models.evaluation import Evaluation
-from hem.models.rivals import mixed_in_every_cell, narrowed
 
 rng = np.random.default_rng(0)
 SPEAKERS = rng.integers(150, size=400)
@@ -100,17 +98,37 @@ def test_bad_input_is_named(options, message):
         evaluation(**options)
 
 
-def test_narrowed_features_give_the_rivals_the_same_predictions():
-    X, y = np.random.default_rng(0).normal(size=(50, 90)), TRUTH[:40, 0]
-    X -= X[:40].mean(axis=0)
-    wide, narrow = (
-        LogisticRegression(tol=1e-8).fit(train, y).predict_proba(new)
-        for train, new in [(X[:40], X[40:]), narrowed(X[:40], X[40:])]
-    )
-    np.testing.assert_allclose(narrow, wide, atol=1e-4)
+def test_the_first_row_of_the_bootstrap_is_the_sample():
+    folds = evaluation(groups=SPEAKERS % 25, repeats=2)
+    scores, measures = np.stack([SCORES, SCORES - 0.3]), ["accuracy", "spd_age", "cv_prob"]
+    expected = folds.measures(scores)[measures].mean()
+    assert folds.resampled(scores).loc[0, measures].to_dict() == pytest.approx(expected.to_dict())
 
 
-def test_a_group_with_one_label_only_is_noticed():
-    sides = np.array([[0], [0], [1], [1]])
-    assert mixed_in_every_cell(np.array([[0], [1], [1], [0]]), sides)
-    assert not mixed_in_every_cell(np.array([[0], [1], [1], [1]]), sides)
+def test_a_differences_interval_is_paired_and_more_repeats_do_not_shrink_it():
+    other = SCORES + np.random.default_rng(1).normal(0, 0.2, SCORES.shape)
+    changes = (((SCORES > 0) == TRUTH) * 1 - ((other > 0) == TRUTH)).mean(axis=1)
+    for repeats in (1, 20):
+        folds = evaluation(speakers=None, repeats=repeats)
+        pair = np.stack([SCORES] * repeats), np.stack([other] * repeats)
+        found = folds.difference(*pair).loc["accuracy"]
+        assert found["difference"] == pytest.approx(changes.mean())
+        assert found["high"] - found["low"] == pytest.approx(2 * 1.96 * changes.std() / 20, rel=0.1)
+
+
+def test_a_differences_interval_covers_the_luck_of_training():
+    good, bad = TRUTH - 0.5, 0.5 - TRUTH
+    found = evaluation(repeats=2).difference(np.stack([good, bad]), np.stack([bad, bad]))
+    assert found.loc["accuracy"].tolist() == [0.5, 0, 1]
+
+
+@pytest.mark.parametrize("gap", [0, 0.6])
+def test_two_equally_fair_models_are_seldom_told_apart(gap):
+    """Each model errs alike on all the rows of a person, so rows are no unit to resample."""
+    rng, alarms = np.random.default_rng(2), []
+    folds = evaluation(groups=np.digitize(SPEAKERS, [50, 80, 140]))
+    for _ in range(200):
+        common = rng.normal(size=(150, 2))[SPEAKERS] + gap * INSIDE.to_numpy()
+        found = folds.difference(*(common + rng.normal(0, 0.5, (2, 1, 150, 2))[:, :, SPEAKERS]))
+        alarms.append((found["low"] > 0) | (found["high"] < 0))
+    assert pd.DataFrame(alarms).mean().max() <= 0.07

@@ -1,7 +1,11 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hem import HEMClassifier, InputError
 from hem.models.loss import authors_loss, hem_loss
@@ -71,3 +75,54 @@ def test_the_seed_decides_and_torchs_generator_is_left_alone():
 def test_unusable_hem_is_named(hem, message):
     with pytest.raises(InputError, match=message):
         fitted(hem)
+
+
+class WithHEM(HEMClassifier):
+    """scikit-learn's checks pass no HEM, so this makes some up."""
+
+    def fit(self, X, y):
+        rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return super().fit(X, y, hem=np.random.default_rng(0).random((rows, 2)))
+
+
+SMALL = {"hidden": 16, "steps": 20, "learning_rate": 0.05}
+
+
+@parametrize_with_checks(
+    [
+        HEMClassifier(strength=0, **SMALL),
+        WithHEM(epsilon=0.2, strength=1, **SMALL),
+        WithHEM(epsilon=0.02, strength=1, loss="authors", **SMALL),
+    ]
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_grid_search_passes_hem_without_routing():
+    search = GridSearchCV(HEMClassifier(hidden=8, steps=9), {"epsilon": [0.1, 0.5]}, cv=2)
+    search.set_params(error_score="raise").fit(X, Y * 1, hem=HEM)
+    assert search.best_estimator_.history_["hem"].max() > 0
+
+
+def test_a_pickled_network_gives_each_row_the_same_answer_in_any_company():
+    groups = pd.DataFrame({"age": np.arange(200) % 3})
+    model = HEMClassifier(**SMALL).fit(X, Y, hem=HEM, sensitive_features=groups)
+    copy = pickle.loads(pickle.dumps(model))
+    alone = [copy.predict(X[[i]], sensitive_features=groups.iloc[[i]])[0] for i in range(20)]
+    np.testing.assert_array_equal(alone, model.predict(X, sensitive_features=groups)[:20])
+
+
+def test_training_is_as_long_as_the_authors_on_data_of_their_size():
+    features = np.random.default_rng(1).normal(size=(1980, 2))
+    for batch, steps in [(200, 72), (30, 480), (2000, 72)]:
+        model = HEMClassifier(strength=0, hidden=2, batch_size=batch).fit(features, features > 0)
+        assert len(model.history_) == steps
+
+
+def test_training_grows_with_the_data():
+    """The label has no noise, and the 72 steps that suit 2,000 rows get 78% of it."""
+    features = np.random.default_rng(0).normal(size=(30_000, 20))
+    y = np.sin(2 * features[:, 0]) + features[:, 1] * features[:, 2] > 0
+    model = HEMClassifier(strength=0).fit(features[:25_000], y[:25_000])
+    assert model.score(features[25_000:], y[25_000:]) > 0.96
