@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+from hem.datasets.panels import SKATING
 from hem.datasets.simulated import simulate_talks
 from hem.datasets.talks import Talks
 from hem.datasets.ted import load_ted
+from hem.datasets.ted_files import fetch_ted
 from hem.errors import InputError, did_you_mean
 
 
@@ -40,3 +42,8 @@ def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
     from hem.datasets.folder import load_folder
 
     return load_folder(Path(dataset))
+
+
+def fetch_datasets() -> list[Path]:
+    """Download and verify all that the TED edition reads, and return where it is."""
+    return [*fetch_ted(), *(download.fetch() for download in SKATING.values())]
