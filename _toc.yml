@@ -38,5 +38,15 @@ parts:
       - file: docs/models
       - file: docs/exposure
       - file: docs/api
+        sections:
+          - file: docs/api/folders
+          - file: docs/api/io
+          - file: docs/api/scoring
+          - file: docs/api/ratings
+          - file: docs/api/claims
+          - file: docs/api/parity
+          - file: docs/api/exposure
+          - file: docs/api/rerank
+          - file: docs/api/plots
       - file: docs/performance
       - file: docs/architecture

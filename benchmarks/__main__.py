@@ -16,10 +16,13 @@ from benchmarks.harness import Figure
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "_build" / "benchmarks"
 SECTIONS = {
-    "metric": "Scoring",
     "ratings": "Auditing ratings",
-    "models": "Models",
-    "exposure": "Exposure",
+    "exposure": "Auditing exposure",
+    "reranking": "Re-ranking",
+    "models": "ParityClassifier",
+    "network": "The HEM loss and network",
+    "metric": "Scoring",
+    "readers": "Reading files",
     "editions": "Start-up and editions",
 }
 INTRODUCTION = """# Performance
@@ -38,7 +41,8 @@ def measure(name: str) -> None:
     for figure in importlib.import_module(f"benchmarks.{name}").run():
         print(row(figure), flush=True)
         figures.append(asdict(figure))
-    (RESULTS / f"{name}.json").write_text(json.dumps(figures, default=bool))
+    if not os.environ.get("BENCH_SMOKE"):
+        (RESULTS / f"{name}.json").write_text(json.dumps(figures, default=bool))
 
 
 def duration(seconds: float | None) -> str:

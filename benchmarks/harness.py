@@ -37,6 +37,11 @@ class Figure:
     met: bool | None = None
 
 
+def sized(number: int) -> int:
+    """Return the size of an input. BENCH_SMOKE=1 shrinks it, to check that a benchmark runs."""
+    return max(min(number, 100), number // 100) if os.environ.get("BENCH_SMOKE") else number
+
+
 def best_time(call: Callable[[], object], repeats: int = 3) -> float:
     """Return the shortest of several wall times, in seconds."""
     times = []

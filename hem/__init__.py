@@ -8,6 +8,7 @@ _MODULES = {
     "InputError": "errors",
     "Talks": "datasets.talks",
     "load_talks": "datasets.loading",
+    "load_cohort": "studies.cohort",
     "paper_cohort": "datasets.cohort",
     "simulate_talks": "datasets.simulated",
     "read_table": "io.tables",
@@ -23,6 +24,7 @@ _MODULES = {
     "attention_scores": "exposure.scores",
     "audit_exposure": "exposure.audit",
     "rerank": "exposure.reranking",
+    "Reranker": "exposure.reranker",
     "gini": "exposure.inequality",
     "theil": "exposure.inequality",
     "atkinson": "exposure.inequality",
@@ -35,7 +37,11 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'hem' has no attribute {name!r}")
-    return getattr(import_module(f"hem.{_MODULES[name]}"), name)
+    try:
+        return getattr(import_module(f"hem.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        error.add_note(import_module("hem.errors").missing_extra(error.name))
+        raise
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,77 @@
 """The error that users can act on."""
 
+import json
+import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+_SETTING = re.compile(r'`([a-z_]+)=((?:"(?:[^"\\]|\\.)*"|[^`"])*)`')
+_SINGULAR_FLAGS = {"outcomes": "outcome", "groups": "group", "covariates": "covariate"}
+_EXTRAS = {
+    "score": ["gensim", "simplemma", "stop_words", "regex"],
+    "network": ["torch"],
+    "book": ["papermill", "nbformat", "nbclient", "jupyter_client", "jupyter_core", "IPython"],
+    "transformers": ["transformers"],
+    "spark": ["pyspark"],
+}
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place and the remedy."""
+
+
+def setting(name: str, value: object = None) -> str:
+    """Return a keyword as a message names it. `as_flags` and `as_yaml` respell it for their users.
+
+    Examples
+    --------
+    >>> advice = f"Add {setting('speaker', 'prof id')} or {setting('rater')}."
+    >>> print(advice, as_flags(advice), as_yaml(advice), sep="\\n")
+    Add `speaker="prof id"` or `rater=`.
+    Add --speaker "prof id" or --rater.
+    Add `speaker: "prof id"` or `rater:`.
+    """
+    if value is None or isinstance(value, bool):
+        return f"`{name}={'' if value is None else value}`"
+    return f"`{name}={json.dumps(value, ensure_ascii=False, default=str)}`"
+
+
+def as_flags(message: str) -> str:
+    """Return a message with each `setting` as it is typed on the command line."""
+
+    def flag(found: re.Match[str]) -> str:
+        name = _SINGULAR_FLAGS.get(found[1], found[1]).replace("_", "-")
+        if found[2] in ("", "True", "False"):
+            return f"--no-{name}" if found[2] == "False" else f"--{name}"
+        try:
+            value = json.loads(found[2])
+        except ValueError:  # A user's text that only looks like a setting.
+            return found[0]
+        return " ".join(f"--{name} {_word(v)}" for v in (value if type(value) is list else [value]))
+
+    return _SETTING.sub(flag, message)
+
+
+def _word(value: object) -> str:
+    text = str(value)
+    if re.search(r'["$`\\!]', text):
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.,:/=+@%-]+", text) else f'"{text}"'  # As Windows quotes too.
+
+
+def as_yaml(message: str) -> str:
+    """Return a message with each `setting` as a line of dataset.yml."""
+    return _SETTING.sub(lambda found: f"`{f'{found[1]}: {found[2]}'.strip()}`", message)
+
+
+def missing_extra(module: str | None) -> str:
+    """Return the advice for a library that a plain install lacks, or nothing for another module."""
+    for extra, modules in _EXTRAS.items():
+        if (module or "").partition(".")[0] in modules:
+            return f'This needs the extra "{extra}". In your clone, run: pip install ".[{extra}]"'
+    return ""
 
 
 def did_you_mean(name: str, known: Iterable[object]) -> str:

@@ -1,7 +1,19 @@
 """Small pieces of English for computed sentences."""
 
 from collections.abc import Iterable
+from html import escape
 from math import isnan
+
+
+class Sentences(list[str]):
+    """A list of plain sentences, which prints and displays as prose."""
+
+    def __repr__(self) -> str:
+        return "\n".join(self)
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in self)
+        return f'<div class="hem-prose tex2jax_ignore mathjax_ignore">{paragraphs}</div>'
 
 
 def listing(names: Iterable[object], *, empty: str = "none") -> str:

@@ -1,121 +1,130 @@
-"""What a notebook uses to put computed sentences, tables and figures on its page."""
+"""The hidden part of a notebook: the look of its outputs, and what it hands to the edition."""
 
 import re
 import shlex
 import warnings
-from html import escape
-from inspect import cleandoc
-from typing import Any, NoReturn
+from collections.abc import Collection, Sequence
+from typing import Any
 
+import nbformat
 import pandas as pd
-from IPython.display import HTML, Markdown, display
-from matplotlib.axes import Axes
+from IPython.core.getipython import get_ipython
+from IPython.display import Markdown, display
 from matplotlib.figure import Figure
+from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from hem.book.parameters import check_parameters
 from hem.datasets.talks import Talks
 from hem.io.plain import plain
-from hem.plots.images import html_image
+from hem.io.resources import resource
+from hem.plots.images import svg
 from hem.plots.tables import html_table
-from hem.plots.theme import palette, use_theme
-from hem.studies.cohort import load_cohort
+from hem.plots.theme import use_theme
+from hem.studies.support import features, lacks
 
 RECORD = "application/vnd.hem.record+json"
-"""The media type of outputs that the book's build collects and does not show."""
+"""The media type of outputs that the edition collects and does not show."""
+
+_SIMULATED = (
+    "The data on this page are simulated. They test the methods against a known truth, and say "
+    "nothing about real people."
+)
 
 
 def md(text: object) -> str:
-    r"""Return a user's text, such as a group's name, escaped so that Markdown shows it as it is.
+    r"""Return plain text, which may be a user's, so that Markdown shows it as it is.
 
     Examples
     --------
-    >>> print(md("$a$ <b>"))
-    \$a\$ \<b\>
+    >>> print(md("$a$ <b>, HEM_tr"))
+    \$a\$ \<b\>, HEM<sub>tr</sub>
     """
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+    line = " ".join(str(text).split())
+    return notation(re.sub(r"([\\`*_{}\[\]<>$#|&~]|^[-+:%(=]|(?<=\d)[.)](?= ))", r"\\\1", line))
 
 
-def _notation(text: str) -> str:
-    """Set HEM_tr, HEM_ges and CV_prob with subscripts, also where `md` has escaped them."""
-    return re.sub(r"\b(HEM|CV)\\?_(tr|ges|prob)\b", r"\1<sub>\2</sub>", text)
+def notation(text: str) -> str:
+    """Set HEM_tr, HEM_ges and CV_prob with subscripts, outside the tags of HTML."""
+    return re.sub(r"\b(HEM|CV)\\?_(tr|ges|prob)\b(?![^<>]*\">)", r"\1<sub>\2</sub>", text)
 
 
-def _callout(title: str, style: str, text: str) -> None:
-    body = _notation(cleandoc(text))
-    display(Markdown(f"````{{admonition}} {title}\n:class: {style}\n\n{body}\n````"))
+def callout(title: str, style: str, body: str) -> str:
+    """Return Markdown for a titled box."""
+    return f"````{{admonition}} {title}\n:class: {style}\n\n{body}\n````"
+
+
+def applies(tags: Sequence[str], present: Collection[str]) -> bool:
+    """Return whether a dataset has all that a cell's tags, `ted` and `needs-X`, ask for."""
+    needs = [tag.removeprefix("needs-") for tag in tags if tag.startswith("needs-") or tag == "ted"]
+    return all(need in present for need in needs)
 
 
 class Chapter:
     """One run of one notebook.
 
-    `say`, `answer`, `missing` and `stop` take Markdown: pass users' text through `md`. Captions
-    and tables take plain text. Everywhere, HEM_tr, HEM_ges and CV_prob get their subscripts.
+    It sets the look of figures and tables, skips the cells whose tags the data does not meet, and
+    ends the run, without an error, if the data cannot support the chapter at all.
     """
 
-    def __init__(self, name: str, **parameters: Any) -> None:
+    def __init__(self, name: str, talks: Talks | None = None, /, **parameters: Any) -> None:
         self.name = name
         self.parameters = check_parameters(parameters)
-        use_theme()
+        present = set() if talks is None else features(talks)
+        present |= {"log" if parameters.get("log") else "cooltube"}
+        _emit("features", sorted(present))
+        if shell := get_ipython():
+            _style_outputs(shell)
+            _skip_cells(shell, name, present)
+        if "simulated" in present:
+            display(Markdown(callout("Simulated data", "warning", _SIMULATED)))
+        if talks is not None and (reason := lacks(name, talks)):
+            display(Markdown(callout("Not in this dataset", "note", md(reason))))
+            _emit("stopped", md(reason))
+            warnings.filterwarnings("ignore", "To exit")  # IPython's advice is for a terminal.
+            raise SystemExit(0)  # papermill takes this for success.
 
-    def load(self) -> Talks:
-        """Return the talks that this run analyses, and say so if they are simulated."""
-        given = self.parameters
-        talks = load_cohort(given["dataset"], given.get("seed", 0), given.get("vectors", ""))
-        for attribute in talks.attributes:  # Fix the colours before any figure takes a subset.
-            palette([*talks.table[attribute].unique(), talks.rest(attribute)])
-        if talks.kind == "simulated":
-            _callout(
-                "Simulated data",
-                "warning",
-                "The talks on this page are simulated. They test the methods against a known "
-                "truth, and say nothing about real people.",
-            )
-        return talks
-
-    def say(self, text: str) -> None:
-        """Show computed prose."""
-        display(Markdown(_notation(cleandoc(text))))
-
-    def answer(self, text: str) -> None:
-        """Show this run's answer to the chapter's question. The opening page repeats it."""
-        _callout("This run's answer", "tip", text)
-        self._emit("answer", _notation(cleandoc(text)))
-
-    def missing(self, text: str) -> None:
-        """Say what a section lacks in this dataset."""
-        _callout("Not in this dataset", "note", text)
-
-    def stop(self, text: str) -> NoReturn:
-        """Say what the whole chapter lacks in this dataset, and end it here without an error."""
-        self.missing(text)
-        self._emit("stopped", text)
-        warnings.filterwarnings("ignore", "To exit")  # IPython's advice is for a terminal.
-        raise SystemExit(0)  # papermill takes this for success.
-
-    def figure(self, drawn: Figure | Axes, *, caption: str, alt: str) -> None:
-        """Show a figure. The caption says what to see, and `alt` what is drawn."""
-        text = f"<figcaption>{_notation(escape(caption))}</figcaption>"
-        display(HTML(f'<figure class="hem-figure">{html_image(drawn, alt)}{text}</figure>'))
-
-    def table(self, frame: pd.DataFrame, *, caption: str, digits: int = 3) -> None:
-        """Show a table. Its index shows only if it has a name."""
-        text = f"<figcaption>{escape(caption)}</figcaption>{html_table(frame, digits=digits)}"
-        display(HTML(f'<figure class="hem-figure">{_notation(text)}</figure>'))
+    def answer(self, text: str | Sequence[str]) -> None:
+        """Show this run's answer, in plain text. An edition moves it to the top of the page."""
+        body = md(text if isinstance(text, str) else " ".join(text))
+        box = callout("This run's answer", "tip", body)
+        display({"text/markdown": box, RECORD: {"answer": body}}, raw=True)
 
     def record(self, **values: object) -> None:
         """Put headline numbers that do not depend on `effort` into results.json."""
-        self._emit("exact", plain(values))
+        _emit("exact", plain(values))
 
     def record_estimates(self, **values: object) -> None:
         """Put headline numbers that depend on `effort` into results.json."""
-        self._emit("estimated", plain(values))
+        _emit("estimated", plain(values))
 
     def try_it(self, **changes: object) -> None:
-        """Show the papermill line that reruns this chapter as it is, but for these changes."""
+        """Show the line that reruns this chapter, beside its notebook, with these changes."""
         given = {name: value for name, value in (self.parameters | changes).items() if value != ""}
         flags = [str(word) for name, value in given.items() for word in ("-p", name, value)]
-        line = shlex.join(["papermill", f"notebooks/{self.name}.ipynb", "out.ipynb", *flags])
-        display(Markdown(f"``````````bash\n{line}\n``````````"))
+        line = shlex.join(["papermill", f"{self.name}.ipynb", "out.ipynb", *flags])
+        advice = "Download this notebook with the button at the top, and run beside it:"
+        display(Markdown(f"{advice}\n\n``````````bash\n{line}\n``````````"))
 
-    def _emit(self, kind: str, value: object) -> None:
-        display({RECORD: {kind: value}}, raw=True)
+
+def _emit(kind: str, value: object) -> None:
+    display({RECORD: {kind: value}}, raw=True)
+
+
+def _style_outputs(shell: Any) -> None:
+    shell.run_line_magic("matplotlib", "inline")
+    set_matplotlib_formats()
+    use_theme()
+    formatters = shell.display_formatter.formatters
+    formatters["image/svg+xml"].for_type(Figure, svg)
+    for table in (pd.DataFrame, pd.Series):
+        formatters["text/html"].for_type(table, html_table)
+
+
+def _skip_cells(shell: Any, name: str, present: Collection[str]) -> None:
+    """A kernel never sees a cell's tags, so it knows the cells to skip by their source."""
+    path = resource("notebooks") / f"{name}.ipynb"
+    cells = nbformat.read(path, 4).cells if path.exists() else []
+    unmet = {c.source.strip() for c in cells if not applies(c.metadata.get("tags", []), present)}
+    shell.input_transformers_cleanup.append(
+        lambda lines: [] if "".join(lines).strip() in unmet else lines
+    )

@@ -6,12 +6,14 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import typer
 
 from hem.cli import audit, book, exposure, folder, score
 from hem.cli.output import note
-from hem.errors import InputError
+from hem.cli.progress import showing_progress
+from hem.errors import InputError, missing_extra
 
 app = typer.Typer(
     help="Fairness in ratings and recommendations.",
@@ -33,7 +35,14 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and a non-zero exit."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    interrupts = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
     # Importing makes objects by the million and hardly any garbage, at the start or at the end.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -41,10 +50,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):  # A Windows pipe has no "−" by default.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="hem")
-    except InputError as error:
-        note(f"Error: {error}")
+        with showing_progress() if arguments is None else nullcontext():
+            app(arguments, prog_name="hem")
+    except (Exception, KeyboardInterrupt) as error:
+        if interrupts:  # Compiled libraries turn Ctrl-C into errors of their own.
+            sys.exit(130)
+        if not (message := _explain(error)):
+            raise
+        note(f"Error: {message}")
         sys.exit(1)
-    except OSError as error:
-        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
-        sys.exit(1)
+
+
+def _explain(error: BaseException) -> str:
+    """Return the message for an error that the user can mend, and nothing for a fault of ours."""
+    if isinstance(error, ModuleNotFoundError):
+        return missing_extra(error.name)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, InputError | OSError) else ""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hem.errors import InputError
+from hem.errors import InputError, as_flags
 from hem.wording import cell_text
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ ReportOption = Annotated[
     Path | None, typer.Option("--report", help="Write one self-contained HTML page with the plots.")
 ]
 EncodingOption = Annotated[
-    str | None, typer.Option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252.")
+    str | None, typer.Option("--encoding", help="The encoding of text files, such as cp1250.")
 ]
 
 
 def note(message: str) -> None:
     """Print progress or a warning, away from the results."""
-    print(message, file=sys.stderr, flush=True)
+    print(as_flags(message), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:

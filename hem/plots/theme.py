@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from hem.groups import MISSING, group_key
@@ -20,20 +21,22 @@ R = TypeVar("R")
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PINK, SKY, INDIGO, WINE, OLIVE = "#CC79A7", "#56B4E9", "#332288", "#882255", "#999933"
 INK, GREY = "#333333", "#8C8C8C"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INDIGO, WINE, OLIVE)
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, WINE, OLIVE, SKY, INDIGO)
 
 HEM_NAMES = {"hem_tr": "HEM_tr", "hem_ges": "HEM_ges"}
 HEM_COLOURS = {"hem_tr": INDIGO, "hem_ges": OLIVE}
-WIDTH = 7.2
-"""Inches across a figure that fills the book's column."""
+WIDTH = 5.2
+"""Inches across a figure. At this width its text can still be read on a phone."""
 
 _STYLE: dict[Any, Any] = {
-    "figure.figsize": (WIDTH, 3.6),
+    "figure.figsize": (WIDTH, 3.0),
     "figure.dpi": 110,
     "figure.constrained_layout.use": True,
     "figure.facecolor": "white",
-    "font.size": 10,
-    "axes.titlesize": 10.5,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "figure.labelsize": 9,
+    "figure.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -43,6 +46,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#ECECEC",
     "legend.frameon": False,
     "svg.hashsalt": "hem",
+    "svg.fonttype": "none",  # The browser draws the text, so every script shows.
     "text.parse_math": False,  # A group called "$a$" is text. Log axes need plain formatters.
 }
 
@@ -54,21 +58,28 @@ _FIXED = {
     "white": GREEN,
     "not white": ORANGE,
     "african american": PINK,
-    "asian": SKY,
+    "asian": OLIVE,
 }
-_assigned: dict[str, str] = {}
 
 
 def palette(groups: Iterable[object]) -> dict[Any, str]:
-    """Return a colour for each of these groups. A group keeps the colour that it first got."""
+    """Return a colour for each group. It depends on the set of names, and not on their order.
+
+    Examples
+    --------
+    >>> palette(["b", "a"]) == palette(["a", "b"]) == {"a": BLUE, "b": VERMILION}
+    True
+    """
     keys = {group: group_key(group) for group in groups}
-    known = _assigned | _FIXED
-    taken = [known[key] for key in keys.values() if key in known]
-    for key in sorted(set(keys.values()) - set(known)):
-        used = list(_assigned.values())
-        known[key] = _assigned[key] = min(PALETTE, key=lambda c: (taken.count(c), used.count(c)))
-        taken.append(known[key])
-    return {group: known[key] for group, key in keys.items()}
+    names = sorted(set(keys.values()))
+    owners = {_FIXED[name]: name for name in reversed(names) if name in _FIXED}
+    colours = {name: colour for colour, name in owners.items()}
+    others = [name for name in names if name not in colours]
+    free = [colour for colour in PALETTE if colour not in owners]
+    if len(others) > len(free):
+        free = list(map(to_hex, mpl.colormaps["turbo"](np.linspace(0, 1, len(others)))))
+    colours |= zip(others, free, strict=False)
+    return {group: colours[key] for group, key in keys.items()}
 
 
 def use_theme() -> None:
@@ -87,13 +98,13 @@ def themed(plot: Callable[P, R]) -> Callable[P, R]:
     return wrapper
 
 
-def axes_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
+def axes_or_new(ax: Axes | None, height: float = 3.0) -> Axes:
     """Return the given axes, or those of a new figure."""
     return ax if ax is not None else plt.subplots(figsize=(WIDTH, height))[1]
 
 
 def panels(
-    number: int, *, columns: int = 3, height: float = 2.3, **options: Any
+    number: int, *, columns: int = 2, height: float = 1.8, **options: Any
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure with `number` axes, in rows that are each `height` inches high."""
     columns = min(columns, number)
