@@ -32,7 +32,7 @@ sphinx:
     nb_render_markdown_format: myst
     myst_heading_anchors: 3
     autodoc_typehints: none
-    autodoc_mock_imports: [torch, scipy, sklearn]  # SciPy fails beside a mocked torch.
+    autodoc_mock_imports: [torch, gensim, simplemma, stop_words, regex]  # The site needs no extra.
     nitpick_ignore_regex: [["py:class", ".*"]]  # The types in docstrings are prose.
     napoleon_use_ivar: true
     napoleon_use_rtype: false

@@ -44,8 +44,8 @@ def md(text: object) -> str:
 
 
 def notation(text: str) -> str:
-    """Set HEM_tr, HEM_ges and CV_prob with subscripts, outside the tags of HTML."""
-    return re.sub(r"\b(HEM|CV)\\?_(tr|ges|prob)\b(?![^<>]*\">)", r"\1<sub>\2</sub>", text)
+    """Set HEM_tr, HEM_ges and CV_prob with subscripts."""
+    return re.sub(r"\b(HEM|CV)\\?_(tr|ges|prob)\b", r"\1<sub>\2</sub>", text)
 
 
 def callout(title: str, style: str, body: str) -> str:

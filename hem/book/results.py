@@ -17,12 +17,14 @@ def notebooks_digest() -> str:
 
 
 def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield each single value under a dotted name. A table's row is named by its leading text.
+    """Yield each single value under a dotted name. A row is named by its leading columns.
 
     Examples
     --------
     >>> dict(flatten({"n": 3, "gaps": [{"group": "a", "gap": 0.1, "verdict": "higher"}]}))
     {'n': 3, 'gaps.a.gap': 0.1, 'gaps.a.verdict': 'higher'}
+    >>> dict(flatten([{"epsilon": 0.1, "accuracy": 0.7}, {"epsilon": 0.2, "accuracy": 0.6}]))
+    {'epsilon=0.1.accuracy': 0.7, 'epsilon=0.2.accuracy': 0.6}
     """
     if isinstance(value, list):
         value = _by_name(value)
@@ -35,16 +37,17 @@ def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 def _by_name(rows: list[Any]) -> dict[Any, Any]:
     if rows and all(isinstance(row, Mapping) for row in rows):
-        keys: list[str] = []
-        for key in rows[0]:
-            if not all(isinstance(row[key], str) for row in rows):
-                break
-            keys.append(key)
-            names = [".".join(row[key] for key in keys) for row in rows]
+        for length in range(1, len(rows[0])):
+            keys = list(rows[0])[:length]
+            names = [".".join(_name(key, row[key]) for key in keys) for row in rows]
             if len(set(names)) == len(rows):
                 rest = [{k: v for k, v in row.items() if k not in keys} for row in rows]
                 return dict(zip(names, rest, strict=True))
     return dict(enumerate(rows))
+
+
+def _name(column: str, value: object) -> str:
+    return value if isinstance(value, str) else f"{column}={value}"
 
 
 def exact_results(results: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
-from hem.errors import InputError
+from hem.errors import InputError, missing_extra
 
 MAX_KERNELS = 4
 
@@ -104,6 +104,8 @@ def _execute(run: Run, kernel: _Kernel, threads: int) -> NotebookNode:
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+        if error.ename == "ModuleNotFoundError":
+            cause += f". {missing_extra('papermill')}"
         raise InputError(f"{run.label} failed. {cause}") from error
     except (DeadKernelError, RuntimeError) as error:
         raise InputError(f"{run.label} failed. Its Python process ended: {error}.") from error

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 import typer
 
-from hem.cli import audit, book, exposure, folder, score
+from hem.cli import audit, book, exposure, folder, rerank, score
 from hem.cli.output import note
 from hem.cli.progress import showing_progress
 from hem.errors import InputError, missing_extra
@@ -25,7 +25,7 @@ app = typer.Typer(
 app.command()(score.score)
 app.command()(audit.audit)
 app.command()(exposure.exposure)
-app.command()(exposure.rerank)
+app.command()(rerank.rerank)
 app.command()(folder.init)
 app.command()(folder.check)
 app.command()(book.fetch)
