@@ -1,12 +1,14 @@
 """One notebook over a grid of parameters, gathered into one table and one plot."""
 
 from fnmatch import fnmatchcase
+from inspect import signature
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from pydantic import BaseModel, ConfigDict
 
 from hem.book.edition import notebook_path
@@ -14,15 +16,19 @@ from hem.book.parameters import check_parameters
 from hem.book.results import flatten
 from hem.book.running import Progress, Run, parameters_of, run_all
 from hem.book.tidying import records_of
+from hem.datasets.simulated import simulate_talks
 from hem.errors import InputError, did_you_mean
 from hem.io.publishing import publishing
 from hem.io.settings import Names, read_settings
 from hem.io.tables import first_few
 from hem.io.writing import write_table
-from hem.plots.study import MAX_PANELS, plot_study
+from hem.plots.study import plot_study
 from hem.reports.page import write_page
 
 MAX_RUNS = 500
+MAX_PLOTS = 60
+MAX_PRINTED = 8
+PLANTED_GAP = signature(simulate_talks).parameters["gender_bias"].default
 
 
 class Study(BaseModel):
@@ -43,7 +49,7 @@ def run_study(
     Returns
     -------
     The table, with a row for each run, and the names of its main columns: the parameters that
-    vary and the results that the plot shows.
+    vary and the results that were asked for, or else the first that change.
     """
     study = read_settings(path, Study)
     notebook = notebook_path(study.notebook)
@@ -53,28 +59,63 @@ def run_study(
         Run(", ".join(f"{name} {setting[name]}" for name in varied), notebook, setting)
         for setting in settings
     ]
-    with publishing(out, expected=["study.csv", "study.html"]) as draft:
+    with publishing(out, owner="study", expected=["study.csv", "study.html"]) as draft:
         progress(f"Running {study.notebook} {len(runs)} times")
         records = [records_of(executed) for executed in run_all(runs, progress)]
         found = pd.DataFrame([dict(flatten(r["estimated"] | r["exact"])) for r in records])
         if found.empty:
             raise InputError(f"{study.notebook} recorded nothing. {records[0].get('stopped', '')}")
         found = found.drop(columns=list(study.grid), errors="ignore")
-        found = found[_chosen(list(found), study.results, path)]
-        numbers = found.select_dtypes("number")
-        changing = numbers.loc[:, numbers.nunique() > 1]
-        shown = list(numbers if study.results or changing.empty else changing)[:MAX_PANELS]
-        table = pd.DataFrame(settings).join(found)
+        chosen = _chosen(list(found), study.results, path)
+        grid = pd.DataFrame(settings)
+        table = grid.join(found[chosen])
         write_table(table, draft / "study.csv")
+        companions = _companions(list(found))
+        beside = {name for result in chosen for name in companions.get(result, {}).values()}
+        numbers = found[[name for name in chosen if name not in beside]].select_dtypes("number")
+        # What changes comes first, and of that what has an interval.
+        drawn = sorted(numbers, key=lambda n: (numbers[n].nunique() < 2, n not in companions))
+        shown = {name: {"value": name, **companions.get(name, {})} for name in drawn[:MAX_PLOTS]}
         write_page(
             draft / "study.html",
             "study.html",
             title=f"A study of the chapter “{study.notebook}”",
             simulated=any(s.get("dataset", "simulated").startswith("simulated") for s in settings),
-            plot=plot_study(table, parameters=varied, results=shown) if shown else None,
-            rows=table[[*study.grid, *(shown or found)]],
+            results=(_section(grid[varied], found, columns) for columns in shown.values()),
+            more=len(drawn) - len(shown),
         )
-    return table, [*varied, *shown]
+    main = chosen if study.results else list(shown)[:MAX_PRINTED]
+    return table, [*varied, *main]
+
+
+def _companions(names: list[str]) -> dict[str, dict[str, str]]:
+    """Return the names of each result's `low`, `high` and `verdict`, where it has an interval.
+
+    The interval of `a.gap` is `a.gap_low` to `a.gap_high`, or else `a.low` to `a.high` right after it.
+    """
+    found, known = {}, set(names)
+    for name, following in zip(names, [*names[1:], ""], strict=True):
+        row = name[: name.rfind(".") + 1]
+        stem = row if following == f"{row}low" else f"{name}_"
+        if {f"{stem}low", f"{stem}high"} <= known:
+            parts = {part: f"{stem}{part}" for part in ("low", "high", "verdict")}
+            found[name] = {part: column for part, column in parts.items() if column in known}
+    return found
+
+
+def _section(
+    grid: pd.DataFrame, found: pd.DataFrame, columns: dict[str, str]
+) -> tuple[str, Axes, pd.DataFrame]:
+    """Return a result's name, plot and table, against the first column of the grid."""
+    across, *others = grid
+    x = grid[across]
+    if across == "dataset" and x.str.fullmatch(r"simulated(:.*)?").all():
+        across, x = "planted gap", x.map(lambda name: float(name[10:] or PLANTED_GAP))
+    values = pd.DataFrame({part: found[column] for part, column in columns.items()})
+    lines = [", ".join(f"{name} {grid[name][run]}" for name in others) for run in grid.index]
+    ax = plot_study(values.assign(x=x, line=lines), across=across)
+    ax.set_ylabel(columns["value"].rpartition(".")[2])
+    return columns["value"], ax, grid.join(values)
 
 
 def _settings(study: Study, taken: list[str], path: Path) -> list[dict[str, Any]]:

@@ -1,27 +1,34 @@
-"""Results over a grid of parameters."""
+"""A result over a grid of parameters."""
 
-from textwrap import fill
+from itertools import cycle
 
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from hem.plots.gaps import group_legend
-from hem.plots.theme import palette, panels, themed
+from hem.plots.theme import GREY, axes_or_new, palette, themed
 
-MAX_PANELS = 8
+_MARKERS = "osD^vP"
 
 
 @themed
-def plot_study(table: pd.DataFrame, *, parameters: list[str], results: list[str]) -> Figure:
-    """Draw each result against the first parameter, with a line for each setting of the others."""
-    across, *others = parameters
-    lines = [", ".join(f"{name} {row[name]}" for name in others) for _, row in table.iterrows()]
-    colours = palette(dict.fromkeys(lines))
-    figure, axes = panels(len(results), columns=2)
-    for ax, result in zip(axes, results, strict=True):
-        for line, rows in table.sort_values(across).groupby(pd.Series(lines)):
-            ax.plot(rows[across], rows[result], marker="o", color=colours[line])
-        ax.set(xlabel=across, title=fill(result, 40))
-    if others:
-        figure.legend(**group_legend(colours), loc="outside upper center", ncols=3)
-    return figure
+def plot_study(points: pd.DataFrame, *, across: str, ax: Axes | None = None) -> Axes:
+    """Draw `value` against `x`, for each `line`, with any band (`low`, `high`) and `verdict`."""
+    ax = axes_or_new(ax, 2.6)
+    colours = palette(points["line"])
+    verdicts = points.get("verdict", pd.Series("", index=points.index)).fillna("")
+    markers = dict(zip(sorted(set(verdicts)), cycle(_MARKERS), strict=False))
+    is_numeric = points["x"].dtype.kind in "iuf"
+    for line, rows in points.groupby("line", sort=False):
+        rows, colour = rows.sort_values("x") if is_numeric else rows, colours[line]
+        ax.plot(rows["x"], rows["value"], color=colour, label=line, ls="-" if is_numeric else "")
+        if "low" in rows:
+            band = ax.fill_between if is_numeric else ax.vlines
+            band(rows["x"], rows["low"], rows["high"], color=colour, alpha=0.25)
+        for verdict, alike in rows.groupby(verdicts):
+            ax.plot(alike["x"], alike["value"], markers[verdict], color=colour)
+    for verdict, marker in markers.items():
+        ax.plot([], [], marker, color=GREY, label=verdict)
+    if ax.get_legend_handles_labels()[1]:
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    ax.set_xlabel(across)
+    return ax
