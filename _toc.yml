@@ -37,6 +37,7 @@ parts:
       - file: docs/auditing
       - file: docs/models
       - file: docs/exposure
+      - file: docs/reranking
       - file: docs/api
         sections:
           - file: docs/api/folders

@@ -91,7 +91,7 @@ def run_study(
 def _companions(names: list[str]) -> dict[str, dict[str, str]]:
     """Return the names of each result's `low`, `high` and `verdict`, where it has an interval.
 
-    The interval of `a.gap` is `a.gap_low` to `a.gap_high`, or else `a.low` to `a.high` right after it.
+    That of `a.gap` is `a.gap_low` to `a.gap_high`, or else `a.low` to `a.high` right after it.
     """
     found, known = {}, set(names)
     for name, following in zip(names, [*names[1:], ""], strict=True):
