@@ -1,63 +1,77 @@
-"""The cache folder, and writes that leave a whole file or none."""
+"""The cache. If it is damaged, full or read-only, that costs time and nothing else."""
 
 import hashlib
+import logging
 import os
-import pickle
-import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
-from inspect import signature
+from importlib import metadata
+from inspect import getsource, signature
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
 
-from hem.errors import InputError
+from hem.io.writing import replacing  # noqa: F401
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_COMPUTING = ("io", "datasets", "metric", "ratings", "models", "exposure", "studies")
+_PRESENTING = {"book", "cli", "plots", "reports"}
+_LIBRARIES = (
+    *("numpy", "scipy", "pandas", "pyarrow", "duckdb", "numba", "joblib", "scikit-learn"),
+    *("statsmodels", "torch", "gensim", "simplemma", "onnxruntime", "tokenizers", "chardet"),
+)
 
 
 def cache_dir(*parts: str) -> Path:
-    """Return a folder under HEM_CACHE_DIR, or under the user's cache folder, and create it."""
-    folder = Path(os.environ.get("HEM_CACHE_DIR") or user_cache_path("hem"), *parts).absolute()
+    """Return a folder to write in: under HEM_CACHE_DIR or the user's cache, else a passing one."""
+    folder = _root().joinpath(*parts)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot create the cache folder {folder}: {error.strerror}. "
-            "Set HEM_CACHE_DIR to a folder that you can write to."
-        ) from error
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"room")
+    except OSError:
+        folder = Path(_passing_folder().name, *parts)
+        folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
-@contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds."""
-    path = Path(path)
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    draft = path.with_name(f".{path.stem}-{secrets.token_hex(4)}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def cache_file(*parts: str) -> Path:
+    """Return the path of a file that the cache holds, or else one at which it can be written."""
+    kept = _root().joinpath(*parts)
+    return kept if os.access(kept, os.R_OK) else cache_dir(*parts[:-1]) / parts[-1]
+
+
+def _root() -> Path:
+    return Path(os.environ.get("HEM_CACHE_DIR") or user_cache_path("hem")).absolute()
+
+
+@cache
+def _passing_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="hem-")
 
 
 @cache
 def source_digest() -> str:
-    """Return a digest of the code that computes, so that no result outlives its formula."""
+    """Return a digest of the code and libraries that compute, so that no result outlives them."""
     package = Path(__file__).parents[1]
-    files = [package / "groups.py", *(f for p in _COMPUTING for f in (package / p).glob("*.py"))]
-    return hashlib.sha256(b"".join(f.read_bytes() for f in sorted(files))).hexdigest()[:16]
+    digest = hashlib.sha256(sys.version.encode())
+    for file in sorted(package.rglob("*.py")):
+        if file.relative_to(package).parts[0] not in _PRESENTING:
+            digest.update(file.read_bytes())
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            digest.update(f"{library} {metadata.version(library)}".encode())
+    return digest.hexdigest()[:16]
 
 
 def cached(function: Callable[P, R]) -> Callable[P, R]:
-    """Keep a function's results on disk, keyed by its arguments' content and the source code.
+    """Keep a function's results on disk, keyed by its arguments, its code and `source_digest`.
 
     An argument with a `fingerprint` attribute, such as `Talks`, is keyed by that.
     """
@@ -65,7 +79,6 @@ def cached(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         import joblib
-        import pandas as pd
 
         call = signature(function).bind(*args, **kwargs)
         call.apply_defaults()
@@ -73,13 +86,37 @@ def cached(function: Callable[P, R]) -> Callable[P, R]:
             name: value.fingerprint if hasattr(type(value), "fingerprint") else value
             for name, value in call.arguments.items()
         }
-        key = joblib.hash((function.__module__, pd.__version__, content))
-        path = cache_dir("results", source_digest()) / f"{function.__name__}-{key}.pkl"
-        if path.exists():
-            return pickle.loads(path.read_bytes())
-        result = function(*args, **kwargs)
-        with replacing(path) as draft:
-            draft.write_bytes(pickle.dumps(result))
-        return result
+        key = joblib.hash((function.__qualname__, _code_of(function), content))
+        results: list[R] = []
+        started = False
+
+        def compute() -> R:
+            nonlocal started
+            started = True
+            results.append(function(*args, **kwargs))
+            return results[0]
+
+        # Memory computes again what it cannot load or store, and these would only say so.
+        logging.getLogger("joblib").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", "Unable to cache to disk")
+        try:
+            memory = joblib.Memory(_root() / "results" / source_digest(), verbose=0)
+            return memory.cache(_result, ignore=["compute"])(key, compute)
+        except (OSError, ValueError):
+            if started and not results:  # The function's own error.
+                raise
+        return results[0] if results else function(*args, **kwargs)
 
     return wrapper
+
+
+def _code_of(function: Callable[..., Any]) -> str:
+    """A function in a notebook lies outside `source_digest`."""
+    try:
+        return getsource(function)
+    except OSError:
+        return repr((function.__code__.co_code, function.__code__.co_consts))
+
+
+def _result(key: str, compute: Callable[[], R]) -> R:
+    return compute()

@@ -1,16 +1,23 @@
-"""Which rows of a sheet are no data: a title, the header, and totals."""
+"""Which rows of a sheet are no data: a title, the header, a survey's labels, and totals."""
 
 import re
+import unicodedata
 from collections import Counter
-from math import isclose
+from collections.abc import Callable, Iterable
+from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hem.errors import InputError
 from hem.io.numbers import as_numbers
 
+ROW = "(row)"
+"""The last column of a batch: each row's number in the file."""
+
 HEAD_ROWS = 50
+FOOT_ROWS = 3
 
 Rows = list[list[str]]
 
@@ -20,8 +27,23 @@ _TOTAL = re.compile(
     r"\s*(:|\(.*\))?"
 )
 _MEAN = re.compile(r"(?i)(average|mean|mittelwert|durchschnitt|moyenne|promedio):?")
-_FOOT_ROWS = 3
+_PLAIN_ANSWERS = {"Response", "Open-Ended Response"}  # SurveyMonkey's label of a lone column.
 _FEWEST_SUMMED = 5
+
+
+def column_key(name: object) -> str:
+    """Return the form in which two spellings of a header are equal."""
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+
+
+def header_names(cells: Iterable[object], path: Path) -> list[str]:
+    """Return tidy and distinct column names."""
+    names = [" ".join(str(c).split()) or f"(column {i})" for i, c in enumerate(cells, 1)]
+    keys = Counter(map(column_key, names))
+    for name in names:
+        if keys[column_key(name)] > 1:
+            raise InputError(f'{path} has two columns called "{name}". Rename one of them.')
+    return names
 
 
 def width(row: list[str]) -> int:
@@ -29,15 +51,55 @@ def width(row: list[str]) -> int:
     return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
-def header_row(rows: Rows) -> int:
+def find_header(rows: Rows) -> tuple[range, list[str]]:
+    """Return the places of the header's rows, and the names that they give the columns."""
+    for top, (questions, parts) in enumerate(pairwise(rows)):
+        if _is_surveymonkey(questions, parts):
+            return range(top, top + 2), _survey_names(questions, parts)
+    if not any(map(width, rows)):
+        return range(0), []
+    top = _header_row(rows)
+    header, stop = rows[top][: width(rows[top])], top + 1
+    # Under its header, Qualtrics writes each question's text, and in CSV its id for importing.
+    for place, row in enumerate(rows[stop : stop + 2], stop):
+        echoes = [
+            name
+            for name, cell in zip(header, row, strict=False)
+            if column_key(name) == column_key(cell) and any(map(str.isalpha, cell))
+        ]
+        if len(echoes) > 1 or any(cell.startswith('{"ImportId"') for cell in row):
+            stop = place + 1
+    return range(top, stop), header
+
+
+def _is_surveymonkey(questions: list[str], parts: list[str]) -> bool:
+    """Its second row is blank under the respondent's id, and names the parts of each question."""
+    if not (questions and width(parts)) or parts[0].strip():
+        return False
+    is_first = column_key(questions[0]) == "respondentid"
+    return is_first and (width(parts) > width(questions) or not _PLAIN_ANSWERS.isdisjoint(parts))
+
+
+def _survey_names(questions: list[str], parts: list[str]) -> list[str]:
+    """Name a column by its part, such as a row of a matrix, and its question too if need be."""
+    asked = accumulate(questions, lambda last, cell: cell.strip() or last)
+    pairs = list(zip_longest(asked, parts, fillvalue=""))[: max(width(questions), width(parts))]
+    names = [question if part in {"", *_PLAIN_ANSWERS} else part for question, part in pairs]
+    keys = Counter(map(column_key, names))
+    return [
+        name if keys[column_key(name)] == 1 or name == question else f"{question}: {name}"
+        for name, (question, _) in zip(names, pairs, strict=True)
+    ]
+
+
+def _header_row(rows: Rows) -> int:
     """Return the place of the first row that is as wide as most, which skips a title."""
-    head = rows[:HEAD_ROWS]
-    widths = [width(row) for row in head]
+    widths = [width(row) for row in rows]
     counts = Counter(filter(None, widths))
     usual = max(counts, key=lambda cells: (counts[cells], cells), default=0)
     top = next((place for place, cells in enumerate(widths) if cells >= usual), 0)
     # A header that leaves its last columns unnamed is narrower than the data, as a title is.
-    if top and widths[top - 1] > max(usual / 2, 1) and _looks_like_data(head[top], head[top + 1 :]):
+    if top and widths[top - 1] > max(usual / 2, 1) and _looks_like_data(rows[top], rows[top + 1 :]):
         return top - 1
     return top
 
@@ -50,39 +112,38 @@ def _looks_like_data(row: list[str], below: Rows) -> bool:
     return recurs or bool(_NUMBER.fullmatch(row[0]))
 
 
-def without_repeated_headers(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drop the headers of files that were joined end to end."""
-    if all(map(_NUMBER.fullmatch, frame.columns)):  # Then such a row may well be data.
-        return frame
-    suspects = frame[frame.iloc[:, -1] == frame.columns[-1]]
-    return frame.drop(suspects.index[(suspects == frame.columns).all(axis=1)])
+def refuse_totals(
+    foot: pd.DataFrame, table: Callable[[], Iterable[pd.DataFrame]], path: Path
+) -> None:
+    """Refuse a row at the foot that its label, or its arithmetic, shows to sum up the others.
 
-
-def refuse_totals(frame: pd.DataFrame, path: Path) -> None:
-    """Refuse a row at the foot that its label, or its arithmetic, shows to sum up the others."""
-    for place in range(max(len(frame) - _FOOT_ROWS, 0), len(frame)):
-        filled = frame.iloc[place].dropna()
-        label, column = filled.iloc[0], frame[filled.index[0]]
+    `table` reads all the rows again, which only a suspect makes necessary.
+    """
+    for number, row in foot.iterrows():
+        filled = row.dropna()
+        name, label = filled.index[0], filled.iloc[0]
         figures = filled[[bool(_NUMBER.fullmatch(cell)) for cell in filled]]
         only_figures = len(figures) >= max(len(filled) - 1, 1)  # Beside at most a label.
         is_labelled = _TOTAL.fullmatch(label) or (only_figures and _MEAN.fullmatch(label))
-        has_gaps = len(filled) < frame.shape[1]
-        if (is_labelled and (column == label).sum() == 1) or (
-            only_figures and has_gaps and _are_sums(figures, frame.iloc[:place])
+        if (is_labelled and sum((part[name] == label).sum() for part in table()) == 1) or (
+            only_figures and len(filled) < len(row) and _are_sums(figures, table())
         ):
             raise InputError(
-                f'{path}, row {frame.index[place]} starts with "{label}" and looks like a row of '
-                "totals. Delete it, or move it up if it is data."
+                f'{path}, row {number} starts with "{label}" and looks like a row of totals. '
+                "Delete it, or move it up if it is data."
             )
 
 
-def _are_sums(figures: pd.Series, above: pd.DataFrame) -> bool:
-    for name, figure in figures.items():
+def _are_sums(figures: pd.Series, parts: Iterable[pd.DataFrame]) -> bool:
+    sums, rows = pd.Series(0.0, figures.index), 0
+    for part in parts:
+        above = part.loc[part.index < figures.name, figures.index]
+        cells = pd.concat([above, figures.to_frame().T.astype("str")])
         try:
-            values = as_numbers(pd.DataFrame({"cells": [*above[name], figure]}), "cells")
+            values = pd.DataFrame({name: as_numbers(cells, name) for name in figures.index})
         except InputError:
             return False
-        rest, last = values.iloc[:-1], values.iloc[-1]
-        if not (last > rest.max() and isclose(last, rest.sum(), rel_tol=1e-6)):
+        sums, last, rows = sums + values[:-1].sum(), values.iloc[-1], rows + len(above)
+        if (values[:-1].max() >= last).any():
             return False
-    return len(above) >= _FEWEST_SUMMED
+    return rows >= _FEWEST_SUMMED and bool(np.isclose(last, sums, rtol=1e-6, atol=0).all())

@@ -1,11 +1,17 @@
 """Numbers as people type them: decimal commas, thousands marks, typographic minus signs."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hem.errors import InputError
 
-_NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "nan", "null"]
+NOT_AVAILABLE = r"(?i:na|n/a|#n/a|nan|null|#null!|\.[a-z]?|)"
+"""What R, Excel, databases, SPSS and Stata write for a missing number."""
+
+_GROUPED = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -27,12 +33,17 @@ def place(frame: pd.DataFrame, row: object) -> str:
     return f"{frame.attrs.get('source', 'The table')}, row {row}"
 
 
+def refusal(frame: pd.DataFrame, column: str, cell: object, problem: str) -> InputError:
+    """Return the error about the first row in which a column holds `cell`."""
+    row = frame.index[int(np.argmax(frame[column].astype("str") == str(cell)))]
+    return InputError(f'{place(frame, row)}: "{cell}" in column "{column}" {problem}')
+
+
 def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as floats. Blank cells, NA and n/a become NaN, and 85% is 0.85.
+    """Return a column as floats. Blank cells, NA, n/a and a lone dot are NaN, and 85% is 0.85.
 
     The whole column decides between a decimal point and a decimal comma. Where it cannot, as
-    with ``1,234`` alone, it is refused. ``1.234`` is ambiguous only in a file separated by
-    semicolons or tabs, as spreadsheets with a decimal comma write them.
+    with ``1,234`` alone or ``1.200`` beside ``850``, it is refused.
 
     Examples
     --------
@@ -40,38 +51,58 @@ def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
     [1234.5, 0.25, nan]
     """
     cells = frame[column]
-
-    def refusal(where: pd.Series, problem: str) -> InputError:
-        first = int(np.argmax(where.to_numpy()))
-        cell = f'"{cells.iloc[first]}" in column "{column}"'
-        return InputError(f"{place(frame, frame.index[first])}: {cell} {problem}")
-
     if pd.api.types.is_numeric_dtype(cells):
         numbers = cells.astype(float)
-        if np.isinf(numbers).any():
-            raise refusal(np.isinf(numbers), "is not a finite number. Correct it.")
+        if (infinite := np.isinf(numbers)).any():
+            raise refusal(frame, column, cells[infinite].iloc[0], "is not a finite number.")
         return numbers
+    cells = cells.astype("str")
+    with suppress(pa.ArrowInvalid):  # Plain numbers, as machines write them, need no more.
+        plain = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if not np.isinf(plain).any() and not _may_be_thousands(cells, plain):
+            return pd.Series(plain, cells.index, name=column, copy=True)
+    codes, spellings = pd.factorize(cells)
+    numbers = _as_typed(frame, column, spellings.to_series())
+    return pd.Series(np.append(numbers, np.nan)[codes], cells.index, name=column)
 
-    text = cells.astype("str").str.normalize("NFKC").str.strip().str.replace("−", "-")
-    text = text.mask(text.str.lower().isin(_NOT_AVAILABLE))
+
+def _as_typed(frame: pd.DataFrame, column: str, spellings: pd.Series) -> pd.Series:
+    text = spellings.str.normalize("NFKC").str.strip().str.replace("−", "-")
+    text = text.mask(text.str.fullmatch(NOT_AVAILABLE))
     unit = 100 if text.dropna().str.endswith("%").all() else 1
     text = text.str.removesuffix("%").str.rstrip() if unit == 100 else text
     point, comma = _parse(text, ".", ","), _parse(text, ",", ".")
     not_point, not_comma = text.notna() & point.isna(), text.notna() & comma.isna()
-    if (not_point & not_comma).any():
-        raise refusal(not_point & not_comma, "is not a number. Correct it.")
+    if (neither := not_point & not_comma).any():
+        raise refusal(frame, column, neither.idxmax(), "is not a number. Correct it.")
     if not_point.any() and not_comma.any():
         odd = not_point if not_point.sum() <= not_comma.sum() else not_comma
-        raise refusal(odd, "has another decimal mark than the rest. Use one throughout.")
+        problem = "has another decimal mark than the rest. Use one throughout."
+        raise refusal(frame, column, odd.idxmax(), problem)
     if not_point.any():
         return comma / unit
     unclear = text.notna() & (point != comma)
-    if frame.attrs.get("delimiter", ",") == ",":
+    if not _may_be_thousands(text, point.to_numpy()):
         unclear &= text.str.contains(",")
     if unclear.any() and not not_comma.any():
-        raise refusal(
-            unclear,
+        problem = (
             "is ambiguous: its mark may set off decimals or thousands. "
-            "Remove the thousands marks, or add a fourth decimal.",
+            "Remove the thousands marks, or add a fourth decimal."
         )
+        raise refusal(frame, column, unclear.idxmax(), problem)
     return point / unit
+
+
+def _may_be_thousands(text: pd.Series, values: np.ndarray) -> bool:
+    """Return whether cells such as 1.200 stand beside whole numbers as decimals would not.
+
+    Whatever writes 3 for 3.000 writes 1.2 for 1.200, and its whole numbers lie among the rest.
+    """
+    if ((np.abs(values) < 1) & (values != 0)).any():
+        return False
+    dotted = text.str.contains(".", regex=False).to_numpy(bool)
+    whole = values[~dotted & ~np.isnan(values)]
+    if not (len(whole) and dotted.any() and text[dotted].str.fullmatch(_GROUPED).all()):
+        return False
+    lies_apart = np.abs(whole).max() > 3 * np.median(np.abs(values[dotted]))
+    return bool(lies_apart or text[dotted].str.endswith("0").any())

@@ -1,62 +1,67 @@
-"""The one table reader: CSV, Excel, JSON Lines and Parquet, as people save them."""
+"""The one table reader: text, workbooks, JSON Lines, Parquet, Stata and SPSS, at any size."""
 
 import csv
 import io
-import json
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hem.errors import InputError, did_you_mean
-from hem.io.layout import (
-    HEAD_ROWS,
-    Rows,
-    header_row,
-    refuse_totals,
-    width,
-    without_repeated_headers,
-)
+from hem.io.delimited import delimited_batches
+from hem.io.json_lines import json_batches
+from hem.io.layout import FOOT_ROWS, ROW, Rows, column_key, header_names, refuse_totals
 from hem.io.numbers import as_numbers
-from hem.io.text import read_text
+from hem.io.text import open_text
 
-__all__ = ["TABLE_SUFFIXES", "as_numbers", "find_column", "read_table"]
-
-MAX_BYTES = 256 * 2**20
-"""The largest file that is read into memory."""
+__all__ = ["ROW", "as_numbers", "column_key", "find_column", "read_batches", "read_table"]
 
 DELIMITED = (".csv", ".tsv", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = DELIMITED + WORKBOOKS + JSON_LINES + PARQUET
+STATISTICAL = (".dta", ".sav")
+TABLE_SUFFIXES = DELIMITED + WORKBOOKS + JSON_LINES + PARQUET + STATISTICAL
+"""The files that are taken for tables when they are found in a folder."""
+_WHEN_NAMED = (".json", ".inter", ".item", ".user")  # The last three are RecBole's.
 
 DEFUSED = r"^'([=+\-@])"
 """What `spreadsheet_safe` makes of a formula. Reading undoes it."""
 
+_PARQUET_ROWS = 2**18
+
 
 def read_table(
-    path: str | Path, *, encoding: str | None = None, may_be_empty: bool = False
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Callable[[str], bool] | None = None,
+    may_be_empty: bool = False,
 ) -> pd.DataFrame:
     """Read a table, whatever its separator, line ends, title rows and empty rows.
 
     Parameters
     ----------
     path
-        A CSV, TSV, Excel, JSON Lines or Parquet file. Of a workbook, the first sheet with a table.
+        A CSV, TSV or JSON Lines file, gzipped or not, or an Excel, Parquet, Stata or SPSS file.
+        Of a workbook, the first sheet with a table.
     encoding
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
+    columns
+        Says by its name whether a column is wanted. If none is, all come.
     may_be_empty
         Accept a header without rows.
 
     Returns
     -------
-    A frame indexed by each row's number in the file, with the file's name in ``attrs["source"]``.
-    Cells stay text, so that ids such as ``007`` and ``NA`` survive, and a blank cell is missing.
-    Parquet and JSON columns keep their types.
+    A frame indexed by each row's number in the file, with the file's name in ``attrs["source"]``
+    for messages. Cells stay text, so that ids such as ``007`` and ``NA`` survive, and a blank
+    cell is missing. Parquet and JSON columns keep their types.
 
     Examples
     --------
@@ -64,29 +69,53 @@ def read_table(
     >>> read_table(resource("data/cooltube/artists.csv")).loc[2].tolist()
     ['1', 'man', 'national']
     """
-    path = Path(path)
-    check_table_file(path)
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"{path} is larger than {MAX_BYTES // 2**20} MB, the limit for a table. "
-            "Keep only the columns that you need."
-        )
-    suffix = path.suffix.lower()
-    if suffix in PARQUET:
-        frame = _read_parquet(path)
-    elif suffix in WORKBOOKS:
-        frame = _frame(_sheet_rows(path), path)
-    elif suffix in JSON_LINES:
-        frame = _read_json_lines(read_text(path, encoding=encoding), path)
-    else:
-        text = read_text(path, encoding=encoding)
-        delimiter = sniff_delimiter(text)
-        frame = _frame(split_rows(text, delimiter, path), path)
-        frame.attrs["delimiter"] = delimiter
+    frame = as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
     if frame.empty and not may_be_empty:
         raise InputError(f"{path} has no rows of data.")
-    frame.attrs["source"] = path.name
-    return frame.rename_axis("row")
+    frame.attrs["source"] = Path(path).name
+    return frame
+
+
+def read_batches(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Callable[[str], bool] | None = None,
+    header: list[str] | None = None,
+) -> Iterator[pa.Table]:
+    """Yield what `read_table` returns in one or more pieces of one schema, in bounded memory.
+
+    The last column, `ROW`, has each row's number in the file. `header` names the columns of a
+    text file that has none, and whose cells lie between spaces or tabs.
+    """
+    path = Path(path)
+    check_table_file(path)
+    suffix, wanted = table_suffix(path), columns or (lambda _: True)
+
+    def batches() -> Iterator[pa.Table]:
+        return map(_tidy, _cells(path, encoding, wanted, header))
+
+    foot = None
+    for batch in batches():
+        foot = batch if foot is None else pa.concat_tables([foot, batch])
+        foot = foot.slice(max(len(foot) - FOOT_ROWS, 0))
+        yield batch
+    if suffix in DELIMITED + WORKBOOKS:
+        refuse_totals(as_frame(foot), lambda: map(as_frame, batches()), path)
+
+
+def as_frame(batch: pa.Table) -> pd.DataFrame:
+    """Return rows from `read_batches` as a frame, indexed by their numbers."""
+    # Beside a blank, whole numbers would become floats, and long ids would lose digits.
+    frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return frame.set_index(ROW).rename_axis("row")
+
+
+def table_suffix(path: Path) -> str:
+    """Return the suffix that says a file's format: `.csv` for `log.CSV.gz`."""
+    inner = Path(path.name.lower().removesuffix(".gz")).suffix
+    is_text = inner in DELIMITED + JSON_LINES + _WHEN_NAMED
+    return inner if is_text else path.suffix.lower()
 
 
 def check_table_file(path: Path) -> None:
@@ -96,15 +125,10 @@ def check_table_file(path: Path) -> None:
     if not path.is_file():
         nearby = [file.name for file in islice(path.parent.glob("*"), 1000)]
         raise InputError(f"There is no file {path}.{did_you_mean(path.name, nearby)}")
-    if path.suffix.lower() not in TABLE_SUFFIXES:
+    if table_suffix(path) not in TABLE_SUFFIXES + _WHEN_NAMED:
         raise InputError(f"Cannot read {path} as a table. Save it as CSV, xlsx, jsonl or Parquet.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
-
-
-def column_key(name: object) -> str:
-    """Return the form in which two spellings of a header are equal."""
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -132,67 +156,48 @@ def first_few(values: Iterable[object], limit: int = 5) -> str:
     return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
 
 
-def sniff_delimiter(text: str) -> str:
-    """Return the separator of a delimited text: a comma, a semicolon, a tab or a bar."""
-    from clevercsv.detect_pattern import pattern_score
-    from clevercsv.dialect import SimpleDialect
-
-    head = "".join(islice(io.StringIO(text[:20_000], newline=None), HEAD_ROWS))
-    # The rows' shapes alone decide: judging the cells' types too would split a column of lists.
-    return max(",;\t|", key=lambda mark: pattern_score(head, SimpleDialect(mark, '"', "")))
-
-
-def split_rows(text: str, delimiter: str, path: Path, limit: int | None = None) -> Rows:
-    """Return the cells of each row of a delimited text."""
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows: Rows = []
-    try:
-        rows.extend(islice(reader, limit))
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {len(rows) + 1}: a quotation mark is not closed where its cell ends "
-            f'({error}). Inside a quoted cell, write it twice ("").'
-        ) from error
-    return rows
+def _cells(
+    path: Path, encoding: str | None, wanted: Callable[[str], bool], header: list[str] | None
+) -> Iterator[pa.Table]:
+    suffix = table_suffix(path)
+    if suffix in PARQUET:
+        yield from _parquet_batches(path, wanted)
+    elif suffix in WORKBOOKS + STATISTICAL:
+        sheet = io.StringIO()
+        rows = _sheet_rows(path) if suffix in WORKBOOKS else _labelled_rows(path, encoding)
+        csv.writer(sheet).writerows(rows or [[]])
+        text = io.StringIO(sheet.getvalue(), newline=None)
+        yield from delimited_batches(text, path, wanted=wanted, delimiter=",")
+    else:
+        is_json = suffix in (*JSON_LINES, ".json")
+        reader = json_batches if is_json else partial(delimited_batches, header=header)
+        with open_text(path, encoding=encoding) as file:
+            yield from reader(file, path, wanted=wanted)
 
 
-def header_names(cells: Iterable[object], path: Path) -> list[str]:
-    """Return tidy and distinct column names."""
-    names = [" ".join(str(c).split()) or f"(column {i})" for i, c in enumerate(cells, 1)]
-    keys = Counter(map(column_key, names))
-    for name in names:
-        if keys[column_key(name)] > 1:
-            raise InputError(f'{path} has two columns called "{name}". Rename one of them.')
-    return names
+def _tidy(batch: pa.Table) -> pa.Table:
+    """Return text without padding and with blanks as nulls, and leave out the empty rows."""
+    *columns, numbers = map(_tidy_column, batch.columns)
+    batch = pa.table([*columns, numbers], batch.column_names)
+    if columns and all(column.null_count for column in columns):
+        return batch.filter(reduce(pc.or_, map(pc.is_valid, columns)))
+    return batch
 
 
-def _frame(rows: Rows, path: Path) -> pd.DataFrame:
-    top = header_row(rows)
-    if len(rows) <= top + 1 or not (named := width(rows[top])):
-        return pd.DataFrame()
-    body = rows[top + 1 :]
-    for number, row in enumerate(body, top + 2):
-        if len(row) > named and width(row) > named:
-            raise InputError(
-                f"{path}, row {number} has {width(row)} cells, but the header in row {top + 1} "
-                f"has {named}. Name every column, quote any cell that holds the separator, and "
-                "leave an empty row under a title."
-            )
-        if len(row) != named:
-            row[:] = (row + [""] * named)[:named]
-    numbers = range(top + 2, len(rows) + 1)
-    cells = pd.DataFrame(body, index=numbers, dtype="str").apply(_tidy_text)
-    frame = cells.set_axis(header_names(rows[top][:named], path), axis=1).dropna(how="all")
-    frame = without_repeated_headers(frame)
-    refuse_totals(frame, path)
-    return frame
-
-
-def _tidy_text(cells: pd.Series) -> pd.Series:
-    cells = cells.str.strip().str.strip("\0\ufeff").str.normalize("NFC")
-    cells = cells.str.replace(DEFUSED, r"\1", regex=True)
-    return cells.mask(cells == "")
+def _tidy_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return cells
+    cells = cells.cast(pa.string())
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.ascii_trim_whitespace(cells)
+    else:
+        cells = pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
+    if pc.any(pc.starts_with(cells, "'")).as_py():
+        cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
+    blank = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
 
 
 def _cell_text(value: object) -> str:
@@ -223,42 +228,36 @@ def _sheet_rows(path: Path) -> Rows:
     return rows
 
 
-def _read_json_lines(text: str, path: Path) -> pd.DataFrame:
-    records = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if not line.strip():
-            continue
-        remedy = 'Each line must hold one object, such as {"item": "a", "rank": 1}.'
-        try:
-            record = json.loads(line)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, row {number} is not JSON ({error.msg}). {remedy}") from error
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, row {number} is not a JSON object. {remedy}")
-        records[number] = record
-    frame = pd.DataFrame(list(records.values()), index=list(records), dtype=object)
-    return frame.apply(uniform_column).set_axis(header_names(frame.columns, path), axis=1)
+def _labelled_rows(path: Path, encoding: str | None) -> Rows:
+    """Return a Stata or SPSS file with its missing values blank, and its codes as their labels."""
+    import pyreadstat
+
+    read = pyreadstat.read_dta if table_suffix(path) == ".dta" else pyreadstat.read_sav
+    try:
+        columns, about = read(str(path), encoding=encoding, output_format="dict")
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise InputError(f"Cannot read {path} ({error}). Save it again, or as CSV.") from error
+    for name, labels in about.variable_value_labels.items():
+        # A scale with words only at its ends keeps its numbers.
+        if set(columns[name]) <= {*labels, None, ""}:
+            columns[name] = map(labels.get, columns[name])
+    cells = (map(_cell_text, column) for column in columns.values())
+    return [list(columns), *map(list, zip(*cells, strict=True))]
 
 
-def uniform_column(cells: pd.Series) -> pd.Series:
-    """Return a column of objects as text if any cell is text, and else in its own type."""
-    cells = cells.where(cells.notna() & ~cells.isin([""]), None)
-    kinds = set(map(type, cells.dropna()))
-    if str in kinds and list not in kinds:
-        return _tidy_text(cells.map(_cell_text).astype("str"))
-    # Beside a blank, whole numbers would become floats, and long ids would lose digits.
-    return cells if kinds == {int} and cells.hasnans else cells.infer_objects()
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow as pa
+def _parquet_batches(path: Path, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(path).read()
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            stored = [name for name in file.schema_arrow.names if name != "__index_level_0__"]
+            names = dict(zip(stored, header_names(stored, path), strict=True))
+            kept = [name for name in stored if wanted(names[name])] or stored
+            parts = file.iter_batches(_PARQUET_ROWS, columns=kept)
+            first = 1
+            for part in parts if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
+                cells = {names[name]: part[name] for name in kept}
+                yield pa.table({**cells, ROW: np.arange(first, first + len(part))})
+                first += len(part)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path} as Parquet ({error}). Save it again.") from error
-    # Without its metadata, an index that pandas saved comes back as a column.
-    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    frame = frame.drop(columns="__index_level_0__", errors="ignore")
-    return frame.set_axis(header_names(frame.columns, path), axis=1).set_axis(frame.index + 1)

@@ -1,13 +1,20 @@
-"""Tables into files, whole or not at all, with users' text kept as text."""
+"""Files and tables written whole or not at all, with users' text kept as text."""
 
+import glob
 import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from hem.errors import InputError
-from hem.io.cache import replacing
 from hem.io.plain import plain
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
@@ -16,6 +23,55 @@ _EXCEL_DIGITS = 15
 _BATCH = 50_000
 _FORMULA = r"^([=+\-@\t\r])"
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds.
+
+    The file keeps its permissions, and a symbolic link keeps pointing to it.
+    """
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
+    earlier = target.stat() if target.exists() else None
+    if earlier and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    draft = target.with_name(f".hem-{secrets.token_hex(8)}{Path(path).suffix[:20]}")
+    try:
+        draft.touch(0o600 if earlier else 0o666)
+        yield draft
+        if earlier:
+            with suppress(OSError, AttributeError):  # Not everyone may, and Windows cannot.
+                os.chown(draft, -1, earlier.st_gid)
+                os.chown(draft, earlier.st_uid, -1)
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_outside(output: str | Path, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
+    """Refuse an output that would replace an input, or be read with an input folder or glob."""
+    output = Path(output)
+    ends = {output.resolve(), output.parent.resolve() / output.name}  # A link has two.
+    places = [place for end in ends for place in (end, *end.parents)]
+    for given in map(Path, filter(None, inputs)):
+        pattern = str(given.resolve())
+        is_glob = glob.has_magic(str(given)) and not given.exists()
+        found = map(Path, glob.glob(pattern, recursive=True)) if is_glob else [given]  # noqa: PTH207
+        if {path.resolve() for path in found}.intersection(places) or (
+            is_glob and any(_matches(place, pattern) for place in places)
+        ):
+            raise InputError(
+                f"Cannot write {output}: it would change the input {given}. Write it elsewhere."
+            )
+
+
+def _matches(path: Path, pattern: str) -> bool:
+    if "**" in pattern:
+        return fnmatch(str(path), pattern.replace(f"**{os.sep}", "*"))
+    return path.match(pattern)
 
 
 def _defused(cells: pd.Series) -> pd.Series:
@@ -47,25 +103,27 @@ def check_writable(path: str | Path) -> None:
         raise InputError(f"Cannot write {path}. End its name in one of: {', '.join(WRITABLE)}.")
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a frame, without its index, in the format that the path's suffix names."""
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame | pa.Table], path: str | Path) -> None:
+    """Write a frame, without its index, in the format that the path's suffix names.
+
+    One or more pieces with the same columns are written one after another, in bounded memory.
+    """
     check_writable(path)
     suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx" and len(frame) > _EXCEL_ROWS:
-        raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows. Write CSV or Parquet.")
-    if suffix != ".parquet":
-        frame = frame.apply(_without_bytes)
+    pieces = iter([table] if isinstance(table, pd.DataFrame) else table)
+    frames = map(_printable, pieces)
     try:
         with replacing(path) as draft:
             if suffix == ".parquet":
-                frame.to_parquet(draft, index=False)
+                _write_parquet(pieces, draft)
             elif suffix == ".jsonl":
-                _write_json_lines(frame, draft)
+                _write_json_lines(frames, draft)
             elif suffix == ".xlsx":
-                _write_workbook(frame, draft)
+                _write_workbook(_one_sheet(frames, path), draft)
             else:
                 separator = "\t" if suffix == ".tsv" else ","
-                spreadsheet_safe(frame).to_csv(draft, sep=separator, index=False)
+                for later, frame in enumerate(map(spreadsheet_safe, frames)):
+                    frame.to_csv(draft, sep=separator, index=False, header=not later, mode="a")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     except pa.ArrowException as error:
@@ -74,18 +132,47 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         ) from error
 
 
+def _write_parquet(pieces: Iterator[pd.DataFrame | pa.Table], path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    tables = (
+        piece if isinstance(piece, pa.Table) else pa.Table.from_pandas(piece, preserve_index=False)
+        for piece in pieces
+    )
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _printable(piece: pd.DataFrame | pa.Table) -> pd.DataFrame:
+    if isinstance(piece, pa.Table):
+        piece = piece.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return piece.apply(_without_bytes)
+
+
+def _one_sheet(frames: Iterable[pd.DataFrame], path: str | Path) -> pd.DataFrame:
+    held: list[pd.DataFrame] = []
+    for frame in frames:
+        held.append(frame)
+        if sum(map(len, held)) > _EXCEL_ROWS:
+            raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows. Write CSV or Parquet.")
+    return pd.concat(held)
+
+
 def _without_bytes(cells: pd.Series) -> pd.Series:
     is_binary = cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes"
     return cells.map(bytes.hex, na_action="ignore") if is_binary else cells
 
 
-def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
+def _write_json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
     """pandas' own writer rounds small numbers."""
     encode = json.JSONEncoder(default=str).encode
     with path.open("w", encoding="utf-8") as file:
-        for start in range(0, len(frame), _BATCH):
-            records = plain(frame.iloc[start : start + _BATCH].to_dict("records"))
-            file.writelines(f"{encode(record)}\n" for record in records)
+        for frame in frames:
+            for start in range(0, len(frame), _BATCH):
+                records = plain(frame.iloc[start : start + _BATCH].to_dict("records"))
+                file.writelines(f"{encode(record)}\n" for record in records)
 
 
 def _for_excel(cells: pd.Series) -> pd.Series:
