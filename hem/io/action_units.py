@@ -7,16 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hem.errors import InputError
-from hem.io.tables import (
-    DELIMITED,
-    MAX_BYTES,
-    as_numbers,
-    check_table_file,
-    column_key,
-    first_few,
-    read_table,
-)
+from hem.errors import InputError, setting
+from hem.io.tables import as_numbers, column_key, first_few, read_table
 
 _MOVEMENTS = {
     "AU01": "inner brow raiser",
@@ -50,9 +42,8 @@ _TRACKING = {
     "success": "success",
     "identity": "identity",  # Py-Feat's guess at who it is, such as Person_0.
 }
-_LONGEST_HEADER = 2**18
+_UNKNOWN = -1.0
 _LONGEST_FRAME_SECONDS = 2
-_BLOCKS = 16  # Enough for every core, and each block has a cost for each of 700 columns.
 
 
 class NotARecordingError(InputError):
@@ -88,7 +79,9 @@ def read_action_units(
 ) -> pd.DataFrame:
     """Return a row for each frame and face, with `timestamp` and the action units' intensities.
 
-    `frame`, `face_id`, `confidence` and `success` come too, where the file has them.
+    `frame`, `face_id`, `confidence` and `success` come too, where the file has them. A frame that
+    cannot be used stays, with a `success` of 0. OpenFace's ids that never share a frame are taken
+    for one person and get one `face_id`, and `tracker_id` then has them as written.
 
     Parameters
     ----------
@@ -110,23 +103,24 @@ def read_action_units(
     """
     path = Path(path)
     if fps is not None and not 0 < fps < np.inf:
-        raise InputError(f"--fps must be a positive number of frames a second, not {fps}.")
-    check_table_file(path)
-    frames = None if encoding else _as_written(path)
-    if frames is None:
-        frames = _as_saved_again(path, encoding)
+        raise InputError(
+            f"{setting('fps')} must be a positive number of frames a second, not {fps}."
+        )
+    frames = _standard_columns(read_table(path, encoding=encoding, columns=_is_needed), path)
     if (blank := frames.isna()).any(axis=None):
         empty = [unit for unit in unit_columns(frames.columns) if blank[unit].all()]
         if empty:
             raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
         frames = frames[~blank.all(axis=1)]
+    is_tracked = "face_id" in frames  # Py-Feat's identities come from the faces, and are no slots.
     frames = _with_faces(frames, path)
     frames = _with_times(frames, fps, path)
+    frames = _with_joined_faces(frames) if is_tracked else frames
     return frames[sorted(frames.columns, key=_place)].reset_index(drop=True)
 
 
 def _place(name: str) -> tuple[int, str]:
-    tracking = list(_TRACKING.values())
+    tracking = [*_TRACKING.values(), "tracker_id"]
     return tracking.index(name) if name in tracking else len(tracking), name
 
 
@@ -143,58 +137,24 @@ def _standard_names(header: Iterable[str]) -> dict[str, str]:
     return {column: name for column, name in names.items() if name in kept}
 
 
-def _as_written(path: Path) -> pd.DataFrame | None:
-    """Stream the few needed columns of a tracker's own CSV. None if the file is anything else."""
-    import pyarrow as pa
-    from pyarrow import csv
-
-    if path.suffix.lower() not in DELIMITED:
-        return None
-    with path.open("rb") as file:
-        line = file.readline(_LONGEST_HEADER).decode("utf-8-sig", "replace")
-    header = [name.strip('" ') for name in line.rstrip("\r\n").split(",")]
-    names = _standard_names(header)
-    distinct = len(set(names.values())) == sum(column in names for column in header)
-    if len(unit_columns(names.values())) < 2 or not distinct or "\r" in line.rstrip():
-        return None
-    types = {c: pa.string() if name == "identity" else pa.float64() for c, name in names.items()}
-    # In their final order, and out of Arrow's pool at once: hours of frames must not be held twice.
-    wanted = sorted(names, key=lambda column: _place(names[column]))
-    reading = csv.ReadOptions(column_names=header, skip_rows=1)
-    converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
-    size = path.stat().st_size
-    is_large = size > MAX_BYTES
-    try:
-        # All cores read a file that fits in memory. A larger one goes by in blocks.
-        if is_large:
-            frames = csv.open_csv(path, reading, convert_options=converting).read_all()
-        else:
-            reading.block_size = max(size // _BLOCKS, reading.block_size)
-            with pa.memory_map(str(path)) as mapped:
-                frames = csv.read_csv(mapped, reading, convert_options=converting)
-        frames = frames.rename_columns(names).to_pandas()
-    except pa.ArrowInvalid as error:
-        if is_large:
-            raise InputError(f"{path} has a damaged row: {str(error)[:200]}") from error
-        return None  # The general reader copes, or names the row.
-    pa.default_memory_pool().release_unused()
-    return frames.set_axis(frames.index + 2) if len(frames) else None
+def _is_needed(column: str) -> bool:
+    key = column_key(column)
+    return key in (*_TRACKING, "actionunits", "facedetection") or bool(re.match(r"au\d", key))
 
 
-def _as_saved_again(path: Path, encoding: str | None) -> pd.DataFrame:
-    table = read_table(path, encoding=encoding)
+def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if "action_units" in table:
         table = _openface_3(table, path)
     names = _standard_names(table.columns)
     if len(unit_columns(names.values())) < 2:
         kind = InputError if "frame" in names.values() else NotARecordingError
         raise kind(
-            f"{path} has no action-unit intensities, such as AU01_r and AU02_r. Its columns are: "
+            f"{path} has no action-unit intensities, such as AU01_r and AU02_r. It has: "
             f"{first_few(table.columns, 8)}. Run OpenFace with -aus."
         )
     if len(set(names.values())) < len(names):
         raise InputError(f"{path} has two columns for one action unit. Delete one of them.")
-    frames = pd.DataFrame(index=table.index)
+    frames = {}
     for column, name in names.items():
         if name == "success":  # Spreadsheets and R write TRUE and FALSE.
             words = table[column].astype("str").str.lower()
@@ -202,19 +162,18 @@ def _as_saved_again(path: Path, encoding: str | None) -> pd.DataFrame:
         try:
             frames[name] = table[column] if name == "identity" else _decimals(table, column)
         except InputError:
-            # Times of day are no use, but --fps can stand in for them.
+            # Times of day are no use, but a frame rate can stand in for them.
             if name != "timestamp" or not table[column].astype("str").str.contains(":").any():
                 raise
-    return frames
+    return pd.DataFrame(frames)
 
 
 def _decimals(table: pd.DataFrame, column: str) -> pd.Series:
     """No tracker writes thousands marks, so 1,234 and 1.234 are not ambiguous here."""
-    cells = table[[column]]
-    if not pd.api.types.is_numeric_dtype(table[column]):
-        cells[column] = cells[column].astype("str").str.replace(",", ".")
-    cells.attrs = {"source": table.attrs["source"]}
-    return as_numbers(cells, column)
+    cells = table[column]
+    if cells.dtype == "str" and cells.str.contains(",", regex=False).any():
+        table[column] = cells.str.replace(",", ".")
+    return as_numbers(table, column)
 
 
 def _openface_3(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -243,8 +202,8 @@ def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
         number = frames.pop("identity").astype("str").str.extract(r"(\d+)$")[0].astype(float)
         if "face_id" not in frames:
             frames["face_id"] = number
-    if "face_id" in frames and (unnamed := frames["face_id"].isna()).any():
-        frames = frames.drop(columns="face_id") if unnamed.all() else frames[~unnamed]
+    if "face_id" in frames and frames["face_id"].hasnans:
+        frames = _with_unnamed_faces(frames)
     if "frame" not in frames or _increases(frames["frame"]):
         return frames
     keys = [name for name in ("frame", "face_id") if name in frames]
@@ -264,6 +223,43 @@ def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
     return frames[first]
 
 
+def _with_unnamed_faces(frames: pd.DataFrame) -> pd.DataFrame:
+    """A face without a name is the only person's if it is alone in its frame, and else unusable."""
+    ids = frames["face_id"]
+    if ids.isna().all():
+        return frames.drop(columns="face_id")
+    if ids.nunique() == 1:
+        clock = frames.filter(["frame", "timestamp"])
+        ids = ids.where(ids.notna() | clock.duplicated(keep=False), ids.max())
+    if ids.hasnans:
+        frames = frames.assign(success=frames.get("success", 1.0) * ids.notna())
+    return frames.assign(face_id=ids.fillna(_UNKNOWN))
+
+
+def _with_joined_faces(frames: pd.DataFrame) -> pd.DataFrame:
+    """Join ids that are never tracked at once, since OpenFace's is a slot that is freed and reused.
+
+    An id that could be either of two people stays apart.
+    """
+    if "face_id" not in frames or frames["face_id"].nunique() < 2:
+        return frames
+    # A slot that has lost its face writes failed rows for a while, beside the slot that found it.
+    found = frames[frames["success"] > 0] if "success" in frames else frames
+    times = {face: set(rows) for face, rows in found.groupby("face_id")["timestamp"]}
+    people: dict[float, set[float]] = {}
+    person_of = {}
+    for face in sorted(times, key=lambda face: -len(times[face])):
+        free = [person for person, seen in people.items() if seen.isdisjoint(times[face])]
+        person_of[face] = free[0] if len(free) == 1 else face
+        people.setdefault(person_of[face], set()).update(times[face])
+    if len(people) == len(times):
+        return frames
+    joined = frames.assign(tracker_id=frames["face_id"])
+    joined["face_id"] = frames["face_id"].map(person_of).fillna(frames["face_id"])
+    best_first = joined.sort_values("success", ascending=False) if "success" in frames else joined
+    return best_first.drop_duplicates(["timestamp", "face_id"]).sort_index()
+
+
 def _increases(values: pd.Series) -> bool:
     return bool((np.diff(values.to_numpy()) > 0).all())
 
@@ -274,7 +270,9 @@ def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataF
     if frames.iloc[-1].isna().any() and not _timestamp_problem(frames.iloc[:-1]):
         return frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
     if fps is None:
-        raise InputError(f"{path} {problem}. Give the video's frames a second with --fps.")
+        raise InputError(
+            f"{path} {problem}. Give the video's frames a second with {setting('fps')}."
+        )
     if "frame" in frames and frames["frame"].notna().all():
         count = frames["frame"] - min(frames["frame"].min(), 1)  # OpenFace counts from 1.
     elif "face_id" in frames and frames["face_id"].nunique() > 1:

@@ -150,9 +150,9 @@ def _from_words(
         return cells.astype(object).map({c: values[k] for c, k in keys.items()}).astype(float)
 
     # Yes and No beside a declared scale that has those words too are still a yes or a no.
-    if words & set(steps) and (words <= set(steps) or not words <= set(_ANSWERS)):
-        if not (words & yes and len(words) <= 2):
-            return valued(steps, f"is not among the {setting('levels')}.")
+    is_yes_or_no = words <= set(_ANSWERS) or (words & yes and len(words) <= 2)
+    if words & set(steps) and (words <= set(steps) or not is_yes_or_no):
+        return valued(steps, f"is not among the {setting('levels')}.")
     if words & yes:
         return valued({word: float(word in yes) for word in words}, "")
     if any(word in _ANSWERS and not word.isdigit() for word in words):

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from hem.errors import InputError
-from hem.io.layout import HEAD_ROWS, ROW, Rows, find_header, header_names, width
+from hem.io.layout import HEAD_ROWS, ROW, Rows, chosen, find_header, header_names, width
 from hem.io.text import blocks
 
 _OPENED = r'"(?:[^"]|"")*'
@@ -36,11 +36,11 @@ def delimited_batches(
     delimiter = " " if header else delimiter or _sniff_delimiter(head)
     rows = [] if header else _split_rows(head, delimiter, HEAD_ROWS)
     place, cells = (range(0), header) if header else find_header(rows)
-    names = header_names(cells, path)
+    names = header_names(cells)
     if not names:
         yield pa.table({ROW: pa.array([], pa.int64())})
         return
-    kept = [name for name in names if wanted(name)] or names
+    kept = chosen(names, wanted, path)
     # Files that were joined end to end repeat their header. One of numbers may well be data.
     repeats = [] if "".join(names).isdigit() else [rows[number] for number in place]
     first = 1

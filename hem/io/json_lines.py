@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hem.errors import InputError
-from hem.io.layout import ROW, header_names
+from hem.io.layout import ROW, chosen, header_names
 from hem.io.text import blocks
 
 _WHOLE = ("BIGINT", "UBIGINT", "HUGEINT")
@@ -41,8 +41,9 @@ def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) ->
         if not isinstance(shape, dict):
             yield pa.table({ROW: pa.array([], pa.int64())})
             return
-        names = dict(zip(shape, header_names(shape, path), strict=True))
-        keys = [key for key in shape if wanted(names[key])] or list(shape)
+        names = dict(zip(shape, header_names(shape), strict=True))
+        kept = chosen(names.values(), wanted, path)
+        keys = [key for key in shape if names[key] in kept]
         types = json.dumps({key: _type_of(shape[key]) for key in keys})
         cells = duckdb.FunctionExpression(
             "json_transform", duckdb.ColumnExpression("line"), duckdb.ConstantExpression(types)
@@ -53,7 +54,7 @@ def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) ->
                 table = connection.from_arrow(lines).select(cells).to_arrow_table().flatten()
             except duckdb.BinderException as error:
                 raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
-            yield table.rename_columns([names[key] for key in keys]).append_column(ROW, lines[ROW])
+            yield table.rename_columns(kept).append_column(ROW, lines[ROW])
 
 
 def _lines(file: IO[str]) -> Iterator[pa.Table]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _TOTAL = re.compile(
     r"\s*(:|\(.*\))?"
 )
 _MEAN = re.compile(r"(?i)(average|mean|mittelwert|durchschnitt|moyenne|promedio):?")
+_QUALTRICS = {"startdate", "responseid", "recordeddate"}
 _PLAIN_ANSWERS = {"Response", "Open-Ended Response"}  # SurveyMonkey's label of a lone column.
 _FEWEST_SUMMED = 5
 
@@ -36,14 +37,20 @@ def column_key(name: object) -> str:
     return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
-def header_names(cells: Iterable[object], path: Path) -> list[str]:
-    """Return tidy and distinct column names."""
-    names = [" ".join(str(c).split()) or f"(column {i})" for i, c in enumerate(cells, 1)]
-    keys = Counter(map(column_key, names))
-    for name in names:
+def header_names(cells: Iterable[object]) -> list[str]:
+    """Return tidy column names."""
+    names = (unicodedata.normalize("NFC", " ".join(str(cell).split())) for cell in cells)
+    return [name or f"(column {place})" for place, name in enumerate(names, 1)]
+
+
+def chosen(names: Collection[str], wanted: Callable[[str], bool], path: Path) -> list[str]:
+    """Return the wanted names, or all if none is. They must be distinct."""
+    kept = list(filter(wanted, names)) or list(names)
+    keys = Counter(map(column_key, [*kept, ROW]))
+    for name in kept:
         if keys[column_key(name)] > 1:
             raise InputError(f'{path} has two columns called "{name}". Rename one of them.')
-    return names
+    return kept
 
 
 def width(row: list[str]) -> int:
@@ -58,16 +65,13 @@ def find_header(rows: Rows) -> tuple[range, list[str]]:
             return range(top, top + 2), _survey_names(questions, parts)
     if not any(map(width, rows)):
         return range(0), []
-    top = _header_row(rows)
+    top = header_row(rows)
     header, stop = rows[top][: width(rows[top])], top + 1
     # Under its header, Qualtrics writes each question's text, and in CSV its id for importing.
     for place, row in enumerate(rows[stop : stop + 2], stop):
-        echoes = [
-            name
-            for name, cell in zip(header, row, strict=False)
-            if column_key(name) == column_key(cell) and any(map(str.isalpha, cell))
-        ]
-        if len(echoes) > 1 or any(cell.startswith('{"ImportId"') for cell in row):
+        pairs = zip(map(column_key, header), map(column_key, row), strict=False)
+        is_labels = place == stop and any(name == cell in _QUALTRICS for name, cell in pairs)
+        if is_labels or any(cell.startswith('{"ImportId"') for cell in row):
             stop = place + 1
     return range(top, stop), header
 
@@ -92,7 +96,7 @@ def _survey_names(questions: list[str], parts: list[str]) -> list[str]:
     ]
 
 
-def _header_row(rows: Rows) -> int:
+def header_row(rows: Rows) -> int:
     """Return the place of the first row that is as wide as most, which skips a title."""
     widths = [width(row) for row in rows]
     counts = Counter(filter(None, widths))

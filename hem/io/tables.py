@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from hem.errors import InputError, did_you_mean
 from hem.io.delimited import delimited_batches
 from hem.io.json_lines import json_batches
-from hem.io.layout import FOOT_ROWS, ROW, Rows, column_key, header_names, refuse_totals
+from hem.io.layout import FOOT_ROWS, ROW, Rows, chosen, column_key, header_names, refuse_totals
 from hem.io.numbers import as_numbers
 from hem.io.text import open_text
 
@@ -251,8 +251,9 @@ def _parquet_batches(path: Path, wanted: Callable[[str], bool]) -> Iterator[pa.T
     try:
         with pq.ParquetFile(path, pre_buffer=False) as file:
             stored = [name for name in file.schema_arrow.names if name != "__index_level_0__"]
-            names = dict(zip(stored, header_names(stored, path), strict=True))
-            kept = [name for name in stored if wanted(names[name])] or stored
+            names = dict(zip(stored, header_names(stored), strict=True))
+            tidy = chosen(names.values(), wanted, path)
+            kept = [name for name in stored if names[name] in tidy]
             parts = file.iter_batches(_PARQUET_ROWS, columns=kept)
             first = 1
             for part in parts if file.metadata.num_rows else [file.schema_arrow.empty_table()]:

@@ -58,7 +58,7 @@ def test_workbooks_and_parquet(tmp_path):
 )
 def test_unusable_timestamps_ask_for_fps_and_then_follow_the_frame_numbers(tmp_path, frames):
     frames = frames.drop([5, 6])
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="fps="):
         read(tmp_path, frames)
     expected = FRAMES["timestamp"].drop([5, 6])
     np.testing.assert_allclose(read(tmp_path, frames, fps=10)["timestamp"], expected)
@@ -131,13 +131,3 @@ def test_real_files_read_as_pandas_reads_them(shared):
         units = list(ours.filter(like="AU"))
         assert len(units) == (20 if "own-format" in file.name else 17)
         np.testing.assert_allclose(ours[units], theirs[units])
-
-
-def test_a_file_too_large_for_memory_is_streamed_to_the_same_frames(tmp_path, monkeypatch):
-    path = tmp_path / "talk.csv"
-    path.write_text("timestamp, x_0, AU01_r, AU02_r\n0, 9, 0.5, 0\n0.04, 9, 1.5, 2\n")
-    monkeypatch.setattr("hem.io.action_units.MAX_BYTES", 10)
-    assert read_action_units(path)[["AU01_r", "AU02_r"]].to_numpy().tolist() == [[0.5, 0], [1.5, 2]]
-    path.write_text(path.read_text() + "0.08, 9\n")
-    with pytest.raises(InputError, match="damaged row"):
-        read_action_units(path)

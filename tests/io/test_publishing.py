@@ -7,7 +7,7 @@ from hem.io.publishing import MANIFEST, publishing
 
 
 def publish(out, **files):
-    with publishing(out) as draft:
+    with publishing(out, owner="book") as draft:
         (draft / "html").mkdir()
         for name, text in files.items():
             (draft / "html" / name).write_text(text)
@@ -29,7 +29,7 @@ def test_only_our_own_files_are_replaced_or_deleted(tmp_path):
 
 def test_a_failure_leaves_the_earlier_files_and_no_draft(tmp_path):
     publish(tmp_path, a="old")
-    with pytest.raises(KeyboardInterrupt), publishing(tmp_path) as draft:
+    with pytest.raises(KeyboardInterrupt), publishing(tmp_path, owner="book") as draft:
         (draft / "b").write_text("half")
         raise KeyboardInterrupt
     assert content(tmp_path) == {"a": "old"}
@@ -38,6 +38,6 @@ def test_a_failure_leaves_the_earlier_files_and_no_draft(tmp_path):
 def test_an_edited_list_of_files_deletes_nothing_outside(tmp_path):
     (tmp_path / "precious").write_text("mine")
     publish(tmp_path / "out", a="old")
-    (tmp_path / "out" / MANIFEST).write_text(json.dumps(["html/a", "../precious"]))
+    (tmp_path / "out" / MANIFEST).write_text(json.dumps({"book": ["html/a", "../precious"]}))
     publish(tmp_path / "out", a="new")
     assert content(tmp_path) == {"a": "new", "precious": "mine"}

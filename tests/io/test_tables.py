@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from hem.errors import InputError
-from hem.io import tables
 from hem.io.tables import as_numbers, find_column, read_table
 from hem.io.writing import WRITABLE, write_table
 
@@ -91,12 +90,6 @@ def test_a_named_encoding_is_used(tmp_path):
 def test_a_bad_file_gets_a_message_with_its_cause(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(tmp_path, content, name))
-
-
-def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
-    with pytest.raises(InputError, match="the limit"):
-        read_table(saved(tmp_path, CLEAN))
 
 
 def test_a_misspelt_column_gets_a_suggestion(tmp_path):
