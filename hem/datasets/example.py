@@ -23,7 +23,7 @@ def write_example(folder: Path, n_talks: int = 120) -> None:
     table = talks.table[["speaker", "gender", "length", "views", "keywords"]].join(scores)
     bands = np.random.default_rng(0).choice(["under 40", "40 and over"], n_talks + 1)
     table.insert(2, "age_band", bands[table["speaker"].factorize()[0]])
-    with publishing(folder) as draft:
+    with publishing(folder, owner="init") as draft:
         shutil.copyfile(resource("data/example/dataset.yml"), draft / "dataset.yml")
         table.to_csv(draft / "talks.csv")
         for name in ("transcripts", "action_units"):

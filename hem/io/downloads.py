@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hem.errors import InputError
-from hem.io.cache import cache_dir
+from hem.io.cache import cache_file
 
 
 @dataclass(frozen=True)
 class Download:
-    """A published file. Without a hash, the caller verifies the content."""
+    """A published file. Its hash may be "md5:…". Without one, the caller verifies the content."""
 
     folder: str
     name: str
@@ -20,7 +20,7 @@ class Download:
 
     @property
     def cached_path(self) -> Path:
-        return cache_dir("downloads", self.folder) / self.name
+        return cache_file("downloads", self.folder, self.name)
 
     def fetch(self) -> Path:
         """Return the verified file, and download it if it is not on this machine."""
@@ -29,10 +29,10 @@ class Download:
 
         offered = os.environ.get("HEM_DATA_DIR")
         if offered and (local := Path(offered, self.folder, self.name)).is_file():
-            if self.sha256 and (found := pooch.file_hash(str(local))) != self.sha256:
+            if not pooch.hashes.hash_matches(str(local), self.sha256):
                 raise InputError(
-                    f"{local} is not the published file: its SHA-256 is {found}, "
-                    f"not {self.sha256}. Replace it with {self.url}, or unset HEM_DATA_DIR."
+                    f"{local} is not the published file, whose hash is {self.sha256}. "
+                    f"Replace it with {self.url}, or unset HEM_DATA_DIR."
                 )
             return local
         try:
@@ -52,7 +52,7 @@ class Download:
         except requests.RequestException:
             cause = "the server cannot be reached"
         except ValueError:
-            cause = f"what arrived does not have the SHA-256 {self.sha256}"
+            cause = f"what arrived does not have the hash {self.sha256}"
         raise InputError(
             f"Cannot download {self.url}: {cause}. Try again, or set HEM_DATA_DIR to a folder "
             f"that holds {self.folder}/{self.name}"

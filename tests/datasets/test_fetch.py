@@ -64,7 +64,7 @@ def test_a_file_is_downloaded_and_converted_once(server):
     ("fault", "message"),
     [
         ({"cut": True}, "connection was cut"),
-        ({"body": b"other"}, "SHA-256"),
+        ({"body": b"other"}, "does not have the hash"),
         ({"status": 404}, "404"),
     ],
 )
