@@ -1,4 +1,4 @@
-"""hem exposure and hem rerank."""
+"""hem exposure."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,13 +18,14 @@ from hem.cli.output import (
 from hem.errors import InputError
 
 _TOP_ITEMS = 20
+_UNFAIR_STATUS = 3
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="CSV, xlsx, JSON Lines or Parquet: files or globs."),
+    typer.Argument(metavar="LOG...", help="Files, globs or a folder of parts, in any format."),
 ]
-_ITEMS = typer.Option("--items", help="A table with a row for each item that could be shown.")
-_BY = typer.Option("--by", help="A column of the items with their groups. Repeatable.")
+ITEMS = typer.Option("--items", help="A table with a row for each item that could be shown.")
+BY = typer.Option("--by", help="A column of the items with their groups. Repeatable.")
 Merit = Annotated[
     str | None, typer.Option(help="A column of the items to which fair shares are proportional.")
 ]
@@ -35,7 +36,20 @@ Targets = Annotated[
 Weights = Annotated[
     str, typer.Option(help="linear, logarithmic, geometric[:0.7], uniform, or numbers: 5,3,1.")
 ]
-Query = Annotated[str | None, typer.Option(help="The log's column that names each list.")]
+Split = Annotated[
+    str | None,
+    typer.Option(help='What stands between the several groups of an item, such as "|".'),
+]
+Query = Annotated[
+    list[str] | None, typer.Option(help="The log's column that names each list. Repeatable.")
+]
+Relevance = Annotated[
+    str | None,
+    typer.Option(
+        help="The log's column of scores, or -COLUMN if less is better.",
+        show_default="relevance or score",
+    ),
+]
 Item = Annotated[str | None, typer.Option(help="The log's column of items, or of lists.")]
 Rank = Annotated[str | None, typer.Option(help="The log's column of ranks, from 0 or 1.")]
 Seed = Annotated[int, typer.Option(min=0, help="Of the random steps.")]
@@ -43,8 +57,15 @@ Seed = Annotated[int, typer.Option(min=0, help="Of the random steps.")]
 
 def exposure(
     logs: Logs,
-    items: Annotated[Path | None, _ITEMS] = None,
-    by: Annotated[list[str] | None, _BY] = None,
+    items: Annotated[Path | None, ITEMS] = None,
+    by: Annotated[list[str] | None, BY] = None,
+    split: Split = None,
+    owner: Annotated[
+        str | None, typer.Option(help="The column of the items that says whose they are.")
+    ] = None,
+    per: Annotated[
+        str | None, typer.Option(help="Audit each value of this column of the log, such as day.")
+    ] = None,
     intersections: Annotated[
         bool, typer.Option(help="With several --by, audit their combinations too.")
     ] = True,
@@ -55,9 +76,12 @@ def exposure(
     query: Query = None,
     item: Item = None,
     rank: Rank = None,
-    uncertainty: Annotated[
-        bool, typer.Option(help="Intervals, NDKL and the verdict. Without them, it is much faster.")
-    ] = True,
+    relevance: Relevance = None,
+    uncertainty: Annotated[bool, typer.Option(help="Intervals, NDKL and the verdict.")] = True,
+    fail_on_unfair: Annotated[
+        bool,
+        typer.Option("--fail-on-unfair", help="Exit with 3 if a group's gap is beyond chance."),
+    ] = False,
     per_item: Annotated[
         bool, typer.Option("--per-item", help="Print a row for every item, in place of the groups.")
     ] = False,
@@ -71,19 +95,25 @@ def exposure(
     from hem.exposure.readable import dues_table, verdict_table
     from hem.io.logs import log_files
 
+    if fail_on_unfair and not (by and uncertainty):
+        raise InputError("--fail-on-unfair needs a verdict. Give --by, without --no-uncertainty.")
     check_outputs([*log_files(logs), items], report=report)
     audit = audit_exposure(
         logs,
         items,
         by=by,
+        split=split,
+        owner=owner,
+        per=per,
         intersections=intersections,
         merit=merit,
-        target=_shares(target),
+        target=parse_targets(target),
         weights=weights,
         top=top,
-        query=query,
+        query=query or None,
         item=item,
         rank=rank,
+        relevance=relevance,
         encoding=encoding,
         uncertainty=uncertainty,
         random_state=seed,
@@ -96,7 +126,16 @@ def exposure(
         note(sentence)
     grouped = bool(by) and not per_item
     if output is Format.json:
-        parts = ("items", "groups", "attributes", "inequality", "lists", "unfair", "notes")
+        parts: tuple[str, ...] = (
+            "items",
+            "groups",
+            "attributes",
+            "inequality",
+            "lists",
+            "unfair",
+            "notes",
+        )
+        parts += ("slices",) * bool(per)
         print_json({part: getattr(audit, part) for part in parts} | {"summary": audit.summary()})
     elif output is Format.csv:
         print_frame(audit.groups if grouped else audit.items, output)
@@ -110,77 +149,15 @@ def exposure(
             print_frame(dues_table(shown), output)
             if len(shown) < len(audit.items):
                 note(f"These are the top {_TOP_ITEMS} items. --per-item prints all.")
-        print("\n".join(audit.summary()))
+        if per and not by:
+            print_frame(audit.slices, output)
+        print(audit.summary())
+    if fail_on_unfair and audit.unfair:
+        raise typer.Exit(_UNFAIR_STATUS)
 
 
-def rerank(
-    logs: Logs,
-    items: Annotated[Path, _ITEMS],
-    by: Annotated[list[str], _BY],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The new log, in its suffix's format.")],
-    merit: Merit = None,
-    target: Targets = None,
-    weights: Weights = "linear",
-    top: Annotated[
-        int | None, typer.Option(help="Treat the lists as candidates for this many places.")
-    ] = None,
-    relevance: Annotated[
-        str | None,
-        typer.Option(help="The log's column of relevance.", show_default="relevance or score"),
-    ] = None,
-    query: Query = None,
-    item: Item = None,
-    rank: Rank = None,
-    seed: Seed = 0,
-    output: FormatOption = Format.table,
-    report: ReportOption = None,
-    encoding: EncodingOption = None,
-) -> None:
-    """Reorder a log's lists so that each group gets its fair share, at the least cost in NDCG."""
-    from hem.exposure import reranking
-    from hem.exposure.readable import change_table
-    from hem.io.logs import log_files
-    from hem.io.writing import check_writable, write_table
-
-    check_writable(out)
-    check_outputs([*log_files(logs), items], report=report, out=out)
-    result = reranking.rerank(
-        logs,
-        items,
-        by=by,
-        merit=merit,
-        target=_shares(target),
-        top=top,
-        weights=weights,
-        relevance=relevance,
-        query=query,
-        item=item,
-        rank=rank,
-        encoding=encoding,
-        details=True,
-        random_state=seed,
-    )
-    write_table(result.log, out)
-    if report:
-        from hem.reports.exposure import write_reranking_report
-
-        write_reranking_report(report, result)
-    for sentence in result.notes:
-        note(sentence)
-    if output is Format.table:
-        print_frame(change_table(result.groups), output)
-        print("\n".join(result.summary()))
-        return
-    if not result.reachable:
-        note(result.summary()[0])
-    if output is Format.csv:
-        print_frame(result.groups, output)
-    else:
-        parts = "groups reachable gap_before gap_after ndcg_before ndcg_after ndcg_kept"
-        print_json({p: getattr(result, p) for p in [*parts.split(), "lists_changed", "notes"]})
-
-
-def _shares(targets: list[str] | None) -> dict[str, float]:
+def parse_targets(targets: list[str] | None) -> dict[str, float]:
+    """Return the shares that were typed as woman=0.5 or woman=50%."""
     shares = {}
     for text in targets or []:
         group, _, share = (part.strip() for part in text.rpartition("="))

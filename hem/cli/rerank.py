@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from hem.cli.exposure import _BY as BY
-from hem.cli.exposure import _ITEMS as ITEMS
-from hem.cli.exposure import Item, Logs, Merit, Query, Rank, Seed, Targets, Weights
-from hem.cli.exposure import _shares as shares
+from hem.cli.exposure import BY, ITEMS, Item, Logs, Merit, Query, Rank, Seed, Targets, Weights
+from hem.cli.exposure import parse_targets as shares
 from hem.cli.output import (
     EncodingOption,
     Format,

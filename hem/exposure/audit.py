@@ -1,26 +1,23 @@
 """Who gets the attention, what would be fair, and whether the difference means anything."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hem.errors import InputError
-from hem.exposure.catalogue import UNKNOWN, Catalogue, check_comparable
-from hem.exposure.fair import Target, base_shares, fair_shares
-from hem.exposure.inequality import atkinson, gini, theil, theil_parts
-from hem.exposure.lists import list_count, mean_ndkl, share_intervals
-from hem.exposure.permutation import merit_strata, permutation_test
-from hem.exposure.result import ALPHA, ATTRIBUTE_COLUMNS, GROUP_COLUMNS, NOT_JUDGED, ExposureAudit
-from hem.exposure.scores import merged, optional_catalogue, split_known
-from hem.exposure.shapes import Log, load_log, long_log
-from hem.exposure.sums import ItemSums, item_sums, list_sums
-from hem.exposure.weights import Weights
+from hem.errors import InputError, setting
+from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, check_comparable
+from hem.exposure.fair import Target, fair_shares
+from hem.exposure.inequality import atkinson, gini, lorenz, theil
+from hem.exposure.inputs import Split, read_inputs
+from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, NOT_JUDGED, ExposureAudit
+from hem.exposure.sums import ListSums, in_catalogue, item_sums, list_sums, slices_of
+from hem.exposure.verdicts import judge
+from hem.exposure.weights import Weights, log_weights
 from hem.io.tables import first_few
 from hem.wording import count
-
-_FIGURES = ["score", "share", "fair_score", "fair_share", "appearances", "fair_appearances"]
 
 
 def audit_exposure(
@@ -28,14 +25,18 @@ def audit_exposure(
     items: Any = None,
     *,
     by: str | Sequence[str] | None = None,
+    split: Split = None,
+    owner: str | None = None,
+    per: str | None = None,
     intersections: bool = True,
     merit: str | None = None,
     target: Target | None = None,
     weights: Weights = "linear",
     top: int | None = None,
-    query: str | None = None,
+    query: str | Sequence[str] | None = None,
     item: str | None = None,
     rank: str | None = None,
+    relevance: str | None = None,
     encoding: str | None = None,
     uncertainty: bool = True,
     permutations: int | None = None,
@@ -48,23 +49,27 @@ def audit_exposure(
 
     Parameters
     ----------
-    log, items, weights, top, query, item, rank
+    log, items, split, weights, top, query, item, rank, relevance, encoding
         As for `attention_scores`. Without `items`, the catalogue is the items shown.
     by
         Columns of `items` that hold groups.
+    owner
+        The column of `items` that says whose they are, such as a song's artist. One owner's items
+        rise and fall together, so the test deals groups to whole owners. "" says that each item
+        stands alone. If it is not given and some column acts like one, the audit asks.
+    per
+        A column of the log, such as the day or the model. Each of its values is audited, and
+        p is adjusted for all of them.
     intersections
         With several attributes, audit their combinations too.
     merit
         A column of `items` to which fair shares are proportional. By default they are equal.
     target
         Fair shares of groups, as ``{"woman": 0.5}`` or ``{"gender": {"woman": 0.5}}``.
-    encoding
-        Of files that are not in UTF-8, UTF-16 or Windows-1252.
     uncertainty
-        False leaves out the intervals, NDKL and the test. The log is then summed without sorting,
-        which is many times faster.
+        False leaves out the intervals, NDKL and the test. A long log then needs no query.
     permutations
-        Shuffles for the test: by default 1999, and down to 199 for a large catalogue.
+        The fewest deals for the test: by default 1999, and down to 199 for a large catalogue.
 
     Examples
     --------
@@ -75,54 +80,75 @@ def audit_exposure(
     """
     if permutations is not None and permutations < 99:
         raise InputError(f"The test needs 99 permutations or more, not {permutations}.")
-    catalogue = optional_catalogue(items, by=by, merit=merit, item=item, encoding=encoding)
-    rows = long_log(*load_log(log, encoding), query=query, item=item, rank=rank)
-    sums = item_sums(rows, weights, top)
-    notes = (
-        list(catalogue.notes)
-        if catalogue
-        else ["With no catalogue, items never shown are left out."]
+    uncertainty = uncertainty and bool(by)
+    described = {"by": by, "split": split, "owner": owner, "merit": merit}
+    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance, "per": per}
+    rows, catalogue = read_inputs(
+        log, items, described, encoding=encoding, whole=uncertainty, **columns
     )
-    catalogue = catalogue or Catalogue(merged(sums.items).index, pd.DataFrame())
     check_comparable(catalogue)
+    table = log_weights(rows, weights, top)
+    slices = slices_of(rows, max(len(rows.ids), len(catalogue.ids)))
+    sums = item_sums(rows, table, slices)
+    shown = sums.appearances.any(axis=0)
+    if items is None:
+        catalogue = replace(catalogue, ids=catalogue.ids[shown])
+    places = catalogue.locate(rows.ids, rows.source)
+    score, seen = (in_catalogue(s, places, len(catalogue.ids)) for s in vars(sums).values())
+    if not (attended := score.any(axis=1)).all():
+        where = f' where {rows.per} is "{slices[attended.argmin()]}"' if per else ""
+        raise InputError(
+            f"No item of the catalogue gets any attention{where}. Check the ids and "
+            f"{setting('weights')}."
+        )
+    fair = fair_shares(catalogue, target)
+    lacking = (places < 0) & shown
+    unknown = {name: values[:, lacking] for name, values in vars(sums).items()}
 
-    places = catalogue.locate(sums.items.index, rows.source)
-    known, unknown = split_known(sums.items, catalogue, places)
-    if not known["score"].any():
-        raise InputError("The weights give no attention to any item in the catalogue. Change them.")
-    known = _with_fair_figures(known, fair_shares(catalogue, target))
-    notes += _row_notes(sums, unknown)
-
-    groups, attributes = pd.DataFrame({"attribute": []}, dtype="str"), pd.DataFrame()
+    attributes = list(catalogue.attributes)
+    if intersections and len(attributes) > 1:
+        crossed = catalogue.intersection()
+        attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
+    parts = [
+        [_by_group(attribute, *sliced, fair) for attribute in attributes]
+        for sliced in zip(score, seen, strict=True)
+    ]
+    groups, measures = _stacked(parts)
+    notes = [*catalogue.notes, *rows.notes]
     lists = None
-    if catalogue.groups.shape[1]:
-        crossed = catalogue.crossed() if intersections else catalogue.groups
-        parts = [_by_group(known, column) for _, column in crossed.items()]
-        groups = pd.concat([table for table, _ in parts], ignore_index=True)
-        attributes = pd.DataFrame([row for _, row in parts])
-        if uncertainty:
-            by_list = _list_sums(rows, sums, crossed, places)
-            lists = list_count(by_list[0])
-            notes += _list_notes(by_list[0], complete=unknown.empty)
-            pairs = [(summed, table) for summed, (table, _) in zip(by_list, parts, strict=True)]
-            attributes["ndkl"] = [mean_ndkl(s, t["fair_share"].to_numpy()) for s, t in pairs]
-            bounds = [share_intervals(s, t["score"].to_numpy()) for s, t in pairs]
-            groups["low"], groups["high"] = np.hstack(bounds)
-            test = _test(known, catalogue, crossed, permutations, random_state)
-            groups = _with_verdicts(groups, test)
-        groups = _with_unknown(groups, unknown)
+    if uncertainty:
+        by_list = list_sums(rows, table, slices, places, attributes, fair)
+        lists = int(by_list[0].lists.sum())
+        measures["ndkl"] = np.transpose([summed.ndkl for summed in by_list]).ravel()
+        groups = _with_intervals(groups, attributes, by_list)
+        groups = judge(groups, score, fair, catalogue, attributes, permutations, random_state)
+        notes += _list_notes(tied=rows.tied, late=int(by_list[0].late.sum()))
 
-    scores = known["score"]
-    listed = known.assign(known=True)
-    if len(unknown):
-        listed = pd.concat([listed, unknown.assign(known=False)])
+    listed = pd.DataFrame(_figures(score.sum(axis=0), seen.sum(axis=0), fair), catalogue.ids)
+    inequality = {measure.__name__: measure(listed["score"]) for measure in (gini, theil, atkinson)}
+    listed = listed.assign(known=True)
+    if lacking.any():
+        rest = pd.DataFrame({n: v.sum(axis=0) for n, v in unknown.items()}, rows.ids[lacking])
+        notes.append(_unknown_note(rest, listed["score"].sum()))
+        listed = pd.concat([listed, rest.assign(known=False)])
+        groups = _with_unknown(groups, unknown)
+    if cut := rows.rows - int(sums.appearances.sum()):
+        notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
+
+    label = None if rows.per is None else _free_name(rows.per)
+    each = pd.DataFrame({"score": score.sum(axis=1), "items_shown": (seen > 0).sum(axis=1)})
+    each["gini"] = list(map(gini, score)) if per else inequality["gini"]
     return ExposureAudit(
         items=listed.rename_axis("item").reset_index(),
-        groups=groups.reindex(columns=GROUP_COLUMNS),
-        attributes=attributes.reindex(columns=ATTRIBUTE_COLUMNS),
-        inequality={"gini": gini(scores), "theil": theil(scores), "atkinson": atkinson(scores)},
-        weights=sums.weights,
+        groups=_labelled(groups, GROUP_COLUMNS, label, slices),
+        attributes=_labelled(measures, ATTRIBUTE_COLUMNS, label, slices),
+        slices=_labelled(each.assign(slice=each.index), list(each), label, slices),
+        inequality=inequality,
+        weights=table,
         lists=lists,
+        per=label,
+        owner=None if catalogue.owner is None else str(catalogue.owner.name),
+        split=[attribute.name for attribute in catalogue.attributes if attribute.is_split],
         basis=_basis(merit, target),
         source=rows.source,
         notes=notes,
@@ -134,128 +160,97 @@ def _basis(merit: str | None, target: Target | None) -> str:
     return f"the target's for each group, and within a group {base}" if target else base
 
 
-def _with_fair_figures(sums: pd.DataFrame, fair: np.ndarray) -> pd.DataFrame:
-    score, slots = sums["score"].sum(), sums["appearances"].sum()
-    table = sums.assign(
-        share=sums["score"] / score,
-        fair_score=fair * score,
-        fair_share=fair,
-        fair_appearances=fair * slots,
-    )[_FIGURES]
-    return table.assign(shortfall=table["fair_score"] - table["score"])
-
-
-def _list_sums(
-    log: Log, sums: ItemSums, groups: pd.DataFrame, places: np.ndarray
-) -> list[pd.DataFrame]:
-    if "query" not in log.frame.collect_schema():
-        raise InputError(
-            f'{log.source} has no column "query" to say which rows form one list. '
-            "Name it with --query."
-        )
-    found = places[places >= 0]
-    codes = {
-        f"g{n}": column.cat.codes.to_numpy(np.int32)[found]
-        for n, (_, column) in enumerate(groups.items())
+def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> dict[str, np.ndarray]:
+    """Return what some items or groups get, beside what they are due."""
+    return {
+        "score": score,
+        "share": score / score.sum(),
+        "fair_score": fair * score.sum(),
+        "fair_share": fair,
+        "appearances": seen,
+        "fair_appearances": fair * seen.sum(),
+        "shortfall": fair * score.sum() - score,
     }
-    members = pd.DataFrame({"item": sums.items.index[places >= 0], "code": found, **codes})
-    by_list = list_sums(log, sums, members)
-    if by_list[0]["orphan"].any():
-        raise InputError(f"{log.source} has rows with a blank query. Fill them in, or delete them.")
-    return by_list
 
 
-def _by_group(items: pd.DataFrame, column: pd.Series) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _by_group(
+    attribute: Attribute, score: np.ndarray, seen: np.ndarray, fair: np.ndarray
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return an attribute's rows of the groups' table, and its row of the attributes' table."""
-    codes = column.cat.codes.to_numpy()
-    sums = {name: np.bincount(codes, values).astype(values.dtype) for name, values in items.items()}
-    sizes = np.bincount(codes)
-    names = {"attribute": column.name, "group": column.cat.categories, "verdict": NOT_JUDGED}
-    table = pd.DataFrame(
-        {**names, **sums, "items": sizes, "gap": sums["share"] - sums["fair_share"]}
-    )
-    between, within = theil_parts(items["score"], groups=codes)
+    figures = _figures(*map(attribute.totals, (score, seen, fair)))
+    sizes, share = attribute.totals(np.ones(len(score), int)), figures["share"]
+    names = {"attribute": attribute.name, "group": attribute.groups, "verdict": NOT_JUDGED}
+    table = pd.DataFrame({**names, **figures, "items": sizes, "gap": share - figures["fair_share"]})
+    between = max(share @ np.log(np.where(share > 0, share * len(score) / sizes, 1)), 0)
+    population, held = lorenz(share, sizes=sizes).to_numpy().T
     return table, {
-        "attribute": column.name,
+        "attribute": attribute.name,
         "theil_between": between,
-        "theil_within": within,
-        "gini_of_totals": gini(sums["score"]),
-        "gini_between": gini((sums["score"] / sizes)[codes]),
+        "theil_within": max(theil(score) - between, 0),
+        "gini_of_totals": gini(share),
+        "gini_between": max(1 - 2 * np.trapezoid(held, population), 0),
     }
 
 
-def _test(
-    items: pd.DataFrame,
-    catalogue: Catalogue,
-    groups: pd.DataFrame,
-    permutations: int | None,
-    random_state: int | None,
+def _stacked(parts: list[list[tuple[pd.DataFrame, dict]]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if not parts[0]:
+        empty = pd.DataFrame({"attribute": pd.Series(dtype="str"), "slice": pd.Series(dtype=int)})
+        return empty, empty
+    numbered = [(number, *part) for number, row in enumerate(parts) for part in row]
+    groups = pd.concat([table.assign(slice=n) for n, table, _ in numbered], ignore_index=True)
+    return groups, pd.DataFrame([row | {"slice": n} for n, _, row in numbered])
+
+
+def _with_intervals(
+    groups: pd.DataFrame, attributes: list[Attribute], by_list: list[ListSums]
 ) -> pd.DataFrame:
-    base, fair = base_shares(catalogue), items["fair_share"].to_numpy()
-    # A target makes items of different groups unlike by design. Its factor is taken out of their
-    # scores, so that they can change places, and a log that meets the target has no gap.
-    share = items["share"].to_numpy() * np.divide(base, fair, np.ones(len(base)), where=fair > 0)
-    share = (share / share.sum()).round(14)
-    standing = pd.Series(share).rank().to_numpy() - (len(share) + 1) / 2
-    return permutation_test(
-        share - base,
-        standing,
-        [column.cat.codes.to_numpy() for _, column in groups.items()],
-        strata=None if catalogue.merit is None else merit_strata(catalogue.merit),
-        permutations=permutations,
-        random_state=random_state,
+    ends = np.cumsum([len(attribute.groups) for attribute in attributes])
+    scores = np.hsplit(groups["score"].to_numpy().reshape(-1, ends[-1]), ends[:-1])
+    margin = np.hstack(list(map(ListSums.margins, by_list, scores))).ravel()
+    low, high = ((groups["share"] + sign * margin).clip(0, 1) for sign in (-1, 1))
+    return groups.assign(low=low, high=high)
+
+
+def _with_unknown(groups: pd.DataFrame, unknown: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Add a row after each attribute's groups, in the slices that show unknown items."""
+    last = groups[["slice", "attribute"]].drop_duplicates(keep="last")
+    sums = {name: values.sum(axis=1)[last["slice"]] for name, values in unknown.items()}
+    items = (unknown["appearances"] > 0).sum(axis=1)[last["slice"]]
+    rows = last.assign(group=UNKNOWN, verdict=NOT_JUDGED, items=items, **sums)[items > 0]
+    return pd.concat([groups, rows]).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _free_name(column: str) -> str:
+    return f"per {column}" if column in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS, "gini"] else column
+
+
+def _labelled(
+    table: pd.DataFrame, columns: list[str], label: str | None, slices: pd.Index
+) -> pd.DataFrame:
+    shown = table.reindex(columns=columns)
+    if label:
+        shown.insert(0, label, slices[table["slice"]])
+    return shown
+
+
+def _unknown_note(unknown: pd.DataFrame, known: float) -> str:
+    share = unknown["score"].sum() / (unknown["score"].sum() + known)
+    return (
+        f"The catalogue lacks {count(len(unknown), 'item')} of the log "
+        f"({first_few(unknown.index, 3)}), with {share:.1%} of the attention. "
+        f"They are reported as {UNKNOWN}, and the shares are of the rest."
     )
 
 
-def _with_verdicts(groups: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    # Within strata of merit the shuffled gaps need not centre on 0. A group is called short only
-    # if it is below both its fair share and what items of its merit get.
-    direction = np.sign(groups["gap"].round(9))
-    cases = {
-        "within chance": test["p"] > ALPHA,
-        "mixed": direction != test["side"],
-        "too little": direction < 0,
-    }
-    verdict = np.select(list(cases.values()), list(cases), "too much")
-    return groups.join(test).assign(verdict=verdict)
-
-
-def _with_unknown(groups: pd.DataFrame, unknown: pd.DataFrame) -> pd.DataFrame:
-    if unknown.empty:
-        return groups
-    row = {"group": UNKNOWN, "items": len(unknown), "verdict": NOT_JUDGED}
-    row |= {name: column.sum() for name, column in unknown.items()}
-    parts = [
-        part
-        for attribute, known in groups.groupby("attribute", sort=False)
-        for part in (known, pd.DataFrame([{"attribute": attribute, **row}]))
-    ]
-    return pd.concat(parts, ignore_index=True)
-
-
-def _row_notes(sums: ItemSums, unknown: pd.DataFrame) -> list[str]:
+def _list_notes(*, tied: bool, late: int) -> list[str]:
     notes = []
-    if len(unknown):
-        share = unknown["score"].sum() / sums.items["score"].sum()
-        notes.append(
-            f"The catalogue lacks {count(len(unknown), 'item')} of the log "
-            f"({first_few(unknown.index, 3)}), with {share:.1%} of the attention. "
-            f"They are reported as {UNKNOWN}, and the shares are of the rest."
-        )
-    if cut := sums.rows - int(sums.items["appearances"].sum()):
-        notes.append(f"Left out: {count(cut, 'row')} below place {len(sums.weights)}.")
-    return notes
-
-
-def _list_notes(sums: pd.DataFrame, *, complete: bool) -> list[str]:
-    notes = []
-    if sums["tied"].any():
+    if tied:
         notes.append(
             "Some lists have tied ranks, and each tied item gets its rank's weight. If one query "
-            "id stands for several lists, scores and intervals hold, but NDKL needs an id for each."
+            "id stands for several lists, scores and intervals hold, but NDKL needs them told "
+            f"apart: {setting('query')} takes several columns."
         )
-    # A list also seems to start late if its first item is unknown.
-    if complete and (late := int(sums["late"].sum())):
+    if late:
         notes.append(
             f"Nothing stands in first place in {count(late, 'list')}. "
             "Check that the ranks do not start at 0 in some lists and at 1 in others."

@@ -1,19 +1,16 @@
-"""The items that could be shown, with their groups and their merit."""
+"""The items that could be shown, with their groups, owners and merit."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import reduce
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from hem.errors import InputError
-from hem.groups import MISSING, intersect, merge_notes, tidy_groups
-from hem.io.numbers import as_numbers, place
-from hem.io.tables import DEFUSED, column_key, find_column, first_few, read_table
-from hem.wording import count
+from hem.io.ids import id_keys
+from hem.io.tables import first_few
 
 UNKNOWN = "(unknown)"
 """The category of items that the log shows and the catalogue lacks."""
@@ -22,19 +19,91 @@ MAX_GROUPS = 1000
 
 
 @dataclass(frozen=True)
+class Attribute:
+    """The groups of one column. An item in k groups belongs to each by 1 / k.
+
+    Items with the same groups share a `cell`, which is their row of `members`.
+    """
+
+    name: str
+    groups: pd.Index
+    cell: np.ndarray
+    members: sparse.csr_array
+
+    @classmethod
+    def of(cls, names: pd.Series) -> "Attribute":
+        """Build it from a row for each item and group, indexed by the item's place."""
+        codes, groups = pd.factorize(names, sort=True)
+        if names.index.is_unique:
+            return cls(str(names.name), groups, codes, sparse.eye_array(len(groups), format="csr"))
+        rows = sparse.csr_array((np.ones(len(codes), bool), (names.index, codes)))
+        sets = [part.tobytes() for part in np.split(rows.indices, rows.indptr[1:-1])]
+        cell, _ = pd.factorize(np.array(sets, object), sort=True)
+        members = rows[_examples(cell)]
+        shares = members / members.sum(axis=1)[:, None]
+        return cls(str(names.name), groups, cell, sparse.csr_array(shares))
+
+    @property
+    def is_split(self) -> bool:
+        """Whether any item has several groups."""
+        return self.members.nnz > self.members.shape[0]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Return each group's part of a value that every item has."""
+        totals = np.bincount(self.cell, values, self.members.shape[0]) @ self.members
+        return totals if self.is_split else totals.astype(values.dtype)
+
+    def crossed(self, other: "Attribute") -> "Attribute":
+        """Return the combinations with another attribute's groups that some item is in."""
+        cell, members = joint([self, other])
+        left, right = (
+            pd.DataFrame({"cell": part.row, "group": part.col, "share": part.data})
+            for part in (
+                members[:, : len(self.groups)].tocoo(),
+                members[:, len(self.groups) :].tocoo(),
+            )
+        )
+        pairs = left.merge(right, on="cell")
+        names = self.groups[pairs["group_x"]] + " × " + other.groups[pairs["group_y"]]
+        codes, groups = pd.factorize(names, sort=True)
+        shares = sparse.csr_array((pairs["share_x"] * pairs["share_y"], (pairs["cell"], codes)))
+        return Attribute(f"{self.name} × {other.name}", groups, cell, shares)
+
+
+def joint(attributes: Sequence[Attribute]) -> tuple[np.ndarray, sparse.csr_array]:
+    """Return each item's cell over all the attributes, and the cells' shares of all the groups."""
+    cell = attributes[0].cell
+    for attribute in attributes[1:]:
+        cell, _ = pd.factorize(cell * attribute.members.shape[0] + attribute.cell, sort=True)
+    examples = _examples(cell)
+    parts = [attribute.members[attribute.cell[examples]] for attribute in attributes]
+    return cell, sparse.hstack(parts, format="csr")
+
+
+def _examples(cell: np.ndarray) -> np.ndarray:
+    """Return an item of each cell."""
+    examples = np.empty(cell.max() + 1, int)
+    examples[cell] = np.arange(len(cell))
+    return examples
+
+
+@dataclass(frozen=True)
 class Catalogue:
-    """Items, with a categorical column of `groups` for each attribute."""
+    """Items and what is known of them. `others` has the columns that nothing uses."""
 
     ids: pd.Index
-    groups: pd.DataFrame
+    attributes: Sequence[Attribute] = ()
     merit: np.ndarray | None = None
+    owner: pd.Series | None = None
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
     source: str = "the items"
     notes: tuple[str, ...] = ()
 
     def locate(self, ids: pd.Index, log: str) -> np.ndarray:
         """Return each id's place in the catalogue, or −1."""
         if ids.dtype.kind in "iu" and self.ids.dtype.kind in "iu":
-            places = self.ids.get_indexer(ids)
+            own, places = self.ids.join(ids, how="right", return_indexers=True)[:2]
+            places = np.arange(len(own)) if places is None else places
         else:
             places = id_keys(self.ids).get_indexer(id_keys(ids))
         if (places < 0).all():
@@ -44,121 +113,24 @@ class Catalogue:
             )
         return places
 
-    def crossed(self) -> pd.DataFrame:
-        """Return the groups, and their intersection if there are several attributes."""
-        if self.groups.shape[1] < 2:
-            return self.groups
-        cells = intersect(self.groups, list(self.groups)).astype("category")
-        few = len(cells.cat.categories) <= MAX_GROUPS
-        return pd.concat([self.groups, cells], axis=1) if few else self.groups
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each item's cell, and each cell's share of every attribute's groups in turn."""
+        cell, members = joint(self.attributes)
+        return cell, members.toarray()
 
-
-def id_keys(ids: pd.Index) -> pd.Index:
-    """Return ids as the text by which they are matched: 7, 7.0 and " 7" agree, "007" differs."""
-    if ids.dtype.kind == "f" or ids.dtype == object:
-        ids = pd.Index(
-            [int(i) if isinstance(i, float) and i.is_integer() else i for i in ids], object
-        )
-    keys = ids.astype("str").str.strip().str.replace(DEFUSED, r"\1", regex=True)
-    keys = keys.str.replace(r"^([0-9]+)\.0$", r"\1", regex=True)  # As pandas saves a ragged column.
-    return keys if keys.str.isascii().all() else keys.str.normalize("NFC").str.replace("\xa0", " ")
-
-
-def read_catalogue(
-    items: Any,
-    *,
-    by: str | Sequence[str] | None = None,
-    merit: str | None = None,
-    item: str | None = None,
-    encoding: str | None = None,
-) -> Catalogue:
-    """Return the catalogue in a file, a frame or a plain list of ids.
-
-    The ids are in the column that `item` names, or in `item`, `item_id` or `id`, or in the index.
-    """
-    table = _table(items, encoding)
-    source = table.attrs.setdefault("source", "The table of items")
-    ids = _ids(table, item)
-    names = [by] if isinstance(by, str) else list(by or [])
-    groups, notes = {}, []
-    for attribute in dict.fromkeys(find_column(table, name) for name in names):
-        tidy, merged = tidy_groups(table[attribute].reset_index(drop=True))
-        groups[attribute] = tidy.astype("category")
-        notes += merge_notes(attribute, merged)
-        if len(blank := ids[tidy == MISSING]):
-            notes.append(
-                f"The {attribute} is blank for {count(len(blank), 'item')} "
-                f"({first_few(blank, 3)}). Such items form the group {MISSING}."
-            )
-    worth = None if merit is None else _merit(table, find_column(table, merit))
-    frame = pd.DataFrame(groups, index=range(len(ids)))
-    return Catalogue(ids, frame, worth, source.replace("The table", "the table"), tuple(notes))
+    def intersection(self) -> Attribute:
+        """Return the combinations of all the attributes."""
+        return reduce(Attribute.crossed, self.attributes)
 
 
 def check_comparable(catalogue: Catalogue) -> None:
     """Refuse an attribute with one group only, or with too many."""
-    for attribute, column in catalogue.groups.items():
-        names = column.cat.categories
-        where = f'Column "{attribute}" of {catalogue.source} has'
+    for attribute in catalogue.attributes:
+        names = attribute.groups
+        where = f'Column "{attribute.name}" of {catalogue.source} has'
         if len(names) == 1:
             raise InputError(f'{where} only one group, "{names[0]}". Choose one with two or more.')
         if len(names) > MAX_GROUPS:
             raise InputError(
                 f"{where} {len(names):,} groups; the limit is {MAX_GROUPS:,}. Merge some."
             )
-
-
-def _table(items: Any, encoding: str | None) -> pd.DataFrame:
-    if isinstance(items, str | os.PathLike):
-        return read_table(os.fspath(items), encoding=encoding)
-    if isinstance(items, pd.DataFrame):
-        return items.copy(deep=False)
-    frame = nw.from_native(items, pass_through=True)
-    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return frame.lazy().collect(backend="pyarrow").to_pandas()
-    return pd.DataFrame({"item": list(items)})
-
-
-def id_column(table: pd.DataFrame, chosen: str | None) -> str | None:
-    """Return the column that holds the items' ids, or None if the index does."""
-    columns = {column_key(name): name for name in table.columns}
-    for key in (column_key(chosen or "item"), "item", "itemid", "id"):
-        if key in columns:
-            return columns[key]
-    name = table.index.name
-    if name == "row" or (name is None and table.index.dtype.kind == "i"):
-        try:
-            find_column(table, chosen or "item")
-        except InputError as error:
-            raise InputError(f'{error} Call the column of ids "item".') from None
-    return None
-
-
-def _ids(table: pd.DataFrame, chosen: str | None) -> pd.Index:
-    if not len(table):
-        raise InputError(f"{table.attrs['source']} has no rows.")
-    column = id_column(table, chosen)
-    ids = pd.Index(table.index if column is None else table[column], name="item")
-    if ids.hasnans:
-        raise InputError(
-            f"{place(table, table.index[ids.isna()][0])}: the item is blank. Fill it in."
-        )
-    repeated = (ids if ids.dtype.kind in "iu" else id_keys(ids)).duplicated()
-    if repeated.any():
-        raise InputError(
-            f'{place(table, table.index[repeated][0])}: item "{ids[repeated][0]}" is listed twice. '
-            "Keep one row for each item."
-        )
-    return ids
-
-
-def _merit(table: pd.DataFrame, column: str) -> np.ndarray:
-    merit = as_numbers(table, column).to_numpy()
-    if (wrong := ~(merit >= 0)).any():
-        raise InputError(
-            f'{place(table, table.index[wrong][0])}: the merit in column "{column}" is blank or '
-            "negative. Give every item a merit of 0 or more."
-        )
-    if not merit.any():
-        raise InputError(f'The merit in column "{column}" is 0 for every item. Choose another.')
-    return merit

@@ -1,14 +1,15 @@
 """What share of the attention each item is due."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hem.errors import InputError, did_you_mean
-from hem.exposure.catalogue import Catalogue
+from hem.errors import InputError, did_you_mean, setting
+from hem.exposure.catalogue import Attribute, Catalogue, joint
 from hem.groups import MISSING, group_key
 from hem.io.tables import column_key, first_few
 
@@ -16,6 +17,7 @@ Target = Mapping[Any, Any]
 """Shares as {group: share}, or as {attribute: {group: share}}."""
 
 _ROUNDING = 0.011  # Lets 0.33 three times stand for thirds.
+_ROUNDS = 5000
 
 
 def base_shares(catalogue: Catalogue) -> np.ndarray:
@@ -27,25 +29,33 @@ def base_shares(catalogue: Catalogue) -> np.ndarray:
 def fair_shares(catalogue: Catalogue, target: Target | None) -> np.ndarray:
     """Return each item's fair share: the base shares, scaled until the groups meet the target.
 
-    Targets for several attributes are met together, by iterative proportional fitting.
+    Targets for several attributes are met together, by iterative proportional fitting. An item in
+    several groups is scaled by the geometric mean of their factors.
     """
     shares = base_shares(catalogue)
-    wanted = [
-        (catalogue.groups[attribute].cat.codes.to_numpy(), _complete(catalogue, attribute, named))
-        for attribute, named in _by_attribute(catalogue, target or {}).items()
-    ]
-    for _ in range(1000):
-        for codes, goal in wanted:
-            now = np.bincount(codes, shares)
-            shares = shares * (goal / np.where(now > 0, now, 1))[codes]
-        if all(np.abs(np.bincount(codes, shares) - goal).max() < 1e-10 for codes, goal in wanted):
-            return shares
+    named = _by_attribute(catalogue, target or {})
+    aimed = [attribute for attribute in catalogue.attributes if attribute.name in named]
+    if not aimed:
+        return shares
+    goals = [_complete(shares, attribute, named[attribute.name]) for attribute in aimed]
+    cell, members = joint(aimed)
+    ends = np.cumsum([0, *map(len, goals)])
+    parts = [members[:, start:end] for start, end in pairwise(ends)]
+    due = base = np.bincount(cell, shares)
+    for _ in range(_ROUNDS):
+        for part, goal in zip(parts, goals, strict=True):
+            now = due @ part
+            due = due * np.exp(
+                part @ np.log(np.divide(goal, now, np.ones(len(now)), where=now > 0))
+            )
+        if np.abs(due @ members - np.concatenate(goals)).max() < 1e-10:
+            return shares * (due / np.where(base > 0, base, 1))[cell]
     raise InputError("No shares of these items meet all the targets at once. Change or drop one.")
 
 
 def _by_attribute(catalogue: Catalogue, target: Target) -> dict[str, dict[str, float]]:
     """Return the named shares under the catalogue's own spelling of attributes and groups."""
-    groups = [(a, g) for a, column in catalogue.groups.items() for g in column.cat.categories]
+    groups = [(attribute.name, g) for attribute in catalogue.attributes for g in attribute.groups]
     found: dict[str, dict[str, float]] = {}
     for name, value in target.items():
         entries = value.items() if isinstance(value, Mapping) else [(name, value)]
@@ -63,7 +73,7 @@ def _by_attribute(catalogue: Catalogue, target: Target) -> dict[str, dict[str, f
                 names = [g for _, g in groups]
                 raise InputError(
                     f'The target names "{group}", which is no group of the attributes chosen with '
-                    f"--by ({first_few(names, 10)}).{did_you_mean(str(group), names)}"
+                    f"{setting('by')} ({first_few(names, 10)}).{did_you_mean(str(group), names)}"
                 )
             if not isinstance(share, Real) or not 0 < float(share) < 1:
                 raise InputError(
@@ -73,10 +83,9 @@ def _by_attribute(catalogue: Catalogue, target: Target) -> dict[str, dict[str, f
     return found
 
 
-def _complete(catalogue: Catalogue, attribute: str, named: dict[str, float]) -> np.ndarray:
+def _complete(shares: np.ndarray, attribute: Attribute, named: dict[str, float]) -> np.ndarray:
     """Return a share for every group. Those not named divide the rest by their base shares."""
-    column = catalogue.groups[attribute].cat
-    base = pd.Series(np.bincount(column.codes, base_shares(catalogue)), column.categories)
+    base = pd.Series(attribute.totals(shares), attribute.groups)
     goal = pd.Series(named).reindex(base.index)
     if (empty := goal.notna() & (base == 0)).any():
         raise InputError(
@@ -89,7 +98,7 @@ def _complete(catalogue: Catalogue, attribute: str, named: dict[str, float]) -> 
         goal = goal.fillna(rest * others / others.sum())
     elif others.sum() > 0 or abs(rest) > _ROUNDING:
         raise InputError(
-            f"The targets for {attribute} add up to {1 - rest:g}. They must add up to 1 over all "
+            f"The targets for {attribute.name} add up to {1 - rest:g}. They must add up to 1 over "
             f"its groups ({first_few(base.index[~aside], 10)}), or leave a rest for the others."
         )
     goal = goal.fillna(0) / goal.sum() * (1 - base[aside].sum())

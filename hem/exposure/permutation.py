@@ -1,13 +1,14 @@
 """Is a group's gap more than uneven popularity would give to any group of its size?"""
 
-from collections.abc import Iterator
+from math import isqrt
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 _STRATUM = 6
-_WORK = 40_000_000  # Items times shuffles, which keeps a test to about a second.
-_BATCH = 2**16
+_WORK = 200_000_000  # Values times deals, which keeps a test to about a second.
+_BLOCK = 2**14
 _FEWEST, _MOST = 199, 1999
 
 
@@ -20,75 +21,143 @@ def merit_strata(merit: np.ndarray) -> np.ndarray:
 def permutation_test(
     surplus: np.ndarray,
     standing: np.ndarray,
-    groups: list[np.ndarray],
+    cell: np.ndarray,
+    members: sparse.csr_array,
     *,
-    strata: np.ndarray | None = None,
+    merit: np.ndarray | None = None,
+    owner: np.ndarray | None = None,
     permutations: int | None = None,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
-    """Shuffle the items' attributes, all together and within strata, and compare.
+    """Deal the items' groups again at random, all attributes together, and compare.
 
     Parameters
     ----------
     surplus
-        Each item's share minus its fair share. A group's sum is its gap.
+        For each slice, each item's share minus its fair share. A group's sum is its gap.
     standing
-        Each item's rank by attention, centred. A group's sum says how its typical item fares.
-    groups
-        For each attribute, every item's group number.
+        Likewise each item's rank by attention, centred. Its sum says how the typical item fares.
+    cell, members
+        Each item's row of `members`, which has its share of every group.
+    merit
+        Groups change places only among items of like merit.
+    owner
+        A number for each item's owner. Groups are then dealt to whole owners, among those of like
+        size or merit, and again within any owner whose items differ.
 
     Returns
     -------
-    A row for each group: the range `chance_low` to `chance_high` that holds 95% of the shuffled
-    gaps, the `side` of them that the gap is on, and two-sided p-values for the gap (`p`) and
-    the standing (`p_typical`). Both are adjusted for all the groups by the smallest p of each
-    shuffle (Westfall and Young).
+    A row for each slice and group: the range `chance_low` to `chance_high` that holds 95% of the
+    dealt gaps, the `side` of them that the gap is on, and two-sided p-values for the gap (`p`)
+    and the standing (`p_typical`). Both are adjusted for all the rows by the smallest p of each
+    deal (Westfall and Young).
     """
-    size = len(surplus)
-    shuffles = permutations or int(np.clip(_WORK // size, _FEWEST, _MOST))
-    # In a fixed order, the shuffles and so the p-values do not depend on the order of the rows.
-    order = np.lexsort([*groups, surplus.round(12), *([] if strata is None else [strata])])
-    attributes = pd.DataFrame(np.stack(groups, axis=1)[order])
-    cell = attributes.groupby(list(attributes), sort=False).ngroup().to_numpy()
-    cells = attributes.drop_duplicates()
-
-    totals: list[list[np.ndarray]] = [[], []]
+    values = np.stack([surplus, standing], axis=2)
+    work = len(surplus) * (len(cell) + 100 * members.shape[1])
+    side = isqrt(permutations or int(np.clip(_WORK // work, _FEWEST, _MOST))) + 1
     rng = np.random.default_rng(random_state)
-    for dealt in _deals(cell, None if strata is None else strata[order], shuffles, rng):
-        keys = (dealt + len(cells) * np.arange(len(dealt))[:, None]).ravel()
-        for total, values in zip(totals, (surplus, standing), strict=True):
-            sums = np.bincount(keys, np.tile(values[order], len(dealt)))
-            total.append(sums.reshape(len(dealt), len(cells)))
-    by_cell = (pd.DataFrame(np.vstack(total).T, cells.index) for total in totals)
-    gaps, standings = (
-        np.vstack([table.groupby(codes).sum() for _, codes in cells.items()]).T.round(12)
-        for table in by_cell
-    )
-    low, high = np.quantile(gaps[1:], [0.025, 0.975], axis=0)
+    if owner is None:
+        strata = None if merit is None else merit_strata(merit)
+        sums = _dealt_sums(values, cell, members, strata, side, rng)
+    else:
+        sums = _dealt_to_owners(values, cell, members, merit, owner, side, rng)
+    gaps, standings = sums[..., 0].round(12), sums[..., 1].round(3)
+    low, middle, high = np.quantile(gaps[1:], [0.025, 0.5, 0.975], axis=0)
     tests = {"p": _adjusted(gaps), "p_typical": _adjusted(standings)}
-    side = np.sign(gaps[0] - np.median(gaps[1:], axis=0))
-    return pd.DataFrame({"chance_low": low, "chance_high": high, "side": side, **tests})
+    sides = np.sign(gaps[0] - middle)
+    return pd.DataFrame({"chance_low": low, "chance_high": high, "side": sides, **tests})
 
 
-def _deals(
-    cell: np.ndarray, strata: np.ndarray | None, shuffles: int, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Yield the items' cells as they are, and then shuffled, in batches with a row a deal."""
-    yield cell[None]
-    batch = max(_BATCH // len(cell), 1)
-    for done in range(0, shuffles, batch):
-        shape = min(batch, shuffles - done), len(cell)
-        if strata is None:
-            yield rng.permuted(np.broadcast_to(cell, shape), axis=1)
-        else:
-            yield cell[np.argsort(strata + rng.random(shape), axis=1)]
+def _dealt_to_owners(
+    values: np.ndarray,
+    cell: np.ndarray,
+    members: sparse.csr_array,
+    merit: np.ndarray | None,
+    owner: np.ndarray,
+    side: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A group's sum is a part between the owners plus a part within them, dealt separately."""
+    sizes = np.bincount(owner)
+    owned = sparse.csr_array((np.ones(len(owner)), (owner, np.arange(len(owner)))))
+    totals = np.stack([owned @ part for part in values])
+    mix = sparse.csr_array(owned @ members[cell] / sizes[:, None])
+    # An owner of many items has a larger gap by chance, and owners' sizes may differ by group.
+    due = sizes if merit is None else (owned @ merit).astype(np.float32)
+    sums = _dealt_sums(totals, np.arange(len(sizes)), mix, merit_strata(due), side, rng)
+
+    example = np.empty(len(sizes), int)
+    example[owner] = cell
+    rows = np.flatnonzero(np.isin(owner, owner[cell != example[owner]]))
+    if not len(rows):
+        return sums
+    within = values[:, rows] - (totals / sizes[:, None])[:, owner[rows]]
+    strata = owner[rows]
+    if merit is not None:
+        runs = pd.Series(merit[rows]).groupby(strata).rank().to_numpy(int) // _STRATUM
+        strata = strata * (runs.max() + 1) + runs
+    return sums + _dealt_sums(within, cell[rows], members, strata, side, rng)
+
+
+def _dealt_sums(
+    values: np.ndarray,
+    cell: np.ndarray,
+    members: sparse.csr_array,
+    strata: np.ndarray | None,
+    side: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the groups' sums for side² deals, of which the first is the real one.
+
+    Each of `side` orders of the groups meets each of `side` orders of the values, in one product
+    of matrices. Those deals are exchangeable and independent in pairs, so the test is as exact
+    and as precise as one with side² shuffles. A large catalogue is dealt within random blocks,
+    which is exact too and keeps the time linear.
+    """
+    slices, size, kinds = values.shape
+    groups = members.shape[1]
+    order = _random_order(values, (members @ np.sqrt(np.arange(groups) + np.pi))[cell], strata, rng)
+    sums = np.zeros((slices, side * groups, side * kinds))
+    for block in np.array_split(order, -(-size // _BLOCK)):
+        left, right = (_orders(block, strata, side, rng).T for _ in range(2))
+        dealt = members[cell[block].take(left).ravel()]
+        turn = np.repeat(np.tile(np.arange(side) * groups, len(block)), np.diff(dealt.indptr))
+        layout = (dealt.data, dealt.indices + turn, dealt.indptr[::side])
+        stacked = sparse.csc_array(layout, (side * groups, len(block)))
+        for total, part in zip(sums, values, strict=True):
+            total += stacked @ part[block].take(right, axis=0).reshape(len(block), -1)
+    by_deal = sums.reshape(slices, side, groups, side, kinds).transpose(1, 3, 0, 2, 4)
+    return by_deal.reshape(side * side, slices * groups, kinds)
+
+
+def _random_order(
+    values: np.ndarray, kinds: np.ndarray, strata: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Shuffle from an order that the content sets, so that the order of the rows cannot matter."""
+    scale = np.abs(values).max(axis=1) + 1e-9
+    mix = np.log(np.arange(scale.size) + np.e).reshape(scale.shape) / scale
+    key = kinds + np.einsum("snk,sk->n", values, mix)
+    if strata is None:
+        return rng.permutation(key.argsort())
+    order = rng.permutation((key + strata * np.euler_gamma).argsort())
+    return order[strata[order].argsort(kind="stable")]
+
+
+def _orders(
+    block: np.ndarray, strata: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the block's own order and then shuffled ones, a row each."""
+    own, shape = np.arange(len(block)), (count - 1, len(block))
+    if strata is None:
+        return np.vstack([own, rng.permuted(np.broadcast_to(own, shape), axis=1)])
+    return np.vstack([own, np.argsort(strata[block] + rng.random(shape), axis=1)])
 
 
 def _adjusted(statistics: np.ndarray) -> np.ndarray:
     """Return the adjusted p-value of the first row, the observed one, in each column."""
     table = pd.DataFrame(statistics)
     tail = np.minimum(table.rank(method="max"), table.rank(method="max", ascending=False))
-    # With many groups, many shuffles are the most extreme for one of them. Distance breaks the tie.
-    distance = ((table - table.mean()).abs() / (table.std() + 1e-12)).round(6)
-    surprise = (distance / (1 + distance) - tail).to_numpy()
+    # With many groups, many deals are the most extreme for one of them. Distance breaks the tie.
+    distance = (np.abs(statistics - statistics.mean(0)) / (statistics.std(0) + 1e-12)).round(6)
+    surprise = distance / (1 + distance) - tail.to_numpy()
     return (surprise.max(axis=1)[:, None] >= surprise[0]).mean(axis=0)

@@ -17,11 +17,18 @@ def points(gap: float) -> str:
     return "–" if pd.isna(gap) else signed(100 * gap, 1)
 
 
+def _names(rows: pd.DataFrame) -> list[str]:
+    """Return the columns that say what a row is of: the item, or any slice and the group."""
+    return list(rows.loc[:, :"group"]) if "group" in rows else ["item"]
+
+
 def dues_table(rows: pd.DataFrame) -> pd.DataFrame:
     """Return what each item or group gets, beside what it is due."""
-    names = [column for column in ("item", "attribute", "group") if column in rows]
-    table = rows[[*names, *["items"] * ("items" in rows), *_DUES]]
-    whole = [c for c in _DUES if (table[c].dropna() % 1 == 0).all() or table[c].abs().mean() > 100]
+    names, figures = _names(rows), [*["items"] * ("items" in rows), *_DUES]
+    table = rows[[*names, *figures]]
+    whole = [
+        c for c in figures if (table[c].dropna() % 1 == 0).all() or table[c].abs().mean() > 100
+    ]
     table = table.round(dict.fromkeys(whole, 0))
     table = table.astype(dict.fromkeys(names, "str") | dict.fromkeys(whole, "Int64"))
     return table.rename(columns=lambda name: name.replace("_", " "))
@@ -29,10 +36,9 @@ def dues_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 def verdict_table(groups: pd.DataFrame) -> pd.DataFrame:
     """Return each group's share with both kinds of uncertainty. Gaps are in percentage points."""
+    judged = groups.dropna(subset="fair_share").reset_index(drop=True)
     rows = [
         {
-            "attribute": row.attribute,
-            "group": row.group,
             "share": percent(row.share),
             "95% interval": "–" if pd.isna(row.low) else f"{row.low:.1%} to {row.high:.1%}",
             "fair": percent(row.fair_share),
@@ -41,9 +47,9 @@ def verdict_table(groups: pd.DataFrame) -> pd.DataFrame:
             "p": cell_text(row.p) if row.p >= 0.001 else "<0.001",
             "verdict": row.verdict,
         }
-        for row in groups.dropna(subset="fair_share").itertuples()
+        for row in judged.itertuples()
     ]
-    return pd.DataFrame(rows)
+    return judged[_names(groups)].astype("str").join(pd.DataFrame(rows))
 
 
 def attribute_table(attributes: pd.DataFrame) -> pd.DataFrame:
@@ -56,9 +62,3 @@ def attribute_table(attributes: pd.DataFrame) -> pd.DataFrame:
         "gini_between": "Gini between",
     }
     return attributes.rename(columns=headers)
-
-
-def change_table(groups: pd.DataFrame) -> pd.DataFrame:
-    """Return each group's share before and after re-ranking."""
-    shares = groups[["fair_share", "before", "after"]].map("{:.2%}".format)
-    return groups[["attribute", "group"]].join(shares.rename(columns={"fair_share": "fair"}))

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from html import escape
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hem.exposure.inequality import lorenz
 from hem.exposure.readable import dues_table, points, verdict_table
-from hem.wording import count
+from hem.wording import Sentences, count, listing
 
 ALPHA = 0.05
 NOT_JUDGED = "not judged"
@@ -43,12 +45,19 @@ class ExposureAudit:
     attributes
         For each attribute: the lists' mean NDKL, Theil's two parts, Gini of the groups' totals,
         and Gini of the items if each had its group's mean score.
+    slices
+        The whole `score`, the number of `items_shown` and their `gini`, for each value of `per`.
     inequality
         Gini, Theil and Atkinson over the catalogue's items.
     weights
         The weight of each position.
     lists
         The number of lists with an item of the catalogue. Counted only for the groups' uncertainty.
+    per
+        The log's column that was sliced by, if any. It opens `groups`, `attributes` and `slices`,
+        while `items` and `inequality` are of the whole log.
+    owner, split
+        The column of owners, and the attributes in which an item can have several groups.
     basis
         What the fair shares are, in words.
     source
@@ -60,9 +69,13 @@ class ExposureAudit:
     items: pd.DataFrame
     groups: pd.DataFrame
     attributes: pd.DataFrame
+    slices: pd.DataFrame
     inequality: dict[str, float]
     weights: np.ndarray
     lists: int | None
+    per: str | None
+    owner: str | None
+    split: list[str]
     basis: str
     source: str
     notes: list[str]
@@ -88,7 +101,7 @@ class ExposureAudit:
         """The rows of `groups` that have a fair share."""
         return self.groups[self.groups["fair_share"].notna()]
 
-    def summary(self) -> list[str]:
+    def summary(self) -> Sentences:
         """Return the findings as plain sentences."""
         scores = self.known["score"]
         top = -(-len(scores) // 10)
@@ -100,20 +113,24 @@ class ExposureAudit:
             f"(Gini {self.inequality['gini']:.3f}).",
             f"Fair shares are {self.basis}.",
         ]
-        return sentences + (self.findings() if self.lists else [])
+        if self.split:
+            sentences.append(
+                f"An item with several groups of {listing(self.split)} shares its attention "
+                "equally among them."
+            )
+        if self.lists and self.owner:
+            sentences.append(f"The test takes the items of one {self.owner} together.")
+        return Sentences(sentences + (self.findings() if self.lists else []))
 
-    def findings(self) -> list[str]:
+    def findings(self) -> Sentences:
         """Return the verdict on the groups as plain sentences."""
-        groups = self.judged.sort_values("gap", kind="stable")
-        found = self.found
+        groups = self._placed(self.judged).sort_values("gap", kind="stable")
+        found = self._placed(self.found)
         if len(found):
-            named = [
-                f"{row.verdict.capitalize()} attention: {_standing(row)}, a gap that uneven "
-                f"popularity does not explain (p = {row.p:.2g})."
-                for row in found.head(_NAMED).itertuples()
-            ]
-            rest = len(found) - _NAMED
-            return named + [f"The table marks {count(rest, 'more group')}."] * (rest > 0)
+            kinds = found.groupby(["attribute", "group", "verdict"], sort=False)
+            named = [self._finding(rows) for _, rows in islice(kinds, _NAMED)]
+            rest = kinds.ngroups - _NAMED
+            return Sentences(named + [f"The table marks {count(rest, 'more group')}."] * (rest > 0))
         worst = next(groups.itertuples())
         if worst.gap > -5e-4:
             sentences = ["Every group gets its fair share, to within 0.05 percentage points."]
@@ -124,24 +141,61 @@ class ExposureAudit:
                 f"gap of {points(worst.chance_low)} to {points(worst.chance_high)} "
                 "percentage points, so a bias of that size could go unseen.",
             ]
+        peers = "owners of like size or merit" if self.owner else "items of like merit"
         sentences += [
-            f"Mixed: {_standing(row)}, but items of like merit get "
+            f"Mixed: {_standing(row)}, but {peers} get "
             f"{'more' if row.gap < (row.chance_low + row.chance_high) / 2 else 'less'} "
             f"(p = {row.p:.2g})."
             for row in groups[groups["verdict"] == "mixed"].head(_NAMED).itertuples()
         ]
         typical = groups[groups["p_typical"] <= _ASIDE].sort_values("p_typical", kind="stable")
-        return sentences + [
+        sentences += [
             f"Totals can hide the typical item: ranked by attention, the items of {_name(row)} "
-            f"do differ from the others (p = {row.p_typical:.2g})."
+            f"do differ from the others{row.where} (p = {row.p_typical:.2g})."
             for row in typical.head(1).itertuples()
         ]
+        return Sentences(sentences)
+
+    def _placed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add the words that say which slice a row is of."""
+        where = f" where {self.per} is " + rows[self.per].astype("str") if self.per else ""
+        return rows[GROUP_COLUMNS].assign(where=where)
+
+    def _finding(self, rows: pd.DataFrame) -> str:
+        row = next(rows.sort_values("gap", key=abs, ascending=False, kind="stable").itertuples())
+        often = f" for {len(rows):,} of {len(self.slices):,} values of {self.per}" * bool(self.per)
+        return (
+            f"{row.verdict.capitalize()} attention{often}: {_standing(row)}, a gap that uneven "
+            f"popularity does not explain (p = {row.p:.2g})."
+        )
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each group's gap with its uncertainty, or without that a Lorenz curve."""
-        from hem.plots.exposure import plot_gaps, plot_lorenz
+        """Draw each group's gap with its uncertainty, over the slices if there are any.
 
-        return (plot_gaps if self.lists else plot_lorenz)(self, ax=ax)
+        An audit without groups, or without their uncertainty, draws a Lorenz curve.
+        """
+        from hem.plots.exposure import plot_gaps, plot_slices
+
+        if self.per and len(self.groups):
+            return plot_slices(self.judged, self.per, ax=ax)
+        return plot_gaps(self.judged, ax=ax) if self.lists else self.plot_lorenz(ax)
+
+    def plot_lorenz(self, ax: Any = None) -> Any:
+        """Draw the Lorenz curve of the items, and of each attribute's groups by their size."""
+        from hem.plots.exposure import plot_lorenz
+
+        curves = {"single items": lorenz(self.known["score"])}
+        for attribute, rows in self.judged.groupby("attribute", sort=False):
+            if " × " not in attribute:
+                groups = rows.groupby("group").agg({"score": "sum", "items": "first"})
+                curves[f"by {attribute}"] = lorenz(groups["score"], sizes=groups["items"])
+        return plot_lorenz(curves, ax=ax)
+
+    def plot_scores(self, ax: Any = None) -> Any:
+        """Draw each item's score, from the highest down, against its fair score."""
+        from hem.plots.exposure import plot_scores
+
+        return plot_scores(self.known, ax=ax)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary() + self.notes)
@@ -162,4 +216,4 @@ def _name(row: Any) -> str:
 
 
 def _standing(row: Any) -> str:
-    return f"{_name(row)} gets {row.share:.1%} against a fair {row.fair_share:.1%}"
+    return f"{_name(row)} gets {row.share:.1%} against a fair {row.fair_share:.1%}{row.where}"

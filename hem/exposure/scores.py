@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hem.errors import InputError
-from hem.exposure.catalogue import UNKNOWN, Catalogue, id_keys, read_catalogue
-from hem.exposure.shapes import load_log, long_log
-from hem.exposure.sums import item_sums
-from hem.exposure.weights import Weights
-from hem.groups import intersect
+from hem.exposure.catalogue import UNKNOWN
+from hem.exposure.inputs import Split, read_inputs
+from hem.exposure.sums import in_catalogue, item_sums, slices_of
+from hem.exposure.weights import Weights, log_weights
 
 
 def attention_scores(
@@ -19,11 +16,14 @@ def attention_scores(
     items: Any = None,
     *,
     by: str | Sequence[str] | None = None,
+    split: Split = None,
     weights: Weights = "linear",
     top: int | None = None,
-    query: str | None = None,
+    query: str | Sequence[str] | None = None,
     item: str | None = None,
     rank: str | None = None,
+    relevance: str | None = None,
+    encoding: str | None = None,
 ) -> pd.Series:
     """Return each item's score: the sum of N − p over its appearances, at position p from 0.
 
@@ -33,19 +33,27 @@ def attention_scores(
     Parameters
     ----------
     log
-        A pandas, Polars, DuckDB or Spark frame, or a path or glob: long, wide or with lists.
+        A path or glob, or a pandas, Polars, Arrow, DuckDB or Spark frame: long, wide or with
+        lists. Or an array of ids with a row for each list, alone or in a tuple with their scores.
     items
         The catalogue: a frame, a path or a list of ids. Items never shown then score 0, and items
         that it lacks come last.
     by
         A column of `items`, for the score of each of its groups, or several, for their
         intersections. Items that the catalogue lacks form the group "(unknown)".
+    split
+        What stands between an item's several groups, such as "|", or a dict of that by column.
+        They share its attention equally. A column of lists needs none.
     weights
         "linear", "logarithmic", "geometric", "uniform", or your own: see `position_weights`.
     top
         N, by default the deepest position in the log. Rows below it are left out.
     query, item, rank
-        The log's columns, where they have other names.
+        The log's columns, where they have other names. Several can make up the query.
+    relevance
+        The score to rank by, in a log without ranks. Write "-distance" if less is better.
+    encoding
+        Of text files that are not in UTF-8.
 
     Examples
     --------
@@ -56,49 +64,22 @@ def attention_scores(
     >>> attention_scores(log, items, by="label").to_dict()
     {'x': 4.0, 'y': 2.0}
     """
-    catalogue = optional_catalogue(items, by=by, item=item)
-    rows = long_log(*load_log(log), query=query, item=item, rank=rank)
-    shown = item_sums(rows, weights, top).items
-    if catalogue is None:
-        return merged(shown)["score"]
-    known, unknown = split_known(shown, catalogue, catalogue.locate(shown.index, rows.source))
-    if not catalogue.groups.shape[1]:
-        return pd.concat([known["score"], unknown["score"]]) if len(unknown) else known["score"]
-    groups = intersect(catalogue.groups, list(catalogue.groups))
-    scores = known["score"].reset_index(drop=True).groupby(groups).sum()
+    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
+    described = {"by": by, "split": split}
+    rows, catalogue = read_inputs(log, items, described, encoding=encoding, whole=False, **columns)
+    sums = item_sums(rows, log_weights(rows, weights, top), slices_of(rows, 1))
+    places, shown = catalogue.locate(rows.ids, rows.source), sums.appearances[0] > 0
+    known = in_catalogue(sums.score, places, len(catalogue.ids))[0]
+    unknown = pd.Series(sums.score[0], rows.ids.rename("item"), name="score")[(places < 0) & shown]
+    if not catalogue.attributes:
+        scores = pd.Series(known, catalogue.ids, name="score")
+        if items is None:
+            return scores[shown]
+        return pd.concat([scores, unknown]) if len(unknown) else scores
+    attribute = catalogue.intersection()
+    scores = pd.Series(
+        attribute.totals(known), attribute.groups.rename(attribute.name), name="score"
+    )
     if len(unknown):
-        scores[UNKNOWN] = scores.get(UNKNOWN, 0) + unknown["score"].sum()
+        scores[UNKNOWN] = scores.get(UNKNOWN, 0) + unknown.sum()
     return scores
-
-
-def optional_catalogue(items: Any, **options: Any) -> Catalogue | None:
-    """Return the catalogue, or None if there is none and nothing asks for one."""
-    if items is not None:
-        return read_catalogue(items, **options)
-    if options.get("by") or options.get("merit"):
-        raise InputError(
-            "Groups and merit are columns of the items. Give their table with --items."
-        )
-    return None
-
-
-def merged(shown: pd.DataFrame) -> pd.DataFrame:
-    """Return the sums in the order of their ids, with two spellings of one id added up."""
-    if shown.index.dtype.kind in "iu":
-        return shown.sort_index()
-    keys = id_keys(shown.index)
-    if shown.index.inferred_type in ("integer", "floating", "mixed-integer-float"):
-        return shown.set_axis(pd.to_numeric(keys).rename("item")).sort_index()
-    return shown.groupby(keys.rename("item")).sum()
-
-
-def split_known(
-    shown: pd.DataFrame, catalogue: Catalogue, places: np.ndarray
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the sums of every item in the catalogue, zeros too, and those of the other items."""
-    found = places >= 0
-    sums = {
-        name: np.bincount(places[found], column[found], len(catalogue.ids)).astype(column.dtype)
-        for name, column in shown.items()
-    }
-    return pd.DataFrame(sums, index=catalogue.ids), merged(shown[~found])

@@ -1,156 +1,200 @@
-"""The aggregation, written once for every engine. Only sums come back from it."""
+"""The aggregation: one pass over a log, from which only sums come back."""
 
-from concurrent.futures import ThreadPoolExecutor
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from math import log as ln
+from typing import TYPE_CHECKING
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hem.errors import InputError
-from hem.exposure.engines import Frame, attach, collect, whole_lists
-from hem.exposure.shapes import Log
-from hem.exposure.weights import MAX_LENGTH, Weights, list_length, position_weights, positions_of
+from hem.exposure.catalogue import Attribute
+
+if TYPE_CHECKING:
+    from hem.io.logs import Lists, Log
+
+MAX_SLICES = 1000
+MAX_SLICED_ITEMS = 50_000_000
 
 _BLOCK = 2**16  # Rows at a time, so that they stay in the processor's cache.
+_COMPILED_FROM = 50_000  # For fewer rows, Python is done before numba has loaded.
 
 
 @dataclass(frozen=True)
 class ItemSums:
-    """Each item's `score` and `appearances`, and the `position` and `weight` of each rank."""
+    """The `score` and `appearances` of each of the log's items (columns) in each slice (rows)."""
 
-    items: pd.DataFrame
-    ranks: pd.DataFrame
-    weights: np.ndarray
-    rows: int
+    score: np.ndarray
+    appearances: np.ndarray
 
 
-def item_sums(log: Log, weights: Weights, top: int | None) -> ItemSums:
-    """Add up the weight of every row by item. Rows below the first `top` places are left out."""
-    if log.frame.implementation.is_pandas():
-        return _item_sums_in_memory(log.frame.to_native(), log.source, weights, top)
-    counts = collect(log.frame.group_by("rank").agg(rows=nw.len()), log.source)
-    numbers = pd.to_numeric(counts["rank"], errors="coerce")
-    if (text := counts["rank"][numbers.isna()].dropna()).size:
-        raise InputError(f'{log.source} has the rank "{text.iloc[0]}", which is not a number.')
-    ranks, table = _rank_table(counts["rank"], numbers.to_numpy(float), log.source, weights, top)
-    by_item = attach(log.frame, ranks, "rank").group_by("item")
-    items = collect(by_item.agg(score=nw.col("weight").sum(), appearances=nw.len()), log.source)
-    if items["item"].hasnans:
-        raise InputError(f"{log.source} has rows with a blank item. Fill them in, or delete them.")
-    items = items.astype({"appearances": np.int64}).set_index("item")
-    return ItemSums(items, ranks, table, int(counts["rows"].sum()))
+@dataclass(frozen=True)
+class ListSums:
+    """For one attribute, with a row for each slice.
 
-
-def _rank_table(
-    ranks: pd.Series, numbers: np.ndarray, source: str, weights: Weights, top: int | None
-) -> tuple[pd.DataFrame, np.ndarray]:
-    positions = positions_of(numbers, source)
-    table = position_weights(weights, list_length(positions, top))
-    lookup = pd.DataFrame({"rank": ranks, "position": positions})[positions < len(table)]
-    return lookup.assign(weight=table[lookup["position"]]).reset_index(drop=True), table
-
-
-def _item_sums_in_memory(
-    log: pd.DataFrame, source: str, weights: Weights, top: int | None
-) -> ItemSums:
-    """The same sums for pandas, by direct addressing: its joins cost five times more."""
-    numbers = log["rank"].to_numpy()
-    if numbers.dtype.kind == "f" or not len(numbers):
-        positions_of(numbers, source)
-    ends = np.array([numbers.min(), numbers.max()])
-    if ends[0] < 0 or ends[1] > MAX_LENGTH:
-        positions_of(ends, source)
-    numbers = numbers.astype(np.intp, copy=False)
-    every = np.arange(int(ends[0]), int(ends[1]) + 1)
-    ranks, table = _rank_table(pd.Series(every), every, source, weights, top)
-    codes, ids = _codes(log["item"])
-    # The real part adds up the score and the imaginary part counts, so one pass does both.
-    worth = np.zeros(every[-1] + 1, complex)
-    worth[ranks["rank"]] = ranks["weight"] + 1j
-    totals = np.zeros(len(ids), complex)
-    for start in range(0, len(codes), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        np.add.at(totals, codes[block], worth.take(numbers[block]))
-    columns = {"score": totals.real, "appearances": totals.imag.astype(np.int64)}
-    items = pd.DataFrame(columns, index=ids.rename("item"))
-    return ItemSums(items[totals.imag > 0], ranks, table, len(log))
-
-
-def _codes(items: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    if isinstance(items.dtype, pd.CategoricalDtype):
-        return items.cat.codes.to_numpy(), items.cat.categories
-    if items.dtype.kind == "i":
-        values = items.to_numpy(np.int64)
-        # Read as unsigned, a negative id is huge, so one pass checks both ends.
-        if (largest := int(values.view(np.uint64).max())) <= len(values):
-            return values, pd.RangeIndex(largest + 1)
-    if items.dtype == "str":
-        encoded = _encoded(pa.chunked_array(items))
-        return encoded.indices.to_numpy(), pd.Index(encoded.dictionary.to_pandas())
-    return pd.factorize(items)
-
-
-def _encoded(ids: pa.ChunkedArray) -> pa.DictionaryArray:
-    """Hashing text is most of the work, so each core takes a part."""
-    step = max(-(-len(ids) // pa.cpu_count()), _BLOCK)
-    parts = [ids.slice(start, step) for start in range(0, len(ids), step)]
-    with ThreadPoolExecutor() as pool:
-        encoded = list(pool.map(pa.ChunkedArray.dictionary_encode, parts))
-    return pa.chunked_array([chunk for part in encoded for chunk in part.chunks]).combine_chunks()
-
-
-def list_sums(log: Log, sums: ItemSums, members: pd.DataFrame) -> list[pd.DataFrame]:
-    """Return, for each attribute, the sums over lists that the intervals and NDKL need.
-
-    Parameters
-    ----------
-    members
-        The log's `item` ids that are in the catalogue, with their place `code` in it, and then a
-        column of group numbers for each attribute.
-
-    Returns
-    -------
-    Frames with a row for each `group`, list `size` and `place` in the list (from 1). With s the
-    score of a group in a list and t the list's whole score, `square` adds up to Σ s², and
-    `cross` to Σ s·t. A row that is its group's m-th in a list adds m ln m − (m − 1) ln(m − 1) to
-    `entropy`. The rest count faults: rows that ties push above their place (`tied`), lists that
-    start below the top (`late`), and rows without a query (`orphan`).
+    With s the score of a group in a list and t the list's whole score, `square` is Σ s² and
+    `cross` is Σ s·t, for each group. `lists` counts those with an item of the catalogue, `ndkl`
+    is their mean, and `late` counts those with nothing in first place.
     """
-    attributes = [column for column in members if column not in ("item", "code")]
-    found: dict[str, list[pd.DataFrame]] = {attribute: [] for attribute in attributes}
-    stride = int(members["code"].max()) + 1
-    for piece in whole_lists(log.frame, sums.rows, log.source):
-        rows = attach(attach(piece, sums.ranks, "rank"), members, "item")
-        # Tied items stand in the catalogue's order, so that the order of the rows cannot matter.
-        rows = rows.with_columns(order=nw.col("position") * stride + nw.col("code")).with_columns(
-            # Not a count of `order` itself, which narwhals would overwrite before pandas sorts.
-            place=nw.col("weight").cum_count().over("query", order_by="order"),
-            size=nw.len().over("query"),
-            total=nw.col("weight").sum().over("query"),
+
+    square: np.ndarray
+    cross: np.ndarray
+    lists: np.ndarray
+    ndkl: np.ndarray
+    late: np.ndarray
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """Return half the 95% interval of each group's share, with each list as one cluster.
+
+        A share r = Σ s / Σ t is a ratio of sums over the n lists, so its variance is
+        n / (n − 1) · Σ (s − r t)² / (Σ t)². It is undefined for a single list, and for a group
+        with none or all of the attention.
+        """
+        from scipy.special import stdtrit
+
+        total, lists = scores.sum(axis=1, keepdims=True), self.lists[:, None]
+        share = scores / total
+        spread = self.square - 2 * share * self.cross + share**2 * self.cross.sum(axis=1)[:, None]
+        error = np.sqrt(np.maximum(spread, 0) * lists / np.maximum(lists - 1, 1)) / total
+        return np.where((share > 0) & (share < 1), stdtrit(lists - 1, 0.975) * error, np.nan)
+
+
+def slices_of(log: Log, items: int) -> pd.Index:
+    """Return the values of the log's `per` column in order, or one blank if it has none."""
+    if log.per is None:
+        return pd.Index([""])
+    found = pd.concat(lists.heads(log.per).unique().to_pandas() for lists in log)
+    values = pd.Index(np.asarray(found.drop_duplicates()), name=log.per)
+    if len(values) > min(MAX_SLICES, MAX_SLICED_ITEMS // items):
+        raise InputError(
+            f'Column "{log.per}" of {log.source} has {len(values):,} values. With {items:,} items '
+            f"the limit is {min(MAX_SLICES, MAX_SLICED_ITEMS // items):,}. Use a coarser one."
         )
-        for attribute in attributes:
-            found[attribute].append(collect(_group_sums(rows, attribute), log.source))
-    keys = ["group", "size", "place"]
-    return [
-        pd.concat(parts).astype(float).groupby(keys).sum().reset_index() for parts in found.values()
-    ]
+    numbers = pd.to_numeric(values.astype("str"), errors="coerce")
+    return values.sort_values() if numbers.hasnans else values[numbers.argsort()]
 
 
-def _group_sums(rows: Frame, attribute: str) -> Frame:
-    weight, turn = nw.col("weight"), nw.col("turn").cast(nw.Float64)
-    rows = rows.with_columns(
-        turn=weight.cum_count().over("query", attribute, order_by="place"),
-        so_far=weight.cum_sum().over("query", attribute, order_by="place"),
-    )
-    terms = {
-        "square": weight * (2 * nw.col("so_far") - weight),
-        "cross": weight * nw.col("total"),
-        "entropy": turn * turn.log() - (turn - 1) * (turn - 1).clip(1.0).log(),
-        "tied": (nw.col("position") + 1 < nw.col("place")).cast(nw.Int32),
-        "late": ((nw.col("position") > 0) & (nw.col("place") == 1)).cast(nw.Int32),
-        "orphan": nw.col("query").is_null().cast(nw.Int32),
-    }
-    rows = rows.select("size", "place", group=nw.col(attribute), **terms)
-    return rows.group_by("group", "size", "place").agg(nw.col(*terms).sum(), rows=nw.len())
+def _slice_numbers(lists: Lists, slices: pd.Index) -> np.ndarray:
+    if lists.log.per is None:
+        return np.zeros(len(lists.starts) - 1, np.intp)
+    return slices.get_indexer(np.asarray(lists.heads(lists.log.per).to_pandas()))
+
+
+def item_sums(log: Log, weights: np.ndarray, slices: pd.Index) -> ItemSums:
+    """Add up the weight of every row by item. Rows below the last weight are left out."""
+    # The real part adds up the score and the imaginary part counts, so one pass does both.
+    worth = np.append(weights + 1j, np.zeros(log.depth))
+    totals = np.zeros(len(slices) * len(log.ids), complex)
+    for lists in log:
+        keys = lists.item
+        if log.per is not None:
+            keys = keys + np.repeat(_slice_numbers(lists, slices), np.diff(lists.starts)) * len(
+                log.ids
+            )
+        for start in range(0, len(keys), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            np.add.at(totals, keys[block], worth.take(lists.position[block]))
+    totals = totals.reshape(len(slices), -1)
+    return ItemSums(totals.real, totals.imag.astype(np.int64))
+
+
+def in_catalogue(sums: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
+    """Return sums by the log's items as sums by the catalogue's, with 0 for those never shown."""
+    listed = np.zeros((len(sums), size), sums.dtype)
+    listed[:, places[places >= 0]] = sums[:, places >= 0]
+    return listed
+
+
+def list_sums(
+    log: Log,
+    weights: np.ndarray,
+    slices: pd.Index,
+    places: np.ndarray,
+    attributes: Sequence[Attribute],
+    fair: np.ndarray,
+) -> list[ListSums]:
+    """Return what the intervals and NDKL need. `places` has each id's place in the catalogue."""
+    add = _compiled() if log.rows * len(attributes) >= _COMPILED_FROM else _add_lists
+    k = np.arange(1, log.longest + 1)
+    tables = (weights, 1 / np.log2(k + 1), np.log(k))
+    jobs = []
+    for attribute in attributes:
+        members = attribute.members
+        with np.errstate(divide="ignore"):
+            log_target = np.log(attribute.totals(fair))
+        cell = np.where(places >= 0, attribute.cell[places], -1).astype(np.int32)
+        groups = (members.indptr.astype(int), members.indices.astype(int), members.data)
+        sums = np.zeros((2, len(slices), len(log_target))), np.zeros((3, len(slices)))
+        jobs.append((cell, (*groups, log_target), sums))
+    for lists in log:
+        where = _slice_numbers(lists, slices)
+        for cell, groups, sums in jobs:
+            add(lists.starts, where, cell.take(lists.item), lists.position, *tables, *groups, *sums)
+    found = []
+    for _, _, ((square, cross), (count, ndkl, late)) in jobs:
+        # NDKL is undefined if a group with a fair share of 0 is shown.
+        mean = np.where(np.isfinite(ndkl), np.maximum(ndkl, 0) / np.maximum(count, 1), np.nan)
+        found.append(ListSums(square, cross, count.astype(int), mean, late.astype(int)))
+    return found
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    from numba import njit
+
+    return njit(cache=True, nogil=True)(_add_lists)
+
+
+def _add_lists(
+    starts: np.ndarray,
+    slices: np.ndarray,
+    cells: np.ndarray,
+    positions: np.ndarray,
+    weights: np.ndarray,
+    discount: np.ndarray,
+    log_k: np.ndarray,
+    bounds: np.ndarray,
+    groups: np.ndarray,
+    shares: np.ndarray,
+    log_target: np.ndarray,
+    by_group: np.ndarray,
+    by_slice: np.ndarray,
+) -> None:
+    """With c the groups' counts in the top k, k · KL = Σ c ln(c / target) − k ln k."""
+    counts, scores, terms = np.zeros((3, len(log_target)))
+    present = np.zeros(len(log_target), np.int64)
+    for number in range(len(starts) - 1):
+        k = kinds = 0
+        total = summed = weighted = norm = 0.0
+        for row in range(starts[number], starts[number + 1]):
+            if cells[row] < 0 or positions[row] >= len(weights):
+                continue
+            weight = weights[positions[row]]
+            for entry in range(bounds[cells[row]], bounds[cells[row] + 1]):
+                group = groups[entry]
+                if counts[group] == 0:
+                    present[kinds] = group
+                    kinds += 1
+                counts[group] += shares[entry]
+                scores[group] += shares[entry] * weight
+                term = counts[group] * (ln(counts[group]) - log_target[group])
+                summed = summed + term - terms[group] if np.isfinite(term) else term
+                terms[group] = term
+            total += weight
+            weighted += discount[k] * (summed / (k + 1) - log_k[k])
+            norm += discount[k]
+            k += 1
+        part = slices[number]
+        for kind in range(kinds):
+            group = present[kind]
+            by_group[0, part, group] += scores[group] ** 2
+            by_group[1, part, group] += scores[group] * total
+            counts[group] = scores[group] = terms[group] = 0
+        if k:
+            by_slice[0, part] += 1
+            by_slice[1, part] += weighted / norm
+            by_slice[2, part] += positions[starts[number]] > 0

@@ -1,17 +1,22 @@
 """How much attention each position in a list gets."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from hem.errors import InputError, did_you_mean
+from hem.errors import InputError, did_you_mean, setting
+from hem.wording import count
+
+if TYPE_CHECKING:
+    from hem.io.logs import Log
 
 MAX_LENGTH = 10_000
-"""The deepest position that a log may hold."""
+"""The most positions that can have a weight."""
 
 PATIENCE = 0.85
 SCHEMES = ("linear", "logarithmic", "geometric", "uniform")
+_LONG_GAP, _RARE = 4, 0.01
 
 Weights = str | Sequence[float] | np.ndarray | Callable[[np.ndarray], np.ndarray]
 
@@ -68,26 +73,34 @@ def _named(text: str, positions: np.ndarray) -> np.ndarray:
     return numbers[0] ** positions
 
 
-def positions_of(ranks: np.ndarray, source: str) -> np.ndarray:
-    """Return positions from 0. Ranks start at 0 if the log has a 0, and else at 1."""
-    if not len(ranks):
-        raise InputError(f"{source} has no recommendations.")
-    wrong = (ranks < 0) | (ranks > MAX_LENGTH) | (ranks != np.round(ranks))
-    if wrong.any():
-        rank = ranks[wrong][0]
+def log_weights(log: "Log", weights: Weights, top: int | None) -> np.ndarray:
+    """Return the weights of a log's first N positions: `top`, or else down to its deepest."""
+    if top is not None:
+        if not 1 <= top <= MAX_LENGTH or top != int(top):
+            raise InputError(
+                f"{setting('top')} must be a whole number from 1 to {MAX_LENGTH:,}, not {top}."
+            )
+        if not log.filled[: int(top)].any():
+            raise InputError(
+                f"The log has no row in the first {top} places. Raise {setting('top')}."
+            )
+        return position_weights(weights, int(top))
+    table, usual = position_weights(weights, log.depth), _usual_depth(log.filled)
+    if usual < log.depth and (table[:usual] != position_weights(weights, usual)).any():
         raise InputError(
-            f"{source} has {'a blank rank' if pd.isna(rank) else f'the rank {rank:.12g}'}. "
-            f"A rank is a place in a list: a whole number from 0 or 1 up to {MAX_LENGTH:,}."
+            f"In {log.source}, lists end by place {usual:,}, but for "
+            f"{count(int(log.filled[usual:].sum()), 'row')} as deep as place {log.depth:,}, which "
+            f"would change the weight of every place. Say how many places users see, as with "
+            f"{setting('top', usual)}."
         )
-    return ranks.astype(np.int64) - min(int(ranks.min()), 1)
+    return table
 
 
-def list_length(positions: np.ndarray, top: int | None) -> int:
-    """Return N: `top` if it is given, and else the deepest position in the log."""
-    if top is None:
-        return int(positions.max()) + 1
-    if not 1 <= top <= MAX_LENGTH or top != int(top):
-        raise InputError(f"--top must be a whole number from 1 to {MAX_LENGTH:,}, not {top}.")
-    if top <= positions.min():
-        raise InputError(f"The log has no row in the first {top} places. Raise --top.")
-    return int(top)
+def _usual_depth(filled: np.ndarray) -> int:
+    """Return the depth without strays: rows past a long gap, or a long tail of very few lists."""
+    used = np.flatnonzero(filled) + 1
+    jumps = np.diff(used) > np.maximum(used[:-1] / 2, _LONG_GAP)
+    if jumps.any():
+        return int(used[jumps.argmax()])
+    common = int(np.flatnonzero(filled > _RARE * filled.max())[-1]) + 1
+    return common if len(filled) > 1.5 * common else len(filled)

@@ -8,15 +8,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from hem import InputError, audit_exposure, rerank
-from hem.exposure import engines
-from hem.io import logs
+from hem import InputError, audit_exposure
 from hem.io.writing import write_table
 
 SHAPES = ["long", "wide", "lists", "text", "printed"]
 ENGINES = {
     "pandas": lambda frame: frame,
     "polars": lambda frame: pl.from_pandas(frame).lazy(),
+    "arrow": pa.table,
     "duckdb": lambda frame: duckdb.from_arrow(pa.table(frame)),
 }
 
@@ -53,11 +52,11 @@ def test_ties_gaps_repeats_and_top_mean_the_same_everywhere(cooltube, assert_sam
         ("wide", ".xlsx", False),
     ],
 )
-def test_globs_of_files(check, shapes, tmp_path, monkeypatch, shape, suffix, large):
+def test_globs_of_files(
+    check, shapes, tmp_path, monkeypatch, in_small_pieces, shape, suffix, large
+):
     if large:
-        monkeypatch.setattr(logs, "IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(engines, "PIECE_ROWS", 130)
-    monkeypatch.setattr(engines, "PANDAS_PIECE_ROWS", 130)
+        in_small_pieces(monkeypatch)
     folder = tmp_path / "it's"
     folder.mkdir()
     write_table(shapes[shape][:25], folder / f"day[1]{suffix}")
@@ -66,7 +65,6 @@ def test_globs_of_files(check, shapes, tmp_path, monkeypatch, shape, suffix, lar
 
 
 def test_a_read_only_database_with_tables_of_its_own(check, messy, tmp_path):
-    pytest.importorskip("duckdb", minversion="2")
     with duckdb.connect(tmp_path / "shop.db") as database:
         database.from_df(messy[0]).create("log")
         database.execute("CREATE TABLE lookup AS SELECT 1")
@@ -82,19 +80,19 @@ def test_a_column_name_is_never_sql(cooltube, tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "value", "message"),
-    [("rank", None, "blank rank"), ("item", None, "blank item"), ("query", None, "blank query")],
+    [("rank", None, "rank"), ("item", None, "item"), ("query", None, "query")],
 )
 def test_a_fault_in_a_file_on_disk_is_named(cooltube, tmp_path, column, value, message):
     log = cooltube[0].astype("Int64")
     log.loc[3, column] = value
     log.to_parquet(tmp_path / "log.parquet")
-    with pytest.raises(InputError, match=f"log.parquet has .*{message}"):
+    with pytest.raises(InputError, match=f'log.parquet, row 4: column "{message}" is blank'):
         audit_exposure(tmp_path / "log.parquet", cooltube[1], by="gender")
 
 
 def test_a_damaged_parquet_file_is_named(tmp_path):
     (tmp_path / "log.parquet").write_text("query,item,rank\n")
-    with pytest.raises(InputError, match=r"Cannot read log\.parquet"):
+    with pytest.raises(InputError, match=r"Cannot read .*log\.parquet"):
         audit_exposure(tmp_path / "log.parquet")
 
 
@@ -117,5 +115,3 @@ def test_spark_in_local_mode(check, messy, shapes, tmp_path, monkeypatch):
         }
         for frame in frames.values():
             check(frame.repartition(3))
-        expected = rerank(shapes["long"], messy[1], by="region")
-        pd.testing.assert_frame_equal(rerank(frames["long"], messy[1], by="region"), expected)

@@ -6,8 +6,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from hem import InputError, attention_scores, audit_exposure, rerank
-from hem.io import logs
+import hem
+from hem import InputError, attention_scores, audit_exposure
 
 
 def scores(tmp_path, text, items=None, **options):
@@ -52,7 +52,7 @@ def test_logs_as_people_lay_them_out(tmp_path, text, options):
         ('query,items\nq,"{a,""b, c""}"\n', "more than plain ids"),
         ("query,items\nq,\"[('a', 0.9), ('b', 0.5)]\"\n", "more than plain ids"),
         ('query,items\nq,"[np.int64(1), np.int64(2)]"\n', "more than plain ids"),
-        ("user,session,item,rank\nu,s,a,1\n", "Name one with --query"),
+        ("user,session,item,rank\nu,s,a,1\n", "Name one with `query=`"),
     ],
 )
 def test_a_log_that_could_be_misread_is_refused(tmp_path, text, message):
@@ -60,9 +60,7 @@ def test_a_log_that_could_be_misread_is_refused(tmp_path, text, message):
         scores(tmp_path, text)
 
 
-@pytest.mark.parametrize("limit", [0, 2**20])
-def test_small_and_large_files_take_the_same_liberties(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(logs, "IN_MEMORY_BYTES", limit)
+def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
     text = '\ufeffMay\nQuery;Item;Rank;Note\nq;007;1;"two\nlines"\n;;;\nq; Zoë\xa0M;2\nr;NA;1;\n'
     assert scores(tmp_path, text, ["007", "Zoë M", "NA"]) == {"007": 2, "Zoë M": 1, "NA": 2}
 
@@ -92,9 +90,7 @@ def test_lists_as_programs_print_them(engine, lists, save):
     assert attention_scores(printed).to_dict() == attention_scores(real).to_dict()
 
 
-@pytest.mark.parametrize("limit", [0, 2**20])
-def test_joined_files_and_saved_floats_change_no_id(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(logs, "IN_MEMORY_BYTES", limit)
+def test_joined_files_and_saved_floats_change_no_id(tmp_path):
     text = "query,1,2\nq,3,4.0\n\ufeffquery,1,2\nr,4,'-b\n"
     expected = {"1": 0, "3": 2, "4": 3, "-b": 1}
     assert scores(tmp_path, text, list(expected)) == expected
@@ -106,9 +102,7 @@ def test_ordinals_run_to_twenty(tmp_path):
     assert scores(tmp_path, text)["a"] == 11
 
 
-@pytest.mark.parametrize("limit", [0, 2**20])
-def test_no_file_of_a_glob_is_passed_over(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(logs, "IN_MEMORY_BYTES", limit)
+def test_no_file_of_a_glob_is_passed_over(tmp_path):
     (tmp_path / "1.csv").write_text("query,items\nq,a|b\n")
     (tmp_path / "2.csv").write_text("query,items\n")
     assert attention_scores(tmp_path / "*.csv").to_dict() == {"a": 2, "b": 1}
@@ -130,11 +124,11 @@ def test_a_null_list_is_an_empty_one(tmp_path):
     assert attention_scores(path).to_dict() == {"a": 2, "b": 1}
 
 
-def test_arrays_are_lists_and_objects_are_no_ids():
+def test_arrays_are_lists_and_nested_lists_are_no_ids():
     arrays = pl.DataFrame({"items": [[1, 2], [2, 1]]}, {"items": pl.Array(pl.Int64, 2)})
     assert attention_scores(arrays).to_dict() == {1: 3, 2: 3}
     with pytest.raises(InputError, match="plain ids"):
-        attention_scores(pd.DataFrame({"items": [[{"id": "a"}]]}))
+        attention_scores(pd.DataFrame({"items": [[["a"], ["b"]]]}))
 
 
 ITEMS = pd.DataFrame({"item": ["a", "c"], "label": ["x", "y"]})
@@ -144,10 +138,10 @@ def test_lists_that_share_a_query_are_never_merged_into_one():
     log = pd.DataFrame({"request": [1, 1, 2, 2], "query": "shoes", "item": list("acac")})
     log["rank"] = [1, 2, 1, 2]
     with pytest.raises(InputError, match='"shoes" has two different rows'):
-        rerank(log, ITEMS, by="label")
-    assert len(rerank(log, ITEMS, by="label", query="request")) == 4
+        hem.rerank(log, ITEMS, by="label")
+    assert len(hem.rerank(log, ITEMS, by="label", query="request")) == 4
     with pytest.warns(UserWarning, match="Dropped 1 row"):
-        assert len(rerank(log.iloc[[0, 0, 1, 2, 3]], ITEMS, by="label", query="request")) == 4
+        assert len(hem.rerank(log.iloc[[0, 0, 1, 2, 3]], ITEMS, by="label", query="request")) == 4
 
 
 def test_an_ambiguous_number_is_refused_in_several_files_too(tmp_path):
@@ -155,7 +149,7 @@ def test_an_ambiguous_number_is_refused_in_several_files_too(tmp_path):
         text = f"query;item;rank;score\n{day};a;1;1.200\n{day};c;2;950\n"
         (tmp_path / f"{day}.csv").write_text(text)
     with pytest.raises(InputError, match="ambiguous"):
-        rerank(tmp_path / "*.csv", ITEMS, by="label")
+        hem.rerank(tmp_path / "*.csv", ITEMS, by="label")
 
 
 def test_a_target_is_a_number():

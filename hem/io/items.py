@@ -1,0 +1,110 @@
+"""The table of items: its ids, and columns that hold several groups an item."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hem.errors import InputError, setting
+from hem.io.ids import id_keys
+from hem.io.numbers import place
+from hem.io.tables import column_key, find_column, read_table
+from hem.io.text_lists import BETWEEN_QUOTES, TextLists
+
+
+def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.DataFrame, pd.Index]:
+    """Return the other columns and the ids of a file, a frame or a plain list of ids.
+
+    The ids are in the column that `item` names, or in `item`, `item_id` or `id`, or in the index.
+    """
+    table = _table(items, encoding)
+    source = table.attrs.setdefault("source", "The table of items")
+    if not len(table):
+        raise InputError(f"{source} has no rows.")
+    column = _id_column(table, item)
+    ids = pd.Index(table.index if column is None else table.pop(column), name="item")
+    if ids.hasnans:
+        raise InputError(
+            f"{place(table, table.index[ids.isna()][0])}: the item is blank. Fill it in."
+        )
+    keys = ids if ids.dtype.kind in "iu" else id_keys(ids)
+    if not keys.is_unique:
+        repeated = keys.duplicated()
+        raise InputError(
+            f'{place(table, table.index[repeated][0])}: item "{ids[repeated][0]}" is listed twice. '
+            "Keep one row for each item, and write several groups as a|b."
+        )
+    return table, ids
+
+
+def _table(items: Any, encoding: str | None) -> pd.DataFrame:
+    if isinstance(items, str | os.PathLike):
+        return read_table(os.fspath(items), encoding=encoding)
+    if isinstance(items, pd.DataFrame):
+        return items.copy(deep=False)
+    if hasattr(items, "sparkSession"):
+        return items.toArrow().to_pandas()
+    if hasattr(items, "collect_schema"):
+        return items.lazy().collect().to_pandas()
+    if hasattr(items, "columns"):
+        return pa.table(items).to_pandas()
+    return pd.DataFrame({"item": list(items)})
+
+
+def _id_column(table: pd.DataFrame, chosen: str | None) -> str | None:
+    columns = {column_key(name): name for name in table.columns}
+    for key in (column_key(chosen or "item"), "item", "itemid", "id"):
+        if key in columns:
+            return columns[key]
+    name = table.index.name
+    if name == "row" or (name is None and table.index.dtype.kind == "i"):
+        try:
+            find_column(table, chosen or "item")
+        except InputError as error:
+            raise InputError(f"{error} Name the column of ids with {setting('item')}.") from None
+    return None
+
+
+def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Series | None:
+    """Return a row for each item and group, indexed by the item's place, or None if all have one.
+
+    Real lists, and lists printed as ["a", "b"], need no `separator`. Without one, text that
+    looks like several groups is refused. An empty one says that it is not.
+    """
+    cells = cells.reset_index(drop=True)
+    if cells.dtype == object and cells.map(pd.api.types.is_list_like).any():
+        return cells.explode()
+    if separator == "" or pd.api.types.is_numeric_dtype(cells):
+        return None
+    distinct = pd.Series(cells.dropna().unique()).astype("str").str.strip()
+    if len(distinct) and distinct.str.fullmatch(r"""(?s)\[(\s*["'].*)?\]""").all():
+        lists = TextLists(BETWEEN_QUOTES, bracketed=True).split(pa.array(cells.astype("str")))
+        return lists.to_pandas().explode()
+    if separator:
+        return cells.astype("str").str.split(separator, regex=False).explode()
+    for mark in "|;,/ ":
+        if _look_joined(distinct, mark):
+            example = distinct[distinct.str.contains(mark, regex=False)].min()
+            raise InputError(
+                f'Column "{cells.name}" of {source} seems to hold several groups an item, as in '
+                f'"{example}". Add {setting("split", mark)} to share each item\'s attention among '
+                f"them, or {setting('split', '')} if each cell is one group."
+            )
+    return None
+
+
+def _look_joined(cells: pd.Series, mark: str) -> bool:
+    """Parts of a list turn up alone, or in more combinations than there are parts."""
+    joined = cells[cells.str.contains(mark, regex=False)]
+    if joined.empty:
+        return False
+    parts = joined.str.split(mark, regex=False).explode().str.strip()
+    distinct = parts.drop_duplicates()
+    alone, combined = np.mean(distinct.isin(cells)), len(joined) > len(distinct)
+    if mark == " ":
+        return bool(alone > 0.5 and (combined or str(cells.name).endswith(":token_seq")))
+    if mark in "|;":
+        return bool(alone or len(parts) > len(distinct))
+    return bool(alone > 0.5 or combined)
