@@ -1,7 +1,6 @@
 """Wide logs and columns of lists, brought to a row for each item shown."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -51,24 +50,22 @@ def long_batches(source: Source, layout: Layout, also: list[str], *, keep: bool)
     ]
     labels = _labels(source, layout.queries, also) if keep else None
     done = 0
-    for batch in _small(source.read(needed)):
+    step = max(log_sources.BATCH_ROWS // 32, 1)  # Each row becomes many.
+    for batch in (piece for batch in source.read(needed) for piece in batch.pieces(step)):
         parents, columns = (_from_wide if layout.positions else _from_lists)(batch, layout)
         numbers = pa.array(parents + done)
         front = {query: numbers if labels is None else labels.take(numbers)} if keep else {}
         back = {name: batch.table[name].take(parents) for name in carried}
         table = pa.table({**front, **columns, **back, LIST: numbers})
-        filled = np.asarray(columns[long.item].is_valid())
-        yield Batch(table.filter(filled), batch.source, np.asarray(batch.rows)[parents[filled]])
+        rows = Batch(table, batch.source, np.asarray(batch.rows)[parents])
+        yield rows.where(_filled(table[long.item]))
         done += len(batch.table)
 
 
-def _small(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Each row becomes many, so take fewer at a time."""
-    step = max(log_sources.BATCH_ROWS // 32, 1)
-    for batch in batches:
-        for start in range(0, len(batch.table), step):
-            rows = batch.rows[start : start + step]
-            yield replace(batch, table=batch.table.slice(start, step), rows=rows)
+def _filled(items: pa.ChunkedArray) -> np.ndarray:
+    if items.type in (pa.string(), pa.large_string()):
+        return pc.not_equal(pc.utf8_trim_whitespace(items), "").fill_null(False).to_numpy()
+    return ~items.is_null(nan_is_null=True).to_numpy()
 
 
 def _labels(source: Source, queries: list[str], within: list[str]) -> pa.Array:

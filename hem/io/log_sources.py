@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,15 @@ class Batch:
         frame.attrs["source"] = self.source
         return frame.set_axis(np.asarray(self.rows))
 
+    def pieces(self, size: int) -> Iterator["Batch"]:
+        """Yield the rows, `size` at a time."""
+        for start in range(0, len(self.table), size):
+            yield Batch(self.table.slice(start, size), self.source, self.rows[start : start + size])
+
+    def where(self, kept: np.ndarray) -> "Batch":
+        """Return some of the rows."""
+        return Batch(self.table.filter(kept), self.source, np.asarray(self.rows)[kept])
+
     def fault(self, where: Any, problem: str) -> InputError:
         """Return the error for the first row at which `where` is true."""
         row = self.rows[int(np.argmax(where))]
@@ -63,8 +73,7 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
     if parts and all(isinstance(part, str | os.PathLike) for part in parts):
         return _files(parts, encoding)
     if isinstance(log, pd.DataFrame):
-        table = pa.Table.from_arrays([_arrow(c) for _, c in log.items()], list(map(str, log)))
-        return _in_memory(table, log.attrs.get("source", "The log"), log.index)
+        return _from_pandas(log)
     if isinstance(log, tuple) or hasattr(log, "__dlpack__"):
         return _in_memory(_from_arrays(parts))
     if hasattr(log, "sparkSession"):
@@ -85,14 +94,33 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
     )
 
 
-def _arrow(column: pd.Series) -> pa.Array:
-    try:
-        return pa.array(column)
-    except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
-        is_list = pd.api.types.is_list_like
-        return pa.array(
-            column.map(lambda c: list(map(str, c)) if is_list(c) else str(c), na_action="ignore")
-        )
+def _from_pandas(frame: pd.DataFrame) -> Source:
+    names = list(map(str, frame))
+
+    @cache
+    def converted(place: int) -> pa.Array:
+        column = frame.iloc[:, place]
+        try:
+            return pa.array(column)
+        except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
+            return pa.array(column.map(_as_text, na_action="ignore"))
+
+    # Only a column of objects has to be converted to show its type.
+    kinds = [
+        (converted(place) if kind == "O" else pa.array(frame.iloc[:0, place])).type
+        for place, kind in enumerate(frame.dtypes)
+    ]
+    name = frame.attrs.get("source", "The log")
+
+    def read(columns: list[str]) -> Iterator[Batch]:
+        table = pa.table([converted(names.index(column)) for column in columns], columns)
+        return Batch(table, name, frame.index).pieces(BATCH_ROWS)
+
+    return Source(name, pa.schema(zip(names, kinds, strict=True)), read)
+
+
+def _as_text(cell: Any) -> str | list[str]:
+    return list(map(str, cell)) if pd.api.types.is_list_like(cell) else str(cell)
 
 
 def _from_arrays(arrays: Iterable[Any]) -> pa.Table:
@@ -109,25 +137,19 @@ def _from_arrays(arrays: Iterable[Any]) -> pa.Table:
     return pa.table({name: lists(pa.array(a.ravel()), a.shape[1]) for name, a in named.items()})
 
 
-def _in_memory(table: pa.Table, name: str = "The log", index: Any = None) -> Source:
-    rows = range(1, len(table) + 1) if index is None else index
-
-    def read(columns: list[str]) -> Iterator[Batch]:
-        for start in range(0, len(table), BATCH_ROWS):
-            part = table.select(columns).slice(start, BATCH_ROWS)
-            yield Batch(part, name, rows[start : start + BATCH_ROWS])
-
-    return Source(name, table.schema, read)
+def _in_memory(table: pa.Table) -> Source:
+    return _streamed(table, lambda columns: [table.select(columns)])
 
 
-def _streamed(empty: pa.Table, pieces: Callable[[list[str]], Iterable[pa.Table]]) -> Source:
+def _streamed(sample: pa.Table, pieces: Callable[[list[str]], Iterable[pa.Table]]) -> Source:
     def read(columns: list[str]) -> Iterator[Batch]:
         done = 0
         for piece in pieces(columns):
-            yield Batch(piece, "The log", range(done + 1, done + len(piece) + 1))
+            rows = range(done + 1, done + len(piece) + 1)
+            yield from Batch(piece, "The log", rows).pieces(BATCH_ROWS)
             done += len(piece)
 
-    return Source("The log", empty.schema, read)
+    return Source("The log", sample.schema, read)
 
 
 def _duckdb_pieces(relation: Any, columns: list[str]) -> Iterator[pa.Table]:
@@ -136,14 +158,18 @@ def _duckdb_pieces(relation: Any, columns: list[str]) -> Iterator[pa.Table]:
 
 
 def _spark_pieces(frame: Any, columns: list[str]) -> Iterator[pa.Table]:
-    """Fetch a frame in parts. That is plain Spark SQL, so the executors need no Python."""
-    from pyspark.sql.functions import xxhash64
+    """Fetch a frame in runs of rows. That is plain Spark SQL, so the executors need no Python."""
+    from pyspark.sql.functions import floor, monotonically_increasing_id
 
-    chosen = frame.select([frame["`" + name.replace("`", "``") + "`"] for name in columns])
-    pieces = -(-chosen.count() // _SPARK_ROWS)
-    for piece in range(pieces):
-        table = chosen.where((xxhash64("*") % pieces + pieces) % pieces == piece).toArrow()
-        yield from (table.slice(start, BATCH_ROWS) for start in range(0, len(table), BATCH_ROWS))
+    chosen = [frame["`" + name.replace("`", "``") + "`"] for name in columns]
+    marked = frame.select(*chosen, floor(monotonically_increasing_id() / 2**20).alias(ROW)).cache()
+    try:
+        sizes = marked.groupBy(ROW).count().toArrow().to_pandas().sort_values(ROW)
+        for _, run in sizes[ROW].groupby(sizes["count"].cumsum() // _SPARK_ROWS):
+            rows = marked.where(marked[ROW].between(int(run.min()), int(run.max())))
+            yield rows.toArrow().drop_columns(ROW)
+    finally:
+        marked.unpersist()
 
 
 def log_files(patterns: Paths) -> list[Path]:
@@ -169,7 +195,7 @@ def _finished_parts(folder: Path) -> list[Path]:
     inside = {
         file: file.relative_to(folder)
         for file in sorted(folder.rglob("*"))
-        if tables.table_suffix(file) in tables.TABLE_SUFFIXES and file.is_file()
+        if file.is_file()
         if not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
     }
     parquet = [file for file in inside if file.suffix in tables.PARQUET]

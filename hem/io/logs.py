@@ -1,5 +1,6 @@
 """The one reader of recommendation logs: any source and shape, into tidy batches of whole lists."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Lists:
     @cached_property
     def position(self) -> np.ndarray:
         """Each row's position, from 0."""
-        return np.subtract(self.rows[_RANK].to_numpy(), self.log.first_rank, dtype=np.intp)
+        return np.subtract(self.rows[_RANK].to_numpy(), self.log.first_rank, dtype=np.int32)
 
     @cached_property
     def relevance(self) -> np.ndarray | None:
@@ -194,7 +195,7 @@ class _Tidy:
         self.layout, self.keys, self.listed = layout, keys, listed
         self.ids: list[pa.Array] = []
         self.padding: Counter[str] = Counter()
-        self.numbered = 0
+        self.numbered = self.read = 0
 
     def rows(self, batch: Batch, *, keep: bool) -> pa.Table:
         layout = self.layout
@@ -206,9 +207,7 @@ class _Tidy:
         codes, ids = numbered(_comparable(batch.table[layout.item]))
         if (padding := self._padding(ids)).any():
             self.padding.update(id_keys(pd.Index(ids.take(codes[padding[codes]]).to_pandas())))
-            real = ~padding[codes]
-            rest = Batch(batch.table.filter(real), batch.source, np.asarray(batch.rows)[real])
-            return self.rows(rest, keep=keep)
+            return self.rows(batch.where(~padding[codes]), keep=keep)
         if not len(codes):
             return pa.table({})
         columns = {name: batch.table[name] for name in batch.table.column_names if keep}
@@ -216,6 +215,8 @@ class _Tidy:
         columns[_ITEM] = codes + self.numbered
         self.ids.append(ids)
         self.numbered += len(ids)
+        self.read += len(codes)
+        logging.getLogger("hem").info(f"Read {self.read:,} rows")
         if layout.rank:
             columns[_RANK] = _ranks(batch, layout.rank)
         if layout.relevance:
@@ -260,7 +261,8 @@ def _ranks(batch: Batch, column: str) -> np.ndarray:
         raise batch.fault(
             wrong,
             f'{numbers[wrong][0]:.12g} in column "{column}" is no rank. A rank is a place in a '
-            f"list: a whole number from 0 or 1 up to {MAX_RANK:,}.",
+            f"list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, name "
+            f"it with {setting('relevance')}.",
         )
     return ranks
 

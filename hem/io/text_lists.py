@@ -51,7 +51,7 @@ class TextLists:
             encoded = ids.dictionary_encode()
             ids = pa.array(map(_unescaped, encoded.dictionary.to_pylist()), ids.type)
             ids = ids.take(encoded.indices)
-        return pa.ListArray.from_arrays(lists.offsets, pc.if_else(pc.equal(ids, ""), None, ids))
+        return pa.ListArray.from_arrays(lists.offsets, ids)
 
     def split_numbers(self, cells: pa.Array) -> pa.Array:
         """Return the lists of scores that stand beside these lists."""
