@@ -5,8 +5,21 @@ from typing import Annotated
 
 import typer
 
-from hem.cli.exposure import BY, ITEMS, Item, Logs, Merit, Query, Rank, Seed, Targets, Weights
-from hem.cli.exposure import parse_targets as shares
+from hem.cli.exposure import (
+    BY,
+    ITEMS,
+    Item,
+    Logs,
+    Merit,
+    Query,
+    Rank,
+    Relevance,
+    Seed,
+    Split,
+    Targets,
+    Weights,
+    parse_targets,
+)
 from hem.cli.output import (
     EncodingOption,
     Format,
@@ -18,22 +31,25 @@ from hem.cli.output import (
     print_json,
 )
 
+_OUT_OF_REACH = 3
+_PARTS = (
+    "groups reachable gap_before gap_after ndcg_before ndcg_after ndcg_kept lists_changed notes"
+)
+
 
 def rerank(
     logs: Logs,
     items: Annotated[Path, ITEMS],
     by: Annotated[list[str], BY],
     out: Annotated[Path, typer.Option("--out", "-o", help="The new log, in its suffix's format.")],
+    split: Split = None,
     merit: Merit = None,
     target: Targets = None,
     weights: Weights = "linear",
     top: Annotated[
         int | None, typer.Option(help="Treat the lists as candidates for this many places.")
     ] = None,
-    relevance: Annotated[
-        str | None,
-        typer.Option(help="The log's column of relevance.", show_default="relevance or score"),
-    ] = None,
+    relevance: Relevance = None,
     query: Query = None,
     item: Item = None,
     rank: Rank = None,
@@ -42,30 +58,32 @@ def rerank(
     report: ReportOption = None,
     encoding: EncodingOption = None,
 ) -> None:
-    """Reorder a log's lists so that each group gets its fair share, at the least cost in NDCG."""
+    """Reorder a log's lists so that each group gets its fair share, at the least cost in NDCG.
+
+    If the candidates do not allow that, it writes the closest lists and exits with 3.
+    """
     from hem.exposure import reranking
     from hem.io.logs import log_files
-    from hem.io.writing import check_writable, write_table
 
-    check_writable(out)
     check_outputs([*log_files(logs), items], report=report, out=out)
     result = reranking.rerank(
         logs,
         items,
         by=by,
+        split=split,
         merit=merit,
-        target=shares(target),
+        target=parse_targets(target),
         top=top,
         weights=weights,
         relevance=relevance,
-        query=query,
+        query=query or None,
         item=item,
         rank=rank,
         encoding=encoding,
+        out=out,
         details=True,
         random_state=seed,
     )
-    write_table(result.log, out)
     if report:
         from hem.reports.reranking import write_reranking_report
 
@@ -74,12 +92,11 @@ def rerank(
         note(sentence)
     if output is Format.table:
         print_frame(result.table(), output)
-        print("\n".join(result.summary()))
-        return
-    if not result.reachable:
-        note(result.summary()[0])
-    if output is Format.csv:
+        print(*result.summary(), *result.evenness(), sep="\n")
+    elif output is Format.csv:
         print_frame(result.groups, output)
     else:
-        parts = "groups reachable gap_before gap_after ndcg_before ndcg_after ndcg_kept"
-        print_json({p: getattr(result, p) for p in [*parts.split(), "lists_changed", "notes"]})
+        print_json({part: getattr(result, part) for part in _PARTS.split()})
+    if not result.reachable:
+        note(result.summary()[0])
+        raise typer.Exit(_OUT_OF_REACH)

@@ -1,24 +1,27 @@
 """New lists whose attention, summed over the queries, meets the groups' fair shares."""
 
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy.sparse import coo_array
 
-from hem.errors import InputError
-from hem.exposure.candidates import Candidates, read_candidates
-from hem.exposure.catalogue import Catalogue, check_comparable, read_catalogue
-from hem.exposure.fair import Target, fair_shares
-from hem.exposure.weights import Weights, list_length, position_weights
-from hem.wording import count
+from hem.errors import setting
+from hem.exposure.candidates import Batch, Candidates
+from hem.exposure.fair import Target
+from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.weights import Weights
+from hem.groups import MISSING
+from hem.io.logs import read_log
+from hem.io.writing import check_outside, check_writable, write_table
+from hem.wording import Sentences, count, listing
 
-MAX_GROUPS = 30
-MAX_PLACES = 200
 _VISIBLE_GAP = 0.005
-"""The time for one list grows with the cube of the places to fill."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,22 +31,33 @@ class Reranking:
     Attributes
     ----------
     log
-        The new log.
+        The new log. With `out`, it is in that file, and this frame is empty.
     groups
-        Each group's `fair_share`, and its share `before` and `after`.
-    ndcg_before, ndcg_after
-        Mean NDCG of the lists, with the relevance as the gain.
+        Each group's `fair_share`, its share `before` and `after`, and the part of the lists that
+        show none of its items: `absent_before` and `absent_after`.
+    items
+        The attention score `before` and `after` of each item that either log shows.
+    lists
+        Each `query`, with its `ndcg_before` and `ndcg_after` and the number of `places_changed`.
     reachable
         Whether the candidates allow the target, up to the step that one list makes. If they do
         not, the new log is as close to it as they allow.
+    weights
+        The attention that each place gets.
+    relevance
+        The log's column from which NDCG takes its gains, if it has one.
+    target
+        How the fair shares were set, in words.
     """
 
     log: pd.DataFrame
     groups: pd.DataFrame
-    ndcg_before: float
-    ndcg_after: float
+    items: pd.DataFrame
+    lists: pd.DataFrame
     reachable: bool
-    lists_changed: int
+    weights: np.ndarray
+    relevance: str | None
+    target: str
     source: str
     notes: list[str]
 
@@ -58,22 +72,69 @@ class Reranking:
         return float((self.groups["after"] - self.groups["fair_share"]).abs().max())
 
     @property
-    def ndcg_kept(self) -> float:
-        """NDCG after, over NDCG before."""
-        return self.ndcg_after / self.ndcg_before if self.ndcg_before else np.nan
+    def ndcg_before(self) -> float:
+        """The old lists' mean NDCG, which is 1 for lists in order of relevance."""
+        return float(self.lists["ndcg_before"].mean())
 
-    def summary(self) -> list[str]:
+    @property
+    def ndcg_after(self) -> float:
+        """The same for the new lists."""
+        return float(self.lists["ndcg_after"].mean())
+
+    @property
+    def ndcg_kept(self) -> float:
+        """NDCG after over NDCG before, and at most 1: a gain from sorting is not something kept."""
+        return min(self.ndcg_after / self.ndcg_before, 1.0) if self.ndcg_before else np.nan
+
+    @property
+    def lists_changed(self) -> int:
+        """How many lists differ in any place."""
+        return int((self.lists["places_changed"] > 0).sum())
+
+    def summary(self) -> Sentences:
         """Return the outcome as plain sentences."""
         step = ", up to the step that one list makes" if self.gap_after > _VISIBLE_GAP else ""
-        return [
-            f"The target can be reached{step}."
-            if self.reachable
-            else "The target cannot be reached with these candidates, so the new lists come as "
-            "close as they can. Longer candidate lists, cut with --top, give more room.",
+        change = (
             f"Changing {count(self.lists_changed, 'list')} takes the largest gap from "
-            f"{100 * self.gap_before:.2f} to {100 * self.gap_after:.2f} percentage points, "
-            f"and keeps {self.ndcg_kept:.2%} of the NDCG.",
+            f"{100 * self.gap_before:.2f} to {100 * self.gap_after:.2f} percentage points"
+        )
+        if self.ndcg_before < 0.9999:
+            change += (
+                f'. The old lists were not in order of "{self.relevance}", and the new ones are '
+                f"sorted too, so NDCG goes from {self.ndcg_before:.4f} to {self.ndcg_after:.4f}, "
+                "where the best order has 1"
+            )
+        elif self.ndcg_before > 0:
+            change += f", and keeps {self.ndcg_kept:.2%} of the NDCG"
+        reached = f"The target can be reached{step}."
+        return Sentences([reached if self.reachable else self._out_of_reach(), f"{change}."])
+
+    def _out_of_reach(self) -> str:
+        short = (self.groups["fair_share"] - self.groups["after"]).nlargest(3)
+        names = self.groups["group"][short.index[short >= short.max() / 10]].map('"{}"'.format)
+        return (
+            f"The target cannot be reached with these candidates, which have too few of "
+            f"{listing(names)}, so the new lists come as close as they can. Longer candidate "
+            f"lists, cut with {setting('top')}, give more room."
+        )
+
+    def evenness(self) -> Sentences:
+        """Return sentences on how the change is spread over the lists."""
+        lost = (self.lists["ndcg_before"] - self.lists["ndcg_after"]).clip(lower=0).fillna(0)
+        sentences = [
+            f"Of {count(len(self.lists), 'list')}, {self.lists_changed:,} change. Half lose at "
+            f"most {lost.median():.1%} of the best NDCG, nine in ten at most "
+            f"{lost.quantile(0.9):.1%}, and the hardest hit loses {lost.max():.1%}."
         ]
+        groups = self.groups[self.groups["group"] != MISSING]
+        raised = groups.loc[(groups["after"] - groups["before"]).idxmax()]
+        if raised["after"] > raised["before"]:
+            sentences.append(
+                f'The group that gains most is {raised["attribute"]} "{raised["group"]}". '
+                f"{raised['absent_after']:.0%} of the new lists show none of its items, against "
+                f"{raised['absent_before']:.0%} of the old ones."
+            )
+        return Sentences(sentences)
 
     def table(self) -> pd.DataFrame:
         """Return each group's shares as percentages, for a person to read."""
@@ -88,26 +149,34 @@ class Reranking:
         return plot_reranking(self.groups, ax=ax)
 
     def __repr__(self) -> str:
-        return "\n".join(self.summary() + self.notes)
+        return "\n".join([*self.summary(), *self.notes])
 
 
+@overload
+def rerank(log: Any, items: Any, *, details: Literal[True], **options: Any) -> Reranking: ...
+@overload
 def rerank(
+    log: Any, items: Any, *, details: Literal[False] = False, **options: Any
+) -> pd.DataFrame: ...
+def rerank(  # type: ignore[misc]
     log: Any,
     items: Any,
     *,
     by: str | Sequence[str],
+    split: Split = None,
     merit: str | None = None,
     target: Target | None = None,
     top: int | None = None,
     weights: Weights = "linear",
     relevance: str | None = None,
-    query: str | None = None,
+    query: str | Sequence[str] | None = None,
     item: str | None = None,
     rank: str | None = None,
     encoding: str | None = None,
+    out: str | os.PathLike | None = None,
     details: bool = False,
     random_state: int | None = 0,
-) -> Any:
+) -> pd.DataFrame | Reranking:
     """Return a log with the greatest mean NDCG in which each group gets its fair share.
 
     The target binds the sum over all lists, not each list, so the changes fall where they cost
@@ -115,13 +184,16 @@ def rerank(
 
     Parameters
     ----------
-    log, items, by, merit, target, weights, query, item, rank, encoding
+    log, items, by, split, merit, target, weights, query, item, rank, encoding
         As for `audit_exposure`. With several attributes, the groups of each meet their shares.
     top
         Treat the lists as candidates, and fill only this many places from each.
     relevance
-        The log's column of relevance, by default `relevance` or `score`. Without one, an item's
-        relevance falls in equal steps down its list.
+        The log's column of relevance, by default `relevance` or `score`. A minus, as in
+        ``"-distance"``, says that less is better. Without a column, an item's relevance falls in
+        equal steps down its list.
+    out
+        Write the new log to this file, a batch at a time, and keep none of it in memory.
     details
         Return a `Reranking`, which also has the shares before and after, the NDCG kept and
         whether the target can be reached. Without it, what needs attention is a warning.
@@ -136,102 +208,94 @@ def rerank(
     >>> rerank(*load_cooltube(), by="gender", details=True).groups["after"].tolist()
     [0.5, 0.5]
     """
-    catalogue = read_catalogue(items, by=by, merit=merit, item=item, encoding=encoding)
-    check_comparable(catalogue)
-    groups, members, cell = _cells(catalogue, fair_shares(catalogue, target))
-    columns = {"query": query, "item": item, "rank": rank}
-    found = read_candidates(log, catalogue, relevance=relevance, encoding=encoding, **columns)
+    if out is not None:
+        check_writable(out)
+        inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
+        check_outside(out, [path for path in inputs if isinstance(path, str | os.PathLike)])
+    catalogue = read_catalogue(items, by=by, split=split, merit=merit, item=item, encoding=encoding)
+    columns: dict[str, Any] = {"query": query, "item": item, "rank": rank, "relevance": relevance}
+    source = read_log(log, **columns, encoding=encoding, listed=catalogue.ids, keep=True)
+    candidates = Candidates(source, catalogue, weights, top)
+    plan = candidates.plan(target, random_state)
 
-    table = position_weights(weights, list_length(found.position, top))
-    shown, known = found.position < len(table), found.code >= 0
-    if (places := int(np.bincount(found.query, shown).max())) > MAX_PLACES:
-        raise InputError(
-            f"{found.source} has a list with {places:,} places to fill; the limit is {MAX_PLACES}. "
-            "Say with --top how many places users see, and the rest become candidates."
-        )
-    weight = np.append(table, 0)[np.minimum(found.position, len(table))] * known
-    if not weight.any():
-        raise InputError("No item of the catalogue stands in a place that gets attention.")
-    discount = shown / np.log2(found.position + 2)
-    gain = _gains(found, discount)
-    filler, reachable = _fill(
-        found, gain, discount, weight, cell, members - groups["fair_share"].to_numpy(), random_state
-    )
-
-    def shares(rows: np.ndarray) -> np.ndarray:
-        return np.bincount(cell[found.code[rows]], weight, len(members)) @ members / weight.sum()
-
-    slots = np.arange(len(gain))
-    rated = max(np.count_nonzero(np.bincount(found.query, gain)), 1)
+    changes = _Changes(candidates)
+    tables = changes.apply(plan.solution.chosen)
+    if out is not None:
+        write_table(tables, out)
+    new = pa.concat_tables(tables).to_pandas() if out is None else pd.DataFrame()
+    basis = f'attention in proportion to "{merit}"' if merit else "the same attention"
     result = Reranking(
-        log=found.new_log(slots[shown], filler[shown]),
-        groups=groups.assign(before=shares(slots), after=shares(filler)),
-        ndcg_before=float((gain * discount).sum() / rated),
-        ndcg_after=float((gain[filler] * discount).sum() / rated),
-        reachable=reachable,
-        lists_changed=int(np.count_nonzero(np.bincount(found.query, shown & (filler != slots)))),
-        source=found.source,
-        notes=[*catalogue.notes, *found.warnings, *found.notes],
+        log=new,
+        groups=plan.groups.assign(**changes.of_groups()),
+        items=changes.of_items(),
+        lists=pd.concat(changes.lists, ignore_index=True),
+        reachable=plan.solution.reachable,
+        weights=candidates.weight,
+        relevance=source.relevance,
+        target=f"Each item is due {basis}"
+        + (", scaled so that the groups have the shares that were set." if target else "."),
+        source=source.source,
+        notes=[*plan.warnings, *plan.notes, _what_ndcg_means(source.relevance)],
     )
     if details:
         return result
-    for message in found.warnings + result.summary()[:1] * (not reachable):
+    for message in plan.warnings + result.summary()[:1] * (not result.reachable):
         warnings.warn(message, stacklevel=2)
     return result.log
 
 
-def _cells(catalogue: Catalogue, fair: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """Return the groups, which of them each combination is in, and each item's combination."""
-    columns = {attribute: column.cat for attribute, column in catalogue.groups.items()}
-    rows = [
-        (attribute, group, share)
-        for attribute, column in columns.items()
-        for group, share in zip(column.categories, np.bincount(column.codes, fair), strict=True)
-    ]
-    if not 0 < len(rows) <= MAX_GROUPS:
-        raise InputError(
-            f"Re-ranking balances 2 to {MAX_GROUPS} groups, not {len(rows)}. "
-            "Choose their columns with --by, and merge small groups."
-        )
-    cell = catalogue.groups.groupby(list(columns)).ngroup().to_numpy()
-    _, example = np.unique(cell, return_index=True)
-    members = [np.eye(len(c.categories))[c.codes.to_numpy()[example]] for c in columns.values()]
-    groups = pd.DataFrame(rows, columns=["attribute", "group", "fair_share"])
-    return groups, np.hstack(members), cell
+class _Changes:
+    """Fills the slots of each batch, and keeps the accounts before and after."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates = candidates
+        self.scores = np.zeros((2, len(candidates.log.ids)))
+        self.attention, self.present = np.zeros((2, 2, candidates.members.shape[1]))
+        self.lists: list[pd.DataFrame] = []
+
+    def apply(self, chosen: np.ndarray) -> Iterator[pa.Table]:
+        """Yield the new log. `chosen` counts through the shortlists of all batches."""
+        log, passed = self.candidates.log, 0
+        for batch in self.candidates:
+            filler, free = batch.shown.copy(), batch.cell[batch.shown] >= 0
+            own, chosen = np.split(chosen, [free.sum()])
+            filler[free] = batch.shortlisted[own - passed]
+            passed += len(batch.shortlisted)
+            lists = pd.DataFrame({"query": batch.lists.queries.to_pandas()})
+            for turn, (when, rows) in enumerate({"before": batch.shown, "after": filler}.items()):
+                lists[f"ndcg_{when}"] = self._count(turn, batch, rows)
+            changed = batch.query[filler != batch.shown]
+            self.lists.append(lists.assign(places_changed=np.bincount(changed, None, len(lists))))
+            table = batch.lists.table.take(batch.row[filler])
+            column = table.schema.get_field_index(log.rank_column)
+            yield table.set_column(column, log.rank_column, [batch.position + log.first_rank])
+
+    def _count(self, turn: int, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""
+        members, lists = self.candidates.members, len(batch.shortlist_sizes)
+        weight, cell = self.candidates.weight[batch.position], batch.cell[rows]
+        item, known = batch.lists.item[batch.row[rows]], cell >= 0
+        self.scores[turn] += np.bincount(item, weight, self.scores.shape[1])
+        shape = (lists, len(members))
+        given = coo_array((weight[known], (batch.query[known], cell[known])), shape) @ members
+        self.attention[turn] += given.sum(axis=0)
+        self.present[turn] += np.count_nonzero(given, axis=0)
+        gains = batch.gain[rows] * self.candidates.discount[batch.position]
+        rated = np.maximum.reduceat(batch.gain, np.searchsorted(batch.row, batch.lists.starts[:-1]))
+        return np.where(rated > 0, np.bincount(batch.query, gains, lists), np.nan)
+
+    def of_groups(self) -> dict[str, np.ndarray]:
+        total = self.attention[1, : len(self.candidates.catalogue.attributes[0].groups)].sum()
+        before, after = 1 - self.present / sum(map(len, self.lists))
+        return {"after": self.attention[1] / total, "absent_before": before, "absent_after": after}
+
+    def of_items(self) -> pd.DataFrame:
+        before, after = self.scores
+        items = pd.DataFrame({"item": self.candidates.log.ids, "before": before, "after": after})
+        return items[before + after > 0].sort_values("item", ignore_index=True)
 
 
-def _gains(found: Candidates, discount: np.ndarray) -> np.ndarray:
-    """Return each row's relevance over the best DCG that its list could have."""
-    relevance, query = found.relevance, found.query
-    in_order = not ((np.diff(relevance) > 0) & (np.diff(query) == 0)).any()
-    best = relevance if in_order else relevance[np.lexsort((-relevance, query))]
-    ideal = np.bincount(query, best * discount)
-    return relevance / np.where(ideal > 0, ideal, np.inf)[query]
-
-
-def _fill(
-    found: Candidates,
-    gain: np.ndarray,
-    discount: np.ndarray,
-    weight: np.ndarray,
-    cell: np.ndarray,
-    excess: np.ndarray,
-    random_state: int | None,
-) -> tuple[np.ndarray, bool]:
-    """Return the row that takes each row's place, and whether the target can be reached."""
-    from hem.exposure.assignment import Lists
-    from hem.exposure.pricing import balance
-
-    free = np.flatnonzero(found.code >= 0)
-    size = np.bincount(found.query[free])
-    slots = np.bincount(found.query[free], discount[free] > 0).astype(np.int64)
-    # Among equally relevant items, the earlier one stays ahead.
-    nudged = gain[free] - 1e-10 * found.position[free]
-    # In these units, the mean over the lists of a group's excess is its gap in share.
-    scaled = weight[free] * len(size) / weight.sum()
-    cells = cell[found.code[free]]
-    lists = Lists(np.cumsum(size) - size, size, slots, nudged, cells, discount[free], scaled)
-    chosen, reachable = balance(lists, excess, np.random.default_rng(random_state))
-    filler = np.arange(len(gain))
-    filler[free] = free[chosen]
-    return filler, reachable
+def _what_ndcg_means(relevance: str | None) -> str:
+    if relevance is None:
+        return "The log has no relevance column, so NDCG measures closeness to its order."
+    return f'NDCG is by the log\'s own column "{relevance}", and not by what users went on to like.'

@@ -2,16 +2,15 @@ import pytest
 
 from hem import attention_scores, audit_exposure, gini
 from hem.datasets.ted import related_talks
-from hem.studies.related import labelled_talks, shares_by_page, under_bases
 
 
 def test_teds_related_talks(ted):
-    log, talks = related_talks(), labelled_talks()
+    log, talks = related_talks(), ted.subset(ted.table["gender"] != "(missing)")
     shown = attention_scores(log)
     assert (len(log), log["query"].nunique(), len(shown), shown.sum()) == (12036, 2007, 2376, 42135)
     assert gini(shown) == pytest.approx(0.43944, abs=1e-5)
 
-    audit = audit_exposure(log, talks.table, by="gender")
+    audit = audit_exposure(log, talks.table, by="gender", owner="speaker")
     assert (len(audit.known), (audit.known["score"] == 0).sum()) == (2383, 129)
     assert audit.inequality["gini"] == pytest.approx(0.46630, abs=1e-5)
     groups = audit.groups.set_index("group")
@@ -20,14 +19,6 @@ def test_teds_related_talks(ted):
     assert groups.loc["female", ["share", "fair_share"]].tolist() == pytest.approx(
         [0.307, 0.322], abs=5e-4
     )
-    rest = under_bases(log, talks, 0).set_index(["basis", "group"]).loc["equal", "not White"]
+    rest = audit_exposure(log, talks.sides, by="race").groups.set_index("group").loc["not White"]
     assert rest["score"] == 7250
     assert rest[["share", "fair_share"]].tolist() == pytest.approx([0.177, 0.202], abs=5e-4)
-
-    sides = talks.sides["race"]
-    rows = log.assign(page=log["query"].map(sides), shown=log["item"].map(sides))
-    totals = (6 - rows["rank"]).groupby([rows["page"], rows["shown"]]).sum()["White"]
-    by_page = shares_by_page(log, talks)
-    assert by_page.loc["not White", "reference"] == pytest.approx(
-        totals["not White"] / totals.sum()
-    )

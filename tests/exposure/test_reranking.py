@@ -10,7 +10,7 @@ from sklearn.metrics import ndcg_score
 from hem import InputError, attention_scores, rerank
 from hem.datasets.simulated_log import simulate_log
 from hem.exposure import pricing
-from hem.exposure.assignment import Lists, best_orders
+from hem.exposure.assignment import Lists, best_orders, shortlist
 
 TEN = pd.DataFrame({"item": range(10), "label": list("aaaabbbccc")})
 
@@ -32,6 +32,7 @@ def gap(log, items, by, top=None):
         ((0.6, 0.4), ["label"], 5),
         ((0.5, 0.3, 0.2), ["label"], None),
         ((0.6, 0.4), ["label", "region"], None),
+        ((1 / 12,) * 12, ["label"], 3),
     ],
 )
 def test_the_gap_closes(shares, by, top, relevance):
@@ -44,16 +45,17 @@ def test_the_gap_closes(shares, by, top, relevance):
     assert result.gap_after <= 0.01 * result.gap_before
 
 
-@given(st.integers(0, 999), st.integers(1, 7), st.integers(0, 6))
-def test_each_list_gets_the_order_that_scipys_solver_finds(seed, slots, spare):
+@given(st.integers(0, 999), st.integers(1, 12), st.integers(0, 30), st.integers(1, 20))
+def test_each_list_gets_the_order_that_scipys_solver_finds(seed, slots, spare, cells):
     rng, size = np.random.default_rng(seed), slots + spare
-    gain, discount, weight = rng.random((3, size))
-    cell, price = rng.integers(0, 3, size), rng.normal(size=3)
-    lists = Lists(np.array([0]), np.array([size]), np.array([slots]), gain, cell, discount, weight)
-    ndcg, attention = best_orders(lists, np.array([0]), price, np.arange(size))
-    worth = np.outer(discount[:slots], gain) + np.outer(weight[:slots], price[cell])
-    best = worth[linear_sum_assignment(worth, maximize=True)].sum()
-    assert ndcg[0] + attention[0] @ price == pytest.approx(best)
+    relevance, (discount, weight) = rng.integers(1, 20, size) / 1, rng.random((2, slots))
+    cell, price, position = rng.integers(0, cells, size), rng.normal(0, 0.2, cells), np.arange(size)
+    gain, rows, start = shortlist(np.array([0, size]), relevance, cell, position, discount)
+    lists = Lists(start, gain[rows], cell[rows], np.array([0, slots]), position, discount, weight)
+    [[ndcg, paid]] = best_orders(lists, np.array([0]), price, price[:, None], np.arange(slots))
+    ideal = np.sort(relevance)[::-1][:slots] @ discount
+    worth = np.outer(discount, relevance / ideal) + np.outer(weight, price[cell])
+    assert ndcg + paid == pytest.approx(worth[linear_sum_assignment(worth, maximize=True)].sum())
 
 
 def test_the_ndcg_lost_is_within_two_percent_of_the_least_that_a_linear_programme_allows():
@@ -95,7 +97,7 @@ def test_a_target_out_of_reach_is_reported_and_approached(long):
     result = rerank(log, items, by="label", target={"b": 0.9}, details=True)
     assert not result.reachable
     assert result.log["item"].tolist() == [4, 0, 1, 2] * 500
-    with pytest.warns(UserWarning, match="cannot be reached"):
+    with pytest.warns(UserWarning, match='cannot be reached.* too few of "b"'):
         rerank(log, items, by="label", target={"b": 0.9})
 
 
@@ -115,7 +117,7 @@ def test_a_long_log_needs_about_one_solution_for_each_list(monkeypatch):
 
 def test_a_list_too_long_to_solve_is_refused_unless_it_is_cut():
     log, items = simulate_log(2, length=201)
-    with pytest.raises(InputError, match=r"201 places .* --top"):
+    with pytest.raises(InputError, match=r"201 places .*top="):
         rerank(log, items, by="label")
     assert len(rerank(log, items, by="label", top=10)) == 20
 
@@ -149,8 +151,118 @@ def test_a_repeat_in_a_list_is_dropped_with_a_warning(long):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"score": [1, None]}, "row 1: the relevance"), ({"score": ["1", "high"]}, "not a number")],
+    [
+        ({"score": [1, None]}, 'row 1: column "score" is blank'),
+        ({"score": ["1", "high"]}, "not a number"),
+    ],
 )
 def test_bad_relevance_is_refused(long, change, message):
     with pytest.raises(InputError, match=message):
         rerank(long([0, 5]).assign(**change), TEN, by="label")
+
+
+def test_many_groups_need_few_solutions_of_long_lists(monkeypatch):
+    solved = []
+
+    def counted(lists, which, *others):
+        solved.append(len(which))
+        return best_orders(lists, which, *others)
+
+    monkeypatch.setattr(pricing, "best_orders", counted)
+    log, items = simulate_log(1000, items=1000, length=200, shares=[1 / 12] * 12, penalty=0.4)
+    assert rerank(log, items, by="label", top=20, details=True).gap_after < 1e-4
+    assert sum(solved) < 20_000
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_an_item_with_several_groups_shares_its_attention(as_text):
+    log, items = simulate_log(500, length=20, shares=(0.5, 0.3, 0.2), penalty=1)
+    tags = [sorted({a, b}) for a, b in zip(items["label"], items["label"][::-1], strict=True)]
+    items["tags"] = ["|".join(some) for some in tags] if as_text else tags
+    result = rerank(log, items, by="tags", split="|" if as_text else None, top=5, details=True)
+    parts = pd.DataFrame([dict.fromkeys(some, 1 / len(some)) for some in tags]).fillna(0)
+    got = (6 - result.log["rank"].to_numpy()) @ parts.loc[result.log["item"]] / (15 * 500)
+    assert result.gap_before > 0.03
+    assert got.to_dict() == pytest.approx(parts.mean().to_dict(), abs=2e-4)
+
+
+def test_a_blank_group_keeps_its_share_and_cannot_stand_in_for_a_missing_one(long):
+    items = pd.DataFrame({"item": range(5), "label": ["a", "a", "b", None, None]})
+    met = rerank(long(*[[0, 3, 2]] * 90), items, by="label", details=True)
+    assert met.reachable
+    shares = met.groups.set_index("group")["after"].to_dict()
+    assert shares == pytest.approx({"(missing)": 1 / 3, "a": 4 / 9, "b": 2 / 9}, abs=0.002)
+    assert not rerank(long(*[[0, 1, 3, 4]] * 90), items, by="label", top=2, details=True).reachable
+
+
+def test_a_distance_never_reverses_the_lists():
+    log, items = simulate_log(300, penalty=0.4)
+    far = log.assign(score=1 - log["relevance"]).drop(columns="relevance")
+    near = far.assign(score=far.groupby("query")["score"].transform("max") - far["score"])
+    expected = rerank(near, items, by="label", details=True)
+    declared = rerank(far, items, by="label", relevance="-score", details=True)
+    assert declared.ndcg_before == pytest.approx(1)
+    assert declared.ndcg_kept == pytest.approx(expected.ndcg_kept, abs=1e-5)
+    assert (declared.log["item"] == expected.log["item"]).mean() > 0.99
+    pd.testing.assert_frame_equal(rerank(far, items, by="label"), declared.log)
+
+
+def test_a_gain_from_sorting_is_not_called_kept():
+    log, items = simulate_log(200, penalty=0.1)
+    log["rank"] = log["rank"].replace({1: 5, 5: 1})
+    result = rerank(log, items, by="label", details=True)
+    assert result.ndcg_before < result.ndcg_after < 1
+    assert result.ndcg_kept == 1
+    assert "keeps" not in repr(result)
+    assert 'not in order of "relevance"' in repr(result)
+
+
+def test_the_accounts_of_items_and_lists(long):
+    result = rerank(
+        long([0, 1, 4], [1, 0]), TEN[:5], by="label", top=2, target={"b": 1 / 6}, details=True
+    )
+    assert result.log["item"].tolist() == [0, 4, 1, 0]
+    assert result.items.values.tolist() == [[0, 3, 3], [1, 3, 2], [4, 0, 1]]
+    assert result.lists["places_changed"].tolist() == [1, 0]
+    second = 1 / np.log2(3)
+    assert result.lists["ndcg_after"].tolist() == pytest.approx(
+        [(3 + second) / (3 + 2 * second), 1]
+    )
+    assert result.groups[["absent_before", "absent_after"]].values.tolist() == [[0, 0], [1, 0.5]]
+
+
+def test_several_lists_under_one_id_are_refused(long):
+    log = long([0, 4], [4, 0]).assign(query=1, request=[1, 1, 2, 2])
+    with pytest.raises(InputError, match="several lists share an id"):
+        rerank(log, TEN[:7], by="label")
+
+
+@pytest.fixture(scope="module")
+def movielens(shared):
+    folder = shared / "data" / "movielens"
+    films = pd.read_csv(folder / "movies.csv")
+    year = films["title"].str.extract(r"\((\d{4})\)\s*$")[0].astype(float)
+    films["era"] = pd.cut(year, [0, 1979, 1999, 2009, np.inf], labels=["old", "80s", "00s", "10s"])
+    return folder / "als-log.csv", films, pd.read_csv(folder / "held-out.csv")
+
+
+def test_movielens_by_era(movielens):
+    log, films, liked = movielens
+
+    def held_out_ndcg(lists):
+        hits = lists.astype({"userId": int, "movieId": int, "rank": int}).merge(liked)
+        found = (1 / np.log2(hits["rank"] + 1)).groupby(hits["userId"]).sum()
+        best = np.cumsum(1 / np.log2(np.arange(2, 12)))
+        sizes = liked.groupby("userId").size().clip(upper=10)
+        sizes = sizes[sizes.index.isin(lists["userId"].astype(int))]
+        return (found.reindex(sizes.index, fill_value=0) / best[sizes - 1]).mean()
+
+    result = rerank(log, films, by="era", item="movieId", top=10, details=True)
+    assert films["era"].isna().sum() == 13
+    assert result.reachable
+    assert (100 * result.gap_before, 100 * result.gap_after) == pytest.approx((32, 0), abs=0.07)
+    assert held_out_ndcg(pd.read_csv(log).query("rank <= 10")) == pytest.approx(0.268, abs=5e-4)
+    assert held_out_ndcg(result.log) == pytest.approx(0.248, abs=1e-3)
+    assert result.groups.set_index("group").at["10s", "absent_after"] == pytest.approx(
+        0.5, abs=0.05
+    )

@@ -1,0 +1,236 @@
+"""Re-ranking behind a request: prices from yesterday's log, applied to one list at a time."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hem.errors import InputError
+from hem.exposure.assignment import best_order
+from hem.exposure.candidates import MAX_CANDIDATES, Candidates, discounts
+from hem.exposure.fair import Target
+from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.weights import Weights
+from hem.groups import group_key
+from hem.io.ids import id_keys
+from hem.io.logs import read_log
+
+_FORMAT, _VERSION = "hem.Reranker", 1
+_SIGNS = {"score": 1.0, "distance": -1.0, "order": 0.0}
+
+
+class Reranker:
+    """Prices on the groups' attention, fitted on a log, that re-rank new lists one at a time.
+
+    Over many lists like those of the log, each group gets its fair share. A call keeps no state, so
+    a list always gets the same order, on any server and from any thread.
+
+    Parameters
+    ----------
+    by, split, merit, target, top, weights, random_state
+        As for `rerank`.
+
+    Attributes
+    ----------
+    groups : DataFrame
+        Each group's `fair_share`, and its share `before` re-ranking in the log.
+    reachable : bool
+        Whether the log's candidates allowed the target.
+
+    Examples
+    --------
+    >>> from hem.datasets.simulated_log import simulate_log
+    >>> log, items = simulate_log(500, length=20, penalty=0.8)
+    >>> saved = Reranker(by="label", top=3).fit(log, items).to_json()
+    >>> items["label"][:5].tolist()
+    ['b', 'a', 'a', 'a', 'b']
+    >>> Reranker.from_json(saved).rerank([1, 2, 3, 4], [0.9, 0.6, 0.5, 0.49])
+    [1, 4, 2]
+    """
+
+    def __init__(
+        self,
+        *,
+        by: str | Sequence[str],
+        split: Split = None,
+        merit: str | None = None,
+        target: Target | None = None,
+        top: int | None = None,
+        weights: Weights = "linear",
+        random_state: int | None = 0,
+    ) -> None:
+        self.by, self.split, self.merit, self.target = by, split, merit, target
+        self.top, self.weights, self.random_state = top, weights, random_state
+        self._fitted: dict[str, Any] = {}
+
+    def fit(
+        self,
+        log: Any,
+        items: Any,
+        *,
+        relevance: str | None = None,
+        query: str | Sequence[str] | None = None,
+        item: str | None = None,
+        rank: str | None = None,
+        encoding: str | None = None,
+    ) -> Self:
+        """Find the prices on a log of candidates, as they were before any re-ranking.
+
+        The arguments are as for `rerank`. A target that is out of reach gives a warning.
+        """
+        catalogue = read_catalogue(
+            items, by=self.by, split=self.split, merit=self.merit, item=item, encoding=encoding
+        )
+        columns: dict[str, Any] = {"query": query, "item": item, "rank": rank}
+        source = read_log(
+            log, **columns, relevance=relevance, encoding=encoding, listed=catalogue.ids, keep=True
+        )
+        candidates = Candidates(source, catalogue, self.weights, self.top)
+        plan = candidates.plan(self.target, self.random_state)
+        unmet = "The target cannot be reached with these candidates. The prices come close to it."
+        for message in plan.warnings + [unmet] * (not plan.solution.reachable):
+            warnings.warn(message, stacklevel=2)
+        kind = "distance" if source.is_distance else "score" if source.relevance else "order"
+        return self._load(
+            {
+                "by": [attribute.name for attribute in catalogue.attributes],
+                "split": dict(self.split) if isinstance(self.split, Mapping) else self.split,
+                "top": self.top and int(self.top),
+                "weights": candidates.weight.tolist(),
+                "relevance": kind,
+                "reachable": plan.solution.reachable,
+                "groups": plan.groups.to_dict("records"),
+                "prices": (plan.solution.prices * plan.unit).tolist(),
+                "parts": plan.solution.parts.tolist(),
+                "cells": candidates.members.tolist(),
+                "items": _by_id(catalogue.ids, candidates.item_cell),
+            }
+        )
+
+    def rerank(self, ids: Sequence[Any] | np.ndarray, relevance: ArrayLike | None = None) -> list:
+        """Return one list's ids in their new order, and only the first `top` if that was set.
+
+        Parameters
+        ----------
+        ids
+            The candidates, each once. One that is not among the items keeps the place that its
+            relevance gives it.
+        relevance
+            A number for each, of the kind that the log had. If it had none, give the ids from
+            the best down.
+        """
+        sign = _SIGNS[self._state()["relevance"]]
+        ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        if (relevance is None) == bool(sign):
+            had = "a relevance, so give one" if sign else "no relevance, so give none"
+            raise InputError(f"The prices were fitted on a log with {had} for each id.")
+        if relevance is None:
+            values = np.arange(len(ids), 0, -1.0)
+        else:
+            values = np.asarray(relevance, float) * sign
+        if values.shape != (len(ids),) or len(set(ids)) < len(ids) or len(ids) > MAX_CANDIDATES:
+            raise InputError(
+                f"Give up to {MAX_CANDIDATES:,} different ids, and a relevance for each. There are "
+                f"{len(ids):,} ids, {len(set(ids)):,} of them different, and {values.size} values."
+            )
+        if not ids:
+            return []
+        codes, *arrays = self._serving
+        found = [codes.get(name, -1) for name in ids]
+        if max(found) < 0:
+            warnings.warn("No id of a list is among the items, so none moves.", stacklevel=2)
+        rows = best_order(np.array(found), values, *arrays).tolist()
+        if not rows:
+            raise InputError("A relevance is NaN or infinite. Leave that item out.")
+        if self.top is None and len(rows) < len(ids):
+            rest = np.argsort(-values, stable=True)
+            rows += rest[~np.isin(rest, rows)].tolist()
+        return [ids[row] for row in rows]
+
+    def add_items(
+        self, items: Any, *, item: str | None = None, encoding: str | None = None
+    ) -> Self:
+        """Add new items, or change the groups of old ones. They take their groups' prices.
+
+        `items` is a table as for `fit`. The fair shares stay as they were fitted.
+        """
+        fitted = self._state()
+        new = read_catalogue(items, by=fitted["by"], split=self.split, item=item, encoding=encoding)
+        column = {
+            (g["attribute"], group_key(g["group"])): n for n, g in enumerate(fitted["groups"])
+        }
+        columns = []
+        for name, attribute in zip(fitted["by"], new.attributes, strict=True):
+            for group in attribute.groups:
+                if (name, group_key(group)) not in column:
+                    raise InputError(
+                        f'The {name} "{group}" has no price, as no item had it in the fit. Fit '
+                        "again, or leave those items out, and they will keep their places."
+                    )
+                columns.append(column[name, group_key(group)])
+        cell, members = new.cells()
+        cells = {tuple(row): number for number, row in enumerate(fitted["cells"])}
+        rows = (members @ np.eye(len(column))[columns]).tolist()
+        numbers = np.array([cells.setdefault(tuple(row), len(cells)) for row in rows])
+        added = {"cells": list(cells), "items": fitted["items"] | _by_id(new.ids, numbers[cell])}
+        return self._load(fitted | added)
+
+    def to_json(self) -> str:
+        """Return all that `rerank` needs, as versioned JSON. It holds no query of the log."""
+        return json.dumps({"format": _FORMAT, "version": _VERSION, **self._state()})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Return the `Reranker` whose `to_json` gave this text."""
+        try:
+            saved = json.loads(text)
+            kind, version = saved.pop("format"), saved.pop("version")
+            if (kind, version) == (_FORMAT, _VERSION):
+                settings = {name: saved[name] for name in ("by", "split", "top", "weights")}
+                return cls(**settings)._load(saved)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"This is not the text that Reranker.to_json gives: {error}") from None
+        raise InputError(
+            f"This is version {version} of {kind}, and this hem reads version {_VERSION} of "
+            f"{_FORMAT}. Upgrade hem, or fit again."
+        )
+
+    def _state(self) -> dict[str, Any]:
+        if not self._fitted:
+            raise InputError("This Reranker has no prices yet. Call fit, or Reranker.from_json.")
+        return self._fitted
+
+    def _load(self, fitted: dict[str, Any]) -> Self:
+        """Lay out the fitted values for quick calls."""
+        names = list(fitted["items"])
+        keys = id_keys(pd.Index(names)).tolist()
+        codes: dict[Any, int] = {}
+        for code, (name, key) in enumerate(zip(names, keys, strict=True)):
+            codes[name] = codes[key] = code
+            if key.removeprefix("-").isdecimal() and str(int(key)) == key:
+                codes[int(key)] = code
+        # The last cell is for ids that are not among the items.
+        cell_of = np.array([*fitted["items"].values(), -1], np.int32)
+        prices = np.array(fitted["prices"], float) @ np.array(fitted["cells"], float).T
+        weight, bounds = np.array(fitted["weights"], float), np.cumsum(fitted["parts"], dtype=float)
+        if cell_of.max() >= prices.shape[1] or len(bounds) != len(prices) or not len(weight):
+            raise ValueError("its items, cells, prices and weights do not belong together")
+        # One assignment, so that a call from another thread sees the old items or the new.
+        self._serving = (codes, cell_of, prices, bounds, discounts(len(weight)), weight)
+        self.groups, self.reachable = pd.DataFrame(fitted["groups"]), bool(fitted["reachable"])
+        self._fitted = fitted
+        # Compiles now, so that no request waits for it.
+        best_order(np.array([0]), np.ones(1), *self._serving[1:])
+        return self
+
+    def __repr__(self) -> str:
+        state = f"{len(self._fitted['items']):,} items" if self._fitted else "not fitted"
+        return f"<Reranker by {self.by}, top {self.top}: {state}>"
+
+
+def _by_id(ids: pd.Index, cells: np.ndarray) -> dict[str, int]:
+    return dict(zip(map(str, ids.tolist()), cells.tolist(), strict=True))
