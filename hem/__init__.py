@@ -17,6 +17,7 @@ _MODULES = {
     "load_vectors": "io.vectors",
     "verbal_heterogeneity": "metric.verbal",
     "gesture_heterogeneity": "metric.gesture",
+    "score_files": "metric.files",
     "audit_ratings": "ratings.audit",
     "hem_loss": "models.loss",
     "HEMClassifier": "models.network",

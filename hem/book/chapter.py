@@ -3,7 +3,7 @@
 import re
 import shlex
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import nbformat
@@ -63,14 +63,22 @@ class Chapter:
     """One run of one notebook.
 
     It sets the look of figures and tables, skips the cells whose tags the data does not meet, and
-    ends the run, without an error, if the data cannot support the chapter at all.
+    ends the run, without an error, if the data cannot support the chapter at all. `has` names what
+    the run has besides the features of `talks`.
     """
 
-    def __init__(self, name: str, talks: Talks | None = None, /, **parameters: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        talks: Talks | None = None,
+        /,
+        *,
+        has: Iterable[str] = (),
+        **parameters: Any,
+    ) -> None:
         self.name = name
         self.parameters = check_parameters(parameters)
-        present = set() if talks is None else features(talks)
-        present |= {"log" if parameters.get("log") else "cooltube"}
+        present = {*has, *(() if talks is None else features(talks))}
         _emit("features", sorted(present))
         if shell := get_ipython():
             _style_outputs(shell)

@@ -22,6 +22,8 @@ class Parameters(BaseModel):
     vectors: str = ""
     log: str = ""
     items: str = ""
+    by: str = ""
+    owner: str = ""
 
 
 def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,14 +12,12 @@ OutOption = Annotated[Path, typer.Option("--out", help="The folder to write to."
 
 
 def fetch(
-    transcripts: Annotated[
-        bool, typer.Option("--transcripts", help="Also the archive of transcripts, 166 MB.")
-    ] = False,
+    _transcripts: Annotated[bool, typer.Option("--transcripts", help="They always come.")] = False,
 ) -> None:
-    """Download and verify the TED data."""
-    from hem.datasets.ted_files import fetch_ted
+    """Download and verify the TED data and the skating marks, about 175 MB."""
+    from hem.datasets.loading import fetch_datasets
 
-    print(*fetch_ted(transcripts=transcripts), sep="\n")
+    print(*fetch_datasets(), sep="\n")
 
 
 def book(
@@ -31,7 +29,8 @@ def book(
 ) -> None:
     """Run every chapter on a dataset, and build the site.
 
-    -p NAME VALUE sets a parameter: seed, effort, epsilon, strength, vectors, log or items.
+    -p NAME VALUE sets a parameter: seed, effort, epsilon, strength, vectors, log, items, by
+    or owner.
     """
     parameters = {"dataset": dataset} | _parameters(context.args)
     from hem.book.edition import build_edition
