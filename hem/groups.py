@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from hem.wording import count
 
@@ -19,6 +20,29 @@ def group_key(name: object) -> str:
     """Return the form in which two spellings of one name are equal."""
     key = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
     return key.rstrip(".") or key
+
+
+def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index, dict[str, list[str]]]:
+    """Return `tidy_groups` as a code for each row, the sorted names, and the merged spellings."""
+    codes, uniques = pd.factorize(values)
+    merged: dict[str, list[str]] = {}
+    if uniques.dtype.kind in "iu":
+        tidy = list(map(str, uniques.tolist()))
+    else:
+        # A column of codes turns to floats as soon as one cell is blank.
+        cells = uniques.tolist()
+        typed = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in cells]
+        keys = ["" if key in ("n/a", "#n/a", MISSING) else key for key in map(group_key, typed)]
+        uses = np.bincount(codes[codes >= 0], minlength=len(typed))
+        spellings: dict[str, list[str]] = {}
+        for _, spelling, key in sorted(zip((-uses).tolist(), typed, keys, strict=True)):
+            spellings.setdefault(key, []).append(spelling)
+        name = {key: " ".join(found[0].split()) for key, found in spellings.items()} | {"": MISSING}
+        tidy = [name[key] for key in keys]
+        merged = {name[key]: found for key, found in spellings.items() if key and len(found) > 1}
+    blank = [MISSING] if (codes < 0).any() else []
+    lookup, names = pd.factorize(pd.Index(tidy + blank, dtype="str"), sort=True)
+    return lookup[codes], names, merged
 
 
 def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
@@ -36,18 +60,62 @@ def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
     >>> names.tolist(), merged
     (['Male', 'Male', 'Male', '(missing)'], {'Male': ['Male', 'male ']})
     """
-    codes, uniques = pd.factorize(values)
-    # A column of codes turns to floats as soon as one cell is blank.
-    typed = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in uniques]
-    typed = ["" if group_key(spelling) in ("n/a", "#n/a") else spelling for spelling in typed]
-    uses = np.bincount(codes[codes >= 0], minlength=len(typed))
-    spellings: dict[str, list[str]] = {}
-    for _, spelling in sorted(zip(-uses, typed, strict=True)):
-        spellings.setdefault(group_key(spelling), []).append(spelling)
-    names = {key: " ".join(found[0].split()) or MISSING for key, found in spellings.items()}
-    lookup = np.array([*(names[group_key(spelling)] for spelling in typed), MISSING], dtype=object)
-    merged = {names[key]: found for key, found in spellings.items() if key and len(found) > 1}
-    return pd.Series(lookup[codes], index=values.index, name=values.name, dtype="str"), merged
+    codes, names, merged = group_codes(values)
+    return pd.Series(names.take(codes), index=values.index, name=values.name), merged
+
+
+def pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return a code from 0 for each combination of two codes, in order of appearance."""
+    return pd.factorize(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second)[0]
+
+
+def per_code(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the value that goes with each code, where all of a code's rows have the same."""
+    found = np.zeros(int(codes.max(initial=-1)) + 1, dtype=values.dtype)
+    found[codes] = values
+    return found
+
+
+def person_codes(columns: pd.Series | pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
+    """Return a code for each row's person, and the name of each code.
+
+    Several columns name a person together. Codes follow the order of the names, and not of the
+    rows. A row without a name is a person of its own; those come last and have no entry in the
+    names. The names of one column of whole numbers stay numbers.
+
+    Examples
+    --------
+    >>> codes, names = person_codes(pd.Series(["Bo", None, "al", "bo ", "Bo", None]))
+    >>> codes.tolist(), names.tolist()
+    ([0, 2, 1, 0, 0, 3], ['Bo', 'al'])
+    """
+    frame = pd.DataFrame(columns)
+    parts = [group_codes(column)[:2] for _, column in frame.items()]
+    named = np.any([np.asarray(names != MISSING)[part] for part, names in parts], axis=0)
+    codes = np.zeros(len(frame), dtype=np.int64)
+    for part, names in parts:
+        codes[named] = pd.factorize(codes[named] * len(names) + part[named], sort=True)[0]
+    rows = per_code(codes[named], np.flatnonzero(named))
+    codes[~named] = len(rows) + np.arange((~named).sum())
+    labels = [
+        pd.Index(column.iloc[rows]) if column.dtype.kind in "iu" else names.take(part[rows])
+        for (part, names), (_, column) in zip(parts, frame.items(), strict=True)
+    ]
+    index = pd.MultiIndex.from_arrays(labels) if len(labels) > 1 else labels[0]
+    return codes, index.set_names(list(frame.columns))
+
+
+def indicator(codes: np.ndarray, size: int | None = None) -> csc_array:
+    """Return the sparse matrix that sums the rows of an array by their code.
+
+    Examples
+    --------
+    >>> (indicator(np.array([0, 1, 0])) @ np.array([1, 10, 100])).tolist()
+    [101.0, 10.0]
+    """
+    rows = np.arange(len(codes) + 1)
+    shape = (int(codes.max(initial=-1)) + 1 if size is None else size, len(codes))
+    return csc_array((np.ones(len(codes)), codes, rows), shape=shape)
 
 
 def merge_notes(attribute: str, merged: dict[str, list[str]]) -> list[str]:

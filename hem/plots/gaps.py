@@ -1,13 +1,12 @@
-"""Gaps and rates by group."""
+"""Gaps between groups, and raters' severities."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from hem.plots.theme import GREY, INK, axes_or_new, palette, panels, short, themed
-from hem.ratings.verdicts import is_found
+from hem.plots.theme import GREY, INK, axes_or_new, palette, short, themed
 
 MAX_ROWS = 80
 
@@ -41,94 +40,32 @@ def plot_gaps(gaps: pd.DataFrame, ax: Axes | None = None) -> Axes:
     rows = gaps.dropna(subset="gap")
     title = f"The {MAX_ROWS} clearest of {len(rows)} gaps" if len(rows) > MAX_ROWS else ""
     rows = rows.nsmallest(MAX_ROWS, "p").sort_index()
-    ax = axes_or_new(ax, height=1.1 + 0.24 * max(len(rows), 2))
-    colours = rows["group"].map(palette(gaps["group"].unique())).tolist()
-    places = np.arange(len(rows))
-    draw_intervals(ax, places, rows[["gap", "low", "high"]], colours, is_found(rows["verdict"]))
-    names = rows[["outcome", "attribute", "group"]].itertuples(index=False)
-    label_rows(ax, [f"{short(y, 18)} · {short(a, 14)}: {short(g, 26)}" for y, a, g in names])
-    ax.set(xlabel="Group minus everyone else", title=title)
+    ax = axes_or_new(ax, height=0.9 + 0.22 * max(len(rows), 2))
+    shades = {name: palette(groups.unique()) for name, groups in gaps.groupby("attribute")["group"]}
+    colours = [shades[row.attribute][row.group] for row in rows.itertuples()]
+    found = rows["verdict"].isin(["higher", "lower"]).to_numpy()
+    draw_intervals(ax, np.arange(len(rows)), rows[["gap", "low", "high"]], colours, found)
+    names = [f"{short(row.attribute, 14)}: {short(row.group, 22)}" for row in rows.itertuples()]
+    if gaps["outcome"].nunique() > 1:
+        names = [f"{short(y, 14)} · {name}" for y, name in zip(rows["outcome"], names, strict=True)]
+    label_rows(ax, names)
+    other = (
+        short(gaps["against"].iloc[0], 20) if gaps["against"].nunique() == 1 else "the other side"
+    )
+    ax.set(xlabel=f"Group minus {other}", title=title)
     return ax
 
 
 @themed
-def plot_group_gaps(gaps: pd.DataFrame, *, coloured: bool = True) -> Figure:
-    """Draw a panel for each label, with every group's gap. A filled dot is a reported gap."""
-    by_outcome = gaps.groupby("outcome", sort=False)
-    height = 0.6 + 0.22 * len(gaps) / by_outcome.ngroups
-    figure, axes = panels(by_outcome.ngroups, height=height, sharex=True, sharey=True)
-    for ax, (outcome, rows) in zip(axes, by_outcome, strict=True):
-        names = [short(group, 30) for group in rows["group"]]
-        colours = [INK] * len(rows)
-        if coloured:
-            colours = rows["group"].map(palette(rows["group"].unique())).tolist()
-            names = [f"{short(r.attribute, 12)}: {short(r.group, 18)}" for r in rows.itertuples()]
-        ends = rows[["gap", "low", "high"]]
-        draw_intervals(ax, np.arange(len(rows)), ends, colours, is_found(rows["verdict"]))
-        label_rows(ax, names)
-        ax.set_title(short(outcome, 18))
-    figure.supxlabel("Rate of the label: group minus everyone else", fontsize=10)
-    return figure
-
-
-@themed
-def plot_reference_gaps(gaps: pd.DataFrame, *, unit: str) -> Figure:
-    """Draw a panel for each attribute, with its reference group's gap in each outcome."""
-    by_attribute = gaps.groupby("attribute", sort=False)
-    height = 0.9 + 0.24 * gaps["outcome"].nunique()
-    figure, axes = panels(by_attribute.ngroups, columns=2, height=height, sharex=True, sharey=True)
-    for ax, (attribute, rows) in zip(axes, by_attribute, strict=True):
-        group = rows["group"].iloc[0]
-        colours = [palette([group])[group]] * len(rows)
-        ends = rows[["gap", "low", "high"]]
-        draw_intervals(ax, np.arange(len(rows)), ends, colours, is_found(rows["verdict"]))
-        label_rows(ax, [short(outcome, 22) for outcome in rows["outcome"]])
-        ax.set_title(f"{short(attribute, 16)}: {short(group, 16)} minus the rest")
-    figure.supxlabel(unit, fontsize=10)
-    return figure
-
-
-@themed
-def plot_rates(rates: pd.DataFrame) -> Figure:
-    """Draw a panel for each attribute, with each group's rate of each label (Figure 4)."""
-    by_attribute = rates.groupby("attribute", sort=False)
-    outcomes = list(rates["outcome"].unique())
-    height = 1.4 + 0.36 * len(outcomes)
-    figure, axes = panels(by_attribute.ngroups, columns=2, height=height, sharex=True, sharey=True)
-    for ax, (attribute, rows) in zip(axes, by_attribute, strict=True):
-        colours = palette(rows["group"].unique())
-        offsets = dict(zip(colours, np.linspace(-0.14, 0.14, len(colours)), strict=True))
-        places = rows["outcome"].map(outcomes.index) + rows["group"].map(offsets)
-        ends = rows[["rate", "rate_low", "rate_high"]]
-        draw_intervals(ax, places, ends, rows["group"].map(colours).tolist(), ends["rate"].notna())
-        ax.set_yticks(range(len(outcomes)), [short(outcome, 22) for outcome in outcomes])
-        ax.set_ylim(len(outcomes) - 0.5, -0.5)
-        ax.legend(
-            **group_legend(colours),
-            title=short(attribute),
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=2,
-        )
-    figure.supxlabel("Rate of the label, with its 95% interval", fontsize=10)
-    return figure
-
-
-@themed
-def plot_adjusted_gaps(gaps: pd.DataFrame) -> Figure:
-    """Draw how each reference gap changes as more is held equal: a row a step, a panel a label."""
-    steps = list(gaps["held_equal"].unique())
-    colours = palette(gaps["group"].unique())
-    offsets = dict(zip(colours, np.linspace(-0.15, 0.15, len(colours) + 2)[1:-1] * 2, strict=True))
-    by_outcome = gaps.groupby("outcome", sort=False)
-    height = 0.7 + 0.36 * len(steps)
-    figure, axes = panels(by_outcome.ngroups, height=height, sharex=True, sharey=True)
-    for ax, (outcome, rows) in zip(axes, by_outcome, strict=True):
-        places = rows["held_equal"].map(steps.index) + rows["group"].map(offsets)
-        shades = [colours.get(group, GREY) for group in rows["group"]]
-        draw_intervals(ax, places, rows[["gap", "low", "high"]], shades, is_found(rows["verdict"]))
-        label_rows(ax, steps)
-        ax.set_title(short(outcome, 22))
-    figure.legend(**group_legend(colours), loc="outside upper center", ncols=4)
-    figure.supxlabel("Rate of the label: reference group minus everyone else", fontsize=10)
-    return figure
+def plot_severity(raters: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the raters' severities on one outcome, from mildest to strictest, with 95% intervals."""
+    rows, ax = raters.sort_values("severity"), axes_or_new(ax, height=2.6)
+    places, margin = np.arange(1, len(rows) + 1), 1.96 * rows["severity_error"]
+    many = len(rows) > MAX_ROWS
+    ends = rows["severity"] - margin, rows["severity"] + margin
+    ax.vlines(places, *ends, colors=GREY, linewidth=0.8, rasterized=many)
+    ax.scatter(places, rows["severity"], c=INK, s=2 if many else 14, zorder=3, rasterized=many)
+    ax.axhline(0, color=INK, linewidth=0.8)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Raters, from mildest to strictest", ylabel="Marks below the usual rater")
+    return ax

@@ -2,53 +2,106 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from hem.errors import InputError
-from hem.groups import MIN_GROUP, SMALL_GROUP, intersect
-from hem.ratings.inputs import AuditInput, Columns, prepare
-from hem.ratings.intervals import Sums, gap_interval, is_binary, mean_interval
+from hem.errors import InputError, did_you_mean, setting
+from hem.groups import MIN_GROUP, group_key, intersect, per_code
+from hem.io.tables import find_column
+from hem.ratings import sentences
+from hem.ratings.gaps import Attribute
+from hem.ratings.intervals import Sums, is_binary
 from hem.ratings.parity import cv_prob
-from hem.ratings.permutation import permutation_tests
-from hem.ratings.verdicts import MARGIN, gap_verdicts, readable, summarise
+from hem.ratings.permutation import content_order
+from hem.ratings.raters import RaterTables, by_blanks, own_group_effects, rater_tables
+from hem.ratings.regression import holm
+from hem.ratings.table import (
+    MAX_GROUPS,
+    Columns,
+    RatingsTable,
+    Roles,
+    as_list,
+    is_mark,
+    require_declared,
+    tidy_ratings,
+)
+from hem.ratings.verdicts import gap_verdicts, people_needed
+from hem.ratings.withholding import Cells, safe_rows
+from hem.wording import Sentences, count, listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
-class RatingAudit:
+class RatingAudit(RaterTables):
     """The result of `audit_ratings`.
 
     Attributes
     ----------
     gaps
-        A row for each outcome and group: `n` rows by so many `people`; their `rate` or mean
-        (`rate_low`, `rate_high`); its `gap` to everyone else (`low`, `high`); the `noise_floor`,
-        which is the size of gap that chance gives; `p`; `p_corrected`, which allows for all the
-        audit's tests; whether the group is `small`; and the `verdict`. With quality or covariates,
-        also `adjusted_gap`, `adjusted_low`, `adjusted_high`, `adjusted_p` (corrected) and
-        `adjusted_verdict`.
+        A row for each outcome and group: `n` rows by so many `people`, of whom so many were
+        `selected`; their `rate` or mean (`rate_low`, `rate_high`); the same for those they are
+        compared `against` (`other_people`, `other_selected`, `other_rate`); the `gap` (`low`,
+        `high`), and the `method` that gave it; for a `binary` outcome, the `impact_ratio`
+        (`ratio_low`, `ratio_high`); the `noise_floor`, which is the size of gap that chance gives;
+        `p`; `p_corrected`, which allows for all the audit's tests; whether the group is `small`;
+        the outcome's standard deviation, `spread`; the `verdict`; and the `people_needed` to settle
+        an unclear one. With columns held equal, the gap, the ratio, their ends, `p` (corrected)
+        and the verdict come again as `adjusted_gap` and so on.
+    impact
+        The table of a hiring audit. For each outcome and group, intersections included: `people`,
+        how many were `selected` or scored above the median, that `rate`, its `impact_ratio`
+        (`ratio_low`, `ratio_high`) to the `best` group's, and whether it is `under_four_fifths`.
     dispersion
         For each binary outcome, CV_prob over the combinations of all attributes that have five
         or more people, as measured and `corrected` for sampling noise.
+    raters
+        For each outcome, a row for each rater: the `people` they rated; their `severity`, which
+        is how far below the usual rater they mark, and its `severity_error`; and their clearest
+        row of `leans`.
+    leans
+        How much more a rater favours a `group` than the other raters do: the shrunk `lean` (`low`,
+        `high`), and `p_corrected` for the number of leans. It needs five people on each side.
+    agreement
+        For each outcome: `person_variance`, `rater_variance`, `residual_variance`, the `icc` of
+        one rating, and Krippendorff's `alpha`.
+    own_group
+        For each outcome, what raters add for a person of their own group: `effect`, `low`,
+        `high` and `p`.
+    corrected, corrected_errors
+        Each person's score, net of their raters' severity and shrunk to the mean, and its
+        standard error. A row for each person and a column for each outcome.
+    roles
+        What each column was taken to mean.
     notes
         What was merged or left out.
     """
 
     gaps: pd.DataFrame
+    impact: pd.DataFrame
     dispersion: pd.DataFrame
+    roles: Roles
+    scope: str
     notes: list[str]
-    held_equal: list[str]
 
-    def summary(self) -> list[str]:
-        """Return the findings in plain sentences."""
-        return summarise(self.gaps, self.held_equal)
+    @property
+    def held_equal(self) -> list[str]:
+        return self.roles.held_equal
+
+    def summary(self) -> Sentences:
+        """Return what was compared, and then the findings in plain words, largest first."""
+        found = sentences.findings(self.gaps, self.held_equal)
+        rest = [*sentences.about_raters(self), *sentences.cautions(self.gaps)]
+        return Sentences([self.scope, *found, *rest])
+
+    def readable(self) -> pd.DataFrame:
+        """Return the main columns of `gaps` under plain headers."""
+        return sentences.readable(self.gaps)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each gap with its 95% interval."""
@@ -56,14 +109,24 @@ class RatingAudit:
 
         return plot_gaps(self.gaps, ax=ax)
 
+    def plot_raters(self, outcome: str | None = None, ax: Axes | None = None) -> Axes:
+        """Draw each rater's severity on an outcome, by default the first. It names nobody."""
+        from hem.plots.gaps import plot_severity
+
+        if self.agreement.empty:
+            raise InputError(
+                f"The audit has no raters' marks. Name the raters with {setting('rater')}."
+            )
+        name = find_column(self.agreement.T, outcome) if outcome else self.agreement.index[0]
+        return plot_severity(self.raters[self.raters["outcome"] == name], ax=ax)
+
     def __repr__(self) -> str:
         return "\n".join([*self.summary(), *self.notes])
 
     def _repr_html_(self) -> str:
         from hem.plots.tables import html_table
 
-        sentences = "".join(f"<p>{escape(text)}</p>" for text in [*self.summary(), *self.notes])
-        return f'<div class="tex2jax_ignore">{sentences}</div>{html_table(readable(self.gaps))}'
+        return Sentences([*self.summary(), *self.notes])._repr_html_() + html_table(self.readable())
 
 
 def audit_ratings(
@@ -73,31 +136,53 @@ def audit_ratings(
     groups: Columns,
     quality: Columns = None,
     covariates: Columns = None,
-    speaker: str | None = None,
+    category: Columns = None,
+    speaker: Columns = None,
+    rater: Columns = None,
+    rater_group: str | None = None,
+    count: str | None = None,
+    positive: Any = None,
+    levels: Any = None,
+    missing: Any = None,
+    reference: Any = None,
     intersections: bool = False,
+    unit: Literal["person", "row"] = "person",
     n_resamples: int = 9999,
     random_state: int = 0,
 ) -> RatingAudit:
     """Compare each group's outcomes with everyone else's.
 
-    A gap is the group's rate or mean minus the rest's. It is reported when a permutation test
-    finds it at the 5% level, after allowing for every other gap that the audit looks at.
-    Ratings of a group of under five people are withheld.
+    A gap is the group's rate or mean minus the rest's, with each person counting once. It is
+    reported when a test finds it at the 5% level, after allowing for every other gap that the
+    audit looks at. The ratings of under five people are withheld, and follow from nothing shown.
 
     Parameters
     ----------
     outcomes
-        Columns of numbers, or of yes and no.
+        Columns of numbers, of yes and no, or of worded answers.
     groups
         Columns of sensitive attributes. Spellings that differ only in case or spaces are merged,
         and blanks form the group "(missing)".
-    quality, covariates
-        Columns to hold equal in the adjusted gaps. Quality enters with its square.
-    speaker
-        The column that names the person, where one person has several rows. Without it, rows
-        count as independent, and intervals are too narrow if they are not.
+    quality, covariates, category
+        Columns to hold equal in the adjusted gaps: numbers that enter with their square, other
+        numbers or text, and codes or ids of any number of values.
+    speaker, rater
+        Who was rated, and by whom: a column, or several that name someone together. "" says that
+        there is none. If one is left out and the table seems to have it, the audit asks.
+    rater_group
+        The rater's own group, to compare with the first of `groups`.
+    count
+        How many people a row stands for.
+    positive, levels, missing
+        The answer that means yes, worded answers from lowest to highest, and codes for no answer.
+        Each may be a dict by column.
+    reference
+        The group to compare with, in place of everyone else: a name, several, or a dict by
+        attribute.
     intersections
-        Also audit the combinations of all the attributes.
+        Also test the combinations of all the attributes.
+    unit
+        "row" gives rates and means over rows. Intervals and tests still go by whole people.
 
     Examples
     --------
@@ -110,83 +195,165 @@ def audit_ratings(
     """
     if not 99 <= n_resamples <= 100_000:
         raise InputError(f"n_resamples lies between 99 and 100,000, not {n_resamples}.")
-    data = prepare(table, outcomes, groups, quality, covariates, speaker, intersections)
-    rng = np.random.default_rng(random_state)
-    gaps = pd.concat(
-        [_attribute_gaps(data, name, n_resamples, rng) for name in data.groups], ignore_index=True
-    )
-    # Each attribute's tests are corrected together, and the attributes share the 5% equally.
-    gaps["p_corrected"] = (gaps["p_corrected"] * data.groups.shape[1]).clip(upper=1)
-    rounding = 1e-9 * data.outcomes.abs().max()  # All that a constant outcome varies by.
-    margin = gaps["outcome"].map(MARGIN * data.outcomes.std(ddof=0) + rounding)
-    gaps["verdict"] = gap_verdicts(gaps["low"], gaps["high"], gaps["p_corrected"], margin)
-    held_equal = [*data.quality, *data.covariates]
-    if held_equal:
-        gaps = gaps.join(_adjusted_gaps(data, gaps, margin))
-    return RatingAudit(gaps, _dispersion(data), data.notes, held_equal)
+    if unit not in ("person", "row"):
+        raise InputError(f'{setting("unit")} is "person" or "row", not "{unit}".')
+    held, who = (quality, covariates, category), (speaker, rater, rater_group, count)
+    data = tidy_ratings(table, Roles(outcomes, groups, *held, *who, positive, levels, missing))
+    references = _references(data.groups, reference)
+    require_declared(table, data)
+    data = _in_content_order(data)
 
-
-def _attribute_gaps(
-    data: AuditInput, attribute: str, n_resamples: int, rng: np.random.Generator
-) -> pd.DataFrame:
-    values = data.outcomes.to_numpy()
-    codes, names = pd.factorize(data.groups[attribute], sort=True)
-    # Someone who appears in two groups counts once in each.
-    person, pairs = pd.factorize(data.person * len(names) + codes)
-    group = pairs % len(names)
-    sums, binary = Sums.of(values, person), is_binary(values)
-    found = []
-    for code in range(len(names)):
-        inside = sums.take(group == code)
-        own = mean_interval(inside, binary)
-        rest = mean_interval(Sums.of(values[codes != code], data.person[codes != code]), binary)
-        found.append([inside.counts.sum(axis=0), inside.people, *own, *gap_interval(own, rest)])
-    fields = ["n", "people", "rate", "rate_low", "rate_high", "gap", "low", "high"]
-    columns = dict(zip(fields, np.swapaxes(found, 0, 1), strict=True))
-    tests = permutation_tests(sums, group, ~np.isnan(columns["gap"]), n_resamples, rng)
-    columns |= {name: columns[name].astype(int) for name in ("n", "people")}
-    columns |= {"noise_floor": tests.noise_floor, "p": tests.p, "p_corrected": tests.p_family}
-    columns["small"] = columns["people"] < SMALL_GROUP
-    keys = {
-        "outcome": np.repeat(data.outcomes.columns, len(names)),
-        "attribute": attribute,
-        "group": np.tile(names, values.shape[1]),
+    marks = is_mark(data) if data.roles.rater or data.roles.rater_group else np.array(False)
+    about_raters = rater_tables(data, marks) | own_group_effects(data, marks)
+    weights = _within_weights(data, about_raters.get("agreement", RaterTables().agreement))
+    values, once = _safe_values(data), unit == "person"
+    attributes = {
+        name: Attribute(data, column, values, hidden, references.get(name), once, weights)
+        for name, column, hidden in _attributes(data, values, intersections)
     }
-    return pd.DataFrame(keys | {name: column.T.ravel() for name, column in columns.items()})
-
-
-def _adjusted_gaps(data: AuditInput, gaps: pd.DataFrame, margin: pd.Series) -> pd.DataFrame:
-    # statsmodels is slow to load, and only adjusted gaps need it.
-    from hem.ratings.regression import controls, effect, holm
-
-    held = controls(data.quality, data.covariates).to_numpy()
-    effects = [
-        effect(data.outcomes[y].to_numpy(), (data.groups[a] == g).to_numpy(), held, data.person)
-        for y, a, g in gaps[["outcome", "attribute", "group"]].itertuples(index=False)
-    ]
-    found = pd.DataFrame(
-        [(e.value, *e.interval(), e.p) for e in effects], columns=["gap", "low", "high", "p"]
+    tested = [a for name, a in attributes.items() if intersections or name in data.groups]
+    gaps = _with_verdicts([attribute.gaps(n_resamples, random_state) for attribute in tested])
+    impact = pd.concat([attribute.impact() for attribute in attributes.values()], ignore_index=True)
+    dispersion = _dispersion(data, values, once)
+    return RatingAudit(
+        gaps, impact, dispersion, data.roles, _scope(data, once), data.notes, **about_raters
     )
-    # With two groups, the second gap mirrors the first and is no further test.
-    family = gaps.groupby(["outcome", "attribute"], sort=False)["group"]
-    mirror = (family.transform("size") == 2) & (family.cumcount() == 1)
-    corrected = pd.Series(holm(found["p"].mask(mirror).to_numpy()))
-    found["p"] = corrected.mask(mirror, corrected.shift())
-    found["verdict"] = gap_verdicts(found["low"], found["high"], found["p"], margin)
-    return found.add_prefix("adjusted_")
 
 
-def _dispersion(data: AuditInput) -> pd.DataFrame:
-    cells = pd.factorize(intersect(data.groups, list(data.groups)))[0]
-    rows = []
-    for name, column in data.outcomes.items():
-        values = column.to_numpy()
-        if is_binary(values):
-            known = ~np.isnan(values)
-            people = pd.unique(data.person[known] * len(cells) + cells[known]) % len(cells)
-            kept = known & (np.bincount(people, minlength=len(cells))[cells] >= MIN_GROUP)
-            measured = [
-                cv_prob(values[kept], groups=cells[kept], corrected=c) for c in (False, True)
+def _references(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
+    """Return the code of the reference group of each attribute that has one."""
+    if isinstance(reference, Mapping):
+        wanted = [([find_column(groups, str(name))], group) for name, group in reference.items()]
+    else:
+        wanted = [(list(groups), group) for group in as_list(reference)]
+    found = {}
+    for attributes, group in wanted:
+        names = [
+            (a, code, n) for a in attributes for code, n in enumerate(groups[a].cat.categories)
+        ]
+        if not (matches := {a: code for a, code, n in names if group_key(n) == group_key(group)}):
+            known = [name for *_, name in names]
+            raise InputError(
+                f'The reference "{group}" is no group of {listing(attributes)}. '
+                f"The groups are: {', '.join(known[:20])}.{did_you_mean(str(group), known)}"
+            )
+        found |= matches
+    return found
+
+
+def _in_content_order(data: RatingsTable) -> RatingsTable:
+    """Order the rows by what is in them, so that not even rounding depends on the file's order."""
+    named = np.minimum(data.person, len(data.people))
+    codes = [column for column in (named, data.rater, data.rater_group) if column is not None]
+    parts = [data.outcomes, data.groups, data.numbers, data.categories]
+    columns = [cells.array for part in parts for _, cells in part.items()] + codes
+    return data.take(content_order(pd.DataFrame(dict(enumerate(columns)), copy=False)))
+
+
+def _within_weights(data: RatingsTable, agreement: pd.DataFrame) -> np.ndarray:
+    """Return how much surer a difference between one person's ratings is than their mean.
+
+    It is rounded to a power of four, which costs no accuracy to speak of and lets outcomes share
+    a fit. NaN for an outcome that is no rater's mark.
+    """
+    if data.rater is not None and len(plain := data.outcomes.columns.difference(agreement.index)):
+        data.notes.append(
+            f"Not corrected for raters, as all of a person's rows have one value: {listing(plain)}."
+        )
+    variances = agreement.reindex(data.outcomes.columns).astype(float)
+    ratio = variances["person_variance"].fillna(0) / variances["residual_variance"]
+    ratio += (1 / np.bincount(data.person)).mean()
+    return 4 ** np.round(np.log2(ratio.to_numpy()) / 2).clip(max=4)
+
+
+def _codes(groups: pd.DataFrame) -> np.ndarray:
+    return np.transpose([column.array.codes for _, column in groups.items()])
+
+
+def _safe_values(data: RatingsTable) -> np.ndarray:
+    """Return the outcomes without the rows whose ratings would follow by subtraction."""
+    values, codes = data.outcomes.to_numpy(copy=True), _codes(data.groups)
+    for rows, columns in by_blanks(~np.isnan(values)):
+        unsafe = rows[~safe_rows(codes[rows], data.person[rows])]
+        values[np.ix_(unsafe, columns)] = np.nan
+        if people := len(np.unique(data.person[unsafe])):
+            data.notes.append(
+                f"Left out: {count(people, 'person', 'people')} in groups so small that the totals "
+                f"would reveal their {listing(data.outcomes.columns[columns])}."
+            )
+    return values
+
+
+def _attributes(
+    data: RatingsTable, values: np.ndarray, intersections: bool
+) -> Iterator[tuple[str, pd.Series, np.ndarray]]:
+    """Yield each attribute and then their intersection, with what to hide of each outcome."""
+    for name, column in data.groups.items():
+        yield str(name), column, np.zeros((len(column.cat.categories), values.shape[1]), dtype=bool)
+    if data.groups.shape[1] == 1:
+        return
+    codes = _codes(data.groups)
+    cell = Cells(codes, data.person).of_row
+    names = intersect(data.groups.iloc[per_code(cell, np.arange(len(cell)))], list(data.groups))
+    if len(names) > MAX_GROUPS:
+        fault = f'"{names.name}" has {len(names):,} groups, and the limit is {MAX_GROUPS}.'
+        if intersections:
+            raise InputError(fault)
+        data.notes.append(f"Left out of the impact table: {fault}")
+        return
+    # Groups with a "×" in their own names can give two cells one name.
+    names += names.groupby(names).cumcount().map(lambda repeat: "′" * repeat)
+    hidden = np.zeros((len(names), values.shape[1]), dtype=bool)
+    for rows, columns in by_blanks(~np.isnan(values)):
+        cells = Cells(codes[rows], data.person[rows])
+        hidden[np.ix_(per_code(cells.of_row, cell[rows])[cells.hidden()], columns)] = True
+    yield (
+        str(names.name),
+        pd.Series(pd.Categorical.from_codes(cell, names), name=names.name),
+        hidden,
+    )
+
+
+def _with_verdicts(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    gaps = pd.concat(parts, ignore_index=True)
+    # Each attribute's tests are corrected together, and the attributes share the 5% equally.
+    gaps["p_corrected"] = (gaps["p_corrected"] * len(parts)).clip(upper=1)
+    gaps["verdict"] = gap_verdicts(gaps, gaps["p_corrected"])
+    gaps["people_needed"] = people_needed(gaps)
+    if "adjusted_p" in gaps:
+        gaps["adjusted_p"] = holm(gaps["adjusted_p"].to_numpy(), gaps["weight"].to_numpy())
+        gaps["adjusted_verdict"] = gap_verdicts(gaps, gaps["adjusted_p"], "adjusted_")
+    return gaps.drop(columns=["mixed_up", "weight"])
+
+
+def _dispersion(data: RatingsTable, values: np.ndarray, once: bool) -> pd.DataFrame:
+    found = pd.DataFrame(np.nan, data.outcomes.columns.rename("outcome"), ["cv_prob", "corrected"])
+    binary = is_binary(data.outcomes.to_numpy())
+    for rows, columns in by_blanks(~np.isnan(values) & binary):
+        cells = Cells(_codes(data.groups)[rows], data.person[rows])
+        labels, cell = values[np.ix_(rows, columns)], cells.of_row
+        if once:
+            labels, cell = (
+                Sums.of(labels, cells.member, once=True).totals,
+                per_code(cells.member, cell),
+            )
+        if (kept := cells.sizes[cell] >= MIN_GROUP).any():
+            measures = [
+                cv_prob(labels[kept], groups=cell[kept], corrected=c) for c in (False, True)
             ]
-            rows.append((name, *measured))
-    return pd.DataFrame(rows, columns=["outcome", "cv_prob", "corrected"])
+            found.iloc[columns] = np.transpose(measures)
+    return found[binary].reset_index()
+
+
+def _scope(data: RatingsTable, once: bool) -> str:
+    """Return the sentence that says what was compared, on how many people and raters."""
+    roles, rows = data.roles, len(data.person)
+    people = int(data.person.max()) + 1
+    sentence = f"Compared {listing(roles.outcomes)} by {listing(roles.groups)}"
+    sentence += f", for {count(people, 'person', 'people')}"
+    sentence += f" (by {listing(named)})" if (named := roles.count or roles.speaker) else ""
+    sentence += f" in {rows:,} rows" if rows > people else ""
+    if roles.rater:
+        sentence += f", from {count(len(data.raters), 'rater')} (by {listing(roles.rater)})"
+    weight = " Each person counts once." if once else " Rates and means are over rows."
+    return f"{sentence}.{weight * (rows > people)}"

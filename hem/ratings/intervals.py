@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from hem.groups import MIN_GROUP
+from hem.groups import MIN_GROUP, indicator, person_codes
 
 
 class Estimate(NamedTuple):
@@ -16,6 +16,7 @@ class Estimate(NamedTuple):
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    people: np.ndarray
 
 
 class Sums(NamedTuple):
@@ -23,17 +24,24 @@ class Sums(NamedTuple):
 
     totals: np.ndarray
     counts: np.ndarray
+    rows: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, person: np.ndarray) -> Self:
-        """Sum the rows of `values` by `person`, a code from 0. Blanks are not counted."""
-        known = ~np.isnan(values)
-        totals = [np.bincount(person, column) for column in np.where(known, values, 0).T]
-        counts = [np.bincount(person, column) for column in known.T]
-        return cls(np.array(totals).T, np.array(counts).T)
+    def of(cls, values: np.ndarray, person: np.ndarray, *, once: bool = False) -> Self:
+        """Sum the rows of `values` by `person`, a code from 0. Blanks are not counted.
+
+        With `once`, each person has one value: the mean of their rows.
+        """
+        known, by_person = ~np.isnan(values), indicator(person)
+        totals, rows = by_person @ np.where(known, values, 0), by_person @ known
+        return (
+            cls(totals / rows.clip(min=1), rows.clip(max=1), rows)
+            if once
+            else cls(totals, rows, rows)
+        )
 
     def take(self, people: np.ndarray) -> "Sums":
-        return Sums(self.totals[people], self.counts[people])
+        return Sums(*(part[people] for part in self))
 
     @property
     def people(self) -> np.ndarray:
@@ -66,21 +74,38 @@ def mean_interval(sums: Sums, binary: np.ndarray) -> Estimate:
 
     spread = mean * (1 - mean)
     as_precise = n * spread / (n - 1) / variance * (t_quantile(n - 1) / t) ** 2
-    size = np.where(spread > 0, np.minimum(as_precise, n), people)
+    size = np.where(spread > 0, np.minimum(as_precise, sums.rows.sum(axis=0)), people)
     pull = ndtri(0.975) ** 2 / size
     centre = (mean + pull / 2) / (1 + pull)
     half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
     low = np.where(binary, np.clip(centre - half, 0, mean), mean - margin)
     high = np.where(binary, np.clip(centre + half, mean, 1), mean + margin)
-    return Estimate(mean, low, high)
+    return Estimate(mean, low, high, people)
 
 
-def gap_interval(group: Estimate, rest: Estimate) -> Estimate:
-    """Return the difference of two independent estimates, with Newcombe's interval."""
-    gap = group.value - rest.value
-    below = np.hypot(group.value - group.low, rest.high - rest.value)
-    above = np.hypot(group.high - group.value, rest.value - rest.low)
-    return Estimate(gap, gap - below, gap + above)
+@np.errstate(invalid="ignore", divide="ignore")
+def gap_interval(own: Estimate, other: Estimate, binary: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the difference of two independent estimates, with Newcombe's or Welch's interval."""
+    gap = own.value - other.value
+    variances = [((e.high - e.value) / t_quantile(e.people - 1)) ** 2 for e in (own, other)]
+    noise = variances[0] ** 2 / (own.people - 1) + variances[1] ** 2 / (other.people - 1)
+    welch = np.nan_to_num(t_quantile(sum(variances) ** 2 / noise)) * np.sqrt(sum(variances))
+    below = np.where(binary, np.hypot(own.value - own.low, other.high - other.value), welch)
+    above = np.where(binary, np.hypot(own.high - own.value, other.value - other.low), welch)
+    return {"gap": gap, "low": gap - below, "high": gap + above}
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def ratio_interval(own: Estimate, other: Estimate) -> dict[str, np.ndarray]:
+    """Return the ratio of two rates, with Newcombe's interval on a log scale. NaN over zero."""
+    ratio = own.value / np.where(other.value > 0, other.value, np.nan)
+    below = np.hypot(np.log(own.value / own.low), np.log(other.high / other.value))
+    above = np.hypot(np.log(own.high / own.value), np.log(other.value / other.low))
+    return {
+        "impact_ratio": ratio,
+        "ratio_low": np.where(ratio == 0, 0, ratio * np.exp(-below)),
+        "ratio_high": np.where(ratio == 0, own.high / other.low, ratio * np.exp(above)),
+    }
 
 
 def means_by(
@@ -101,11 +126,11 @@ def means_by(
     numbers = values.to_numpy(dtype=float)
     binary = is_binary(numbers)
     cells = pd.concat(by, axis=1).reindex(values.index)
-    people = np.arange(len(values)) if speakers is None else speakers[values.index].to_numpy()
+    people = np.arange(len(values)) if speakers is None else person_codes(speakers[values.index])[0]
     parts = []
     for cell, rows in cells.reset_index(drop=True).groupby(list(cells), observed=True):
         sums = Sums.of(numbers[rows.index], pd.factorize(people[rows.index])[0])
-        mean, low, high = mean_interval(sums, binary)
+        mean, low, high, _ = mean_interval(sums, binary)
         n = sums.counts.sum(axis=0).astype(int)
         found = {"outcome": values.columns, "n": n, "mean": mean, "low": low, "high": high}
         parts.append(pd.DataFrame(dict(zip(cells, cell, strict=True)) | found))

@@ -1,81 +1,221 @@
-"""Effects with other things held equal, from least squares."""
+"""Least squares with thousands of raters or categories held equal, and errors clustered two ways.
 
+Categories are absorbed by conjugate gradients on sparse matrices, so time and memory follow the
+number of rows. Every outcome is a column of one solve.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import vstack
 from scipy.special import stdtr
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
 
-from hem.groups import MIN_GROUP
+from hem.groups import MIN_GROUP, indicator, pair_codes, per_code
 from hem.ratings.intervals import t_quantile
+
+_MAX_STEPS = 20_000
 
 
 class Effect(NamedTuple):
-    """A coefficient, its standard error and their degrees of freedom."""
+    """A coefficient for each outcome, with its standard error and degrees of freedom."""
 
-    value: float = np.nan
-    error: float = np.nan
-    degrees: float = np.nan
+    value: np.ndarray
+    error: np.ndarray
+    degrees: np.ndarray
 
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        margin = float(t_quantile(self.degrees, level)) * self.error
-        return self.value - margin, self.value + margin
-
-    @property
-    def p(self) -> float:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return float(2 * stdtr(self.degrees, -np.abs(self.value) / np.float64(self.error)))
+    def columns(self) -> dict[str, np.ndarray]:
+        """Return the value, the ends of its 95% interval, and its p-value."""
+        margin = t_quantile(self.degrees) * self.error
+        p = 2 * stdtr(self.degrees, -np.abs(self.value) / self.error.clip(min=1e-300))
+        return {"gap": self.value, "low": self.value - margin, "high": self.value + margin, "p": p}
 
 
-def controls(quality: pd.DataFrame, covariates: pd.DataFrame) -> pd.DataFrame:
-    """Return the columns to hold equal.
+def solve(
+    times: Callable[[np.ndarray], np.ndarray],
+    target: np.ndarray,
+    inverse_diagonal: np.ndarray,
+    tolerance: np.ndarray | float,
+    start: np.ndarray | None = None,
+) -> np.ndarray:
+    """Solve `times(x) = target` for each column, by preconditioned conjugate gradients.
 
-    Quality enters with its square, since more of it need not be better. A covariate that is not
-    a number enters with a column for each value.
+    SciPy's solver takes one column at a time. The system may be singular, if it is consistent.
     """
-    centred = quality - quality.mean()
-    parts = [centred, (centred**2).add_suffix("²")]
-    if covariates.shape[1]:
-        parts.append(pd.get_dummies(covariates, drop_first=True, dtype=float))
-    return pd.concat(parts, axis=1).astype(float)
+    x = np.zeros(target.shape) if start is None else start.copy()
+    rest = target - times(x)
+    direction, last = np.zeros(target.shape), np.ones(target.shape[1])
+    for _ in range(_MAX_STEPS):
+        guess = rest * inverse_diagonal
+        left = np.einsum("ij,ij->j", rest, guess)
+        if not (moving := left > tolerance).any():
+            return x
+        direction = (guess + direction * left / last) * moving
+        change = times(direction)
+        step = left / np.where(moving, np.einsum("ij,ij->j", direction, change), np.inf)
+        x, rest, last = x + step * direction, rest - step * change, np.where(moving, left, 1)
+    raise ArithmeticError("The least-squares fit did not converge.")
 
 
-def effect(outcome: np.ndarray, cause: np.ndarray, held: np.ndarray, person: np.ndarray) -> Effect:
-    """Return the coefficient of `cause` in a regression of `outcome` on it and on `held`.
+class Design:
+    """A regression on everything that is held equal, ready to add one cause at a time.
 
-    Errors are clustered by `person`, and rows with a blank are left out. NaN where the controls
-    leave too little to estimate from, or where a binary cause has under five people on a side.
+    It minimises the sum over people of `between` × (their mean residual)² + `within` × (the
+    squares of their residuals around that mean). So `between=1` counts each person once,
+    `between=0` compares within a person, and `between=None` is ordinary least squares on rows.
+
+    Parameters
+    ----------
+    person, rater
+        Codes, by which errors are clustered. Raters are held equal too.
+    categories, numbers
+        Codes and columns to hold equal.
     """
-    columns = np.column_stack([outcome, cause, held]).astype(float)
-    known = ~np.isnan(columns).any(axis=1)
-    columns, person = columns[known], pd.factorize(person[known])[0]
-    sides = [columns[:, 1] == 1, columns[:, 1] != 1] if cause.dtype == bool else [slice(None)]
-    people = min(int(np.count_nonzero(np.bincount(person[side]))) for side in sides)
-    if people < MIN_GROUP:
-        return Effect()
 
-    # By Frisch and Waugh, the controls can be taken out first. That copes with redundant ones.
-    columns -= columns.mean(axis=0)
-    scaled = columns[:, 2:] / np.where((spread := columns[:, 2:].std(axis=0)) > 0, spread, 1)
-    weights, _, rank, _ = np.linalg.lstsq(scaled, columns[:, :2], rcond=1e-9)
-    left, alone = (columns[:, :2] - scaled @ weights).T
-    degrees = min(people - 1, len(left) - rank - 2)
-    if degrees < 2 or alone.var() <= 1e-9 * columns[:, 1].var():
-        return Effect()
-    fit = OLS(left, alone).fit()
-    # statsmodels' own clustered error is the same, and takes ten times as long as the fit.
-    influence = np.bincount(person, alone * fit.resid) / (alone @ alone)
-    clustered = np.sqrt(influence @ influence * len(influence) / (len(influence) - 1))
-    # A clustered error runs low for a small group, so the classical one is its floor.
-    error = max(clustered, fit.bse[0]) * np.sqrt((len(left) - 1) / (len(left) - rank - 2))
-    return Effect(float(fit.params[0]), float(error), degrees)
+    def __init__(
+        self,
+        person: np.ndarray,
+        rater: np.ndarray | None,
+        categories: Sequence[np.ndarray],
+        numbers: np.ndarray,
+        *,
+        between: float | None,
+        within: float = 1,
+    ) -> None:
+        self.person, self.rater = pd.factorize(person)[0], rater
+        self.by_person, self.sizes = indicator(self.person), np.bincount(self.person)
+        self.within, self.compares_within = within, between == 0
+        level = self.sizes if between is None else between
+        self.shift = ((level / self.sizes - within) / self.sizes)[:, None]
+
+        self.factors = [*([] if rater is None else [rater]), *categories]
+        self.factors = self.factors or [np.zeros(len(person), dtype=int)]
+        self.by_level = vstack([indicator(codes) for codes in self.factors], format="csc")
+        self.level_pairs = (self.by_level @ self.by_level.T).tocsr()
+        self.meetings = (self.by_level @ self.by_person.T).tocsr()
+        counts = self.level_pairs.diagonal()[:, None]
+        diagonal = within * counts + self.meetings.power(2) @ self.shift
+        self.inverse = 1 / np.where(diagonal > 1e-9 * counts, diagonal, np.inf)
+        self.cells = [pair_codes(self.person, codes) for codes in self.factors]
+
+        # An orthonormal basis of the numbers copes with redundant ones.
+        self.basis = np.empty((len(person), 0))
+        if numbers.shape[1]:
+            centred = numbers - numbers.mean(axis=0)
+            absorbed = self.residuals(centred / np.where((s := centred.std(axis=0)) > 0, s, 1))
+            weights, axes = np.linalg.eigh(absorbed.T @ self._weigh(absorbed))
+            kept = weights > 1e-10 * len(self.sizes)
+            self.basis = absorbed @ (axes[:, kept] / np.sqrt(weights[kept]))
+
+    def _weigh(self, values: np.ndarray) -> np.ndarray:
+        return self.within * values + (self.shift * (self.by_person @ values))[self.person]
+
+    def _normal(self, effects: np.ndarray) -> np.ndarray:
+        shared = self.meetings @ (self.shift * (self.meetings.T @ effects))
+        return self.within * (self.level_pairs @ effects) + shared
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Return what is left of each column once everything is held equal."""
+        values = values - values.mean(axis=0)
+        tolerance = 1e-17 * np.einsum("ij,ij->j", values, values) * max(self.within, 1)
+        target = self.by_level @ self._weigh(values)
+        values -= self.by_level.T @ solve(self._normal, target, self.inverse, tolerance)
+        if self.basis.size:
+            values -= self.basis @ (self.basis.T @ self._weigh(values))
+        return self._weigh(values) if self.compares_within else values
+
+    def people_compared(self, inside: np.ndarray, outside: np.ndarray) -> int:
+        """Return the people on the smaller side, among those whose raters saw both sides."""
+        informative = np.ones(len(inside), dtype=bool)
+        for codes in [self.rater, self.person if self.compares_within else None]:
+            if codes is not None:
+                informative &= (np.bincount(codes, inside) * np.bincount(codes, outside) > 0)[codes]
+        sides = (self.by_person @ (side & informative) for side in (inside, outside))
+        return min(int(np.count_nonzero(side)) for side in sides)
+
+    def effect(self, residuals: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> Effect:
+        """Return the gap between two sets of rows in each column of `residuals`.
+
+        NaN where what is held equal leaves under five people on a side, or nothing to compare.
+        """
+        nothing = Effect(*np.full((3, residuals.shape[1]), np.nan))
+        if self.people_compared(inside, outside) < MIN_GROUP:
+            return nothing
+        cause = self.residuals(inside[:, None].astype(float))
+        if (neither := ~(inside | outside)).any():
+            third = self.residuals(neither[:, None].astype(float))
+            if (size := third[:, 0] @ (weighed := self._weigh(third)[:, 0])) > 1e-7:
+                cause, residuals = (v - third * (weighed @ v) / size for v in (cause, residuals))
+        weights, cause = self._weigh(cause)[:, 0], cause[:, 0]
+        if (information := weights @ cause) < 1e-7:
+            return nothing
+        weights /= information
+        value = weights @ residuals
+        residuals = residuals - np.outer(cause, value)
+
+        # A fit leans towards each person, which hides part of their error, as in CR2.
+        share = (self.by_person @ (weights * cause)).clip(min=1e-300)
+        hidden = share + self._fitted_variance(weights) * information / share
+        if (free := 1 - share @ hidden) * len(share) < 2:
+            return nothing
+        widen = 1 / (1 - hidden.clip(max=0.9))
+        scores = weights[:, None] * residuals
+        by_person = self.by_person @ scores
+        variance = np.maximum(widen @ by_person**2, self._pooled(residuals, weights) / free)
+        noise = variance**2 / max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
+        if self.rater is not None:
+            extra, uncertain = self._lean_variance(scores, by_person, weights * inside, widen)
+            variance, noise = variance + extra, noise + uncertain
+        degrees = (variance**2 / noise.clip(min=1e-300)).clip(min=1)
+        return Effect(value, np.sqrt(variance), degrees)
+
+    def _fitted_variance(self, weights: np.ndarray) -> np.ndarray:
+        """Return the variance that fitting the controls takes from each person's score."""
+        taken = ((self.by_person @ (weights[:, None] * self.basis)) ** 2).sum(axis=1)
+        first = 0
+        for codes, cell in zip(self.factors, self.cells, strict=True):
+            parts = np.bincount(cell, weights) ** 2 * self.inverse[first + per_code(cell, codes), 0]
+            taken += np.bincount(per_code(cell, self.person), parts)
+            first += int(codes.max()) + 1
+        return taken
+
+    def _pooled(self, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the variance if all people vary alike: a floor, as a few may agree by chance."""
+        means = self.by_person @ residuals / self.sizes[:, None]
+        squares = np.einsum("ij,ij->j", residuals, residuals) - self.sizes @ means**2
+        inner = squares.clip(min=0) / max(len(residuals) - len(means), 1)
+        outer = ((means**2).mean(axis=0) - inner * (1 / self.sizes).mean()).clip(min=0)
+        return outer * ((self.by_person @ weights) ** 2).sum() + inner * (weights @ weights)
+
+    def _lean_variance(
+        self, scores: np.ndarray, by_person: np.ndarray, weights: np.ndarray, widen: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the variance that raters' differing leans add, and its Satterthwaite term.
+
+        It is the spread of the raters' scores beyond what their people's scores account for:
+        two-way clustering, corrected so that it holds for a few raters too.
+        """
+        assert self.rater is not None
+        share, cell = np.bincount(self.rater, weights), self.cells[0]
+        person, rater = per_code(cell, self.person), per_code(cell, self.rater)
+        cells, overlap = indicator(cell) @ scores, share @ share
+        expected = widen[person] @ (cells * (cells - 2 * share[rater, None] * by_person[person]))
+        expected += overlap * (widen @ by_person**2)
+        visible = share**2 @ (1 - 2 * share + overlap)
+        scale = overlap / visible if visible > 1e-9 else 0
+        observed = ((indicator(self.rater) @ scores) ** 2).sum(axis=0)
+        degrees = max(1 / overlap - 1, 1)
+        return scale * (observed - expected).clip(min=0), (scale * observed) ** 2 / degrees
 
 
-def holm(p: np.ndarray) -> np.ndarray:
-    """Return p-values corrected for their number, by Holm's method. NaN is no test."""
-    corrected, known = np.full(len(p), np.nan), ~np.isnan(p)
-    if known.any():
-        corrected[known] = multipletests(p[known], method="holm")[1]
-    return corrected
+def holm(p: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
+    """Return p-values corrected for their number, by Holm's method. NaN is no test.
+
+    A test that stands twice, as a gap and its mirror do, has a weight of a half each time.
+    """
+    order = np.argsort(p, axis=None)[: np.count_nonzero(~np.isnan(p))]
+    left = np.cumsum(np.broadcast_to(weights, p.shape).ravel()[order][::-1])[::-1]
+    corrected = np.full(p.size, np.nan)
+    corrected[order] = np.maximum.accumulate(p.ravel()[order] * left.clip(min=1)).clip(max=1)
+    return corrected.reshape(p.shape)

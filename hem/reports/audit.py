@@ -1,63 +1,39 @@
-"""The report of an audit of ratings, which is safe to pass on."""
+"""The report of an audit of ratings, for a manager. It names no person and no rater."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from hem.groups import MIN_GROUP, intersect, publishable
 from hem.plots.gaps import plot_gaps
-from hem.ratings.audit import RatingAudit, audit_ratings
-from hem.ratings.inputs import prepare
-from hem.ratings.verdicts import MARGIN, readable
+from hem.ratings.audit import RatingAudit
+from hem.ratings.sentences import about_raters, cautions, findings, readable_impact
+from hem.ratings.verdicts import MARGIN
 from hem.reports.page import write_page
 
 
-def _without_tiny_groups(table: pd.DataFrame, options: dict[str, Any]) -> RatingAudit:
-    """Audit again, without the ratings that a reader could get by subtraction."""
-    data = prepare(
-        table, options["outcomes"], options["groups"], None, None, options["speaker"], False
+def write_audit_report(path: str | Path, audit: RatingAudit, source: str) -> None:
+    """Write an audit of the table called `source` as one page."""
+    shown = audit.readable().drop(
+        columns=["outcome", "impact ratio", "corrected p"], errors="ignore"
     )
-    people, table, smallest = pd.Series(data.person), table.copy(), len(table)
-    notes: list[str] = []
-    unsafe: list[tuple[str, str]] = []
-    # Each outcome by itself, since blanks can leave a large group with a few ratings.
-    for outcome, values in data.outcomes.items():
-        rated = values.notna()
-        groups, found = publishable(data.groups[rated], people[rated])
-        if groups.empty:  # Then one attribute alone shows no gap, and so gives nothing away.
-            groups, found = data.groups[rated].iloc[:, :1], []
-        table[outcome] = values.where(values.index.isin(groups.index)).to_numpy()
-        unsafe += [(outcome, name) for name in data.groups if name not in groups]
-        notes += [f"{note.removesuffix('.')} (for {outcome})." for note in found]
-        cells = intersect(data.groups.loc[groups.index], list(data.groups))
-        smallest = min(smallest, people[groups.index].groupby(cells).nunique().min())
-    if options["intersections"] and smallest < MIN_GROUP:
-        options = options | {"intersections": False}
-        notes.append(f"Left out: the intersections, as one has under {MIN_GROUP} people.")
-    audit = audit_ratings(table, **options)
-    hidden = audit.gaps.set_index(["outcome", "attribute"]).index.isin(unsafe)
-    return replace(audit, gaps=audit.gaps[~hidden & (audit.gaps["n"] > 0)], notes=notes)
-
-
-def write_audit_report(
-    path: str | Path, audit: RatingAudit, table: pd.DataFrame, options: dict[str, Any]
-) -> None:
-    """Write `audit`, the result of `audit_ratings(table, **options)`, as one page."""
-    if audit.gaps["people"].min() < MIN_GROUP:
-        safe = _without_tiny_groups(table, options)
-        audit = replace(safe, notes=audit.notes + safe.notes)
-    # A plot an outcome, since a rate and a salary share no axis.
-    compared = audit.gaps.dropna(subset="gap").groupby("outcome", sort=False)
+    # A section an outcome, since a rate and a salary share no axis.
+    sections = (
+        {
+            "outcome": outcome,
+            "plot": plot_gaps(rows) if rows["gap"].notna().any() else None,
+            "gaps": shown.loc[rows.index].reset_index(drop=True),
+            "impact": readable_impact(audit.impact[audit.impact["outcome"] == outcome]),
+            "raters": audit.plot_raters(outcome) if outcome in audit.agreement.index else None,
+        }
+        for outcome, rows in audit.gaps.groupby("outcome", sort=False)
+    )
     write_page(
         path,
         "audit.html",
-        title=f"Audit of {table.attrs['source']}",
+        title=f"Audit of {source}",
         audit=audit,
-        gaps=readable(audit.gaps),
-        plots=((outcome, plot_gaps(rows)) for outcome, rows in compared),
-        dispersion=audit.dispersion.rename(columns={"cv_prob": "as measured"}),
+        findings=findings(audit.gaps, audit.held_equal),
+        raters=list(about_raters(audit)),
+        cautions=list(cautions(audit.gaps)),
+        sections=sections,
+        dispersion=audit.dispersion.dropna().rename(columns={"cv_prob": "as measured"}),
         margin=MARGIN,
-        speaker=options["speaker"],
     )

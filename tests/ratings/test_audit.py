@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from hem import InputError, audit_ratings, simulate_talks
-from hem.ratings.regression import effect, holm
+from hem.ratings.regression import holm
 from hem.ratings.verdicts import is_found
 from hem.studies.cohort import labels_of
 
