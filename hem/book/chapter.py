@@ -39,8 +39,8 @@ def md(text: object) -> str:
     >>> print(md("$a$ <b>, HEM_tr"))
     \$a\$ \<b\>, HEM<sub>tr</sub>
     """
-    line = " ".join(str(text).split())
-    return notation(re.sub(r"([\\`*_{}\[\]<>$#|&~]|^[-+:%(=]|(?<=\d)[.)](?= ))", r"\\\1", line))
+    line = re.sub(r"[\\`*_{}\[\]<>$#|&~]", r"\\\g<0>", " ".join(str(text).split()))
+    return notation(re.sub(r"^(\d*)([-+:%(=.)](?!\d))", r"\1\\\2", line))  # Or it opens a list.
 
 
 def notation(text: str) -> str:

@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -7,36 +9,47 @@ import time
 import nbformat
 import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from hem import InputError
 from hem.book.results import changed_results
 from hem.book.running import Run, run_all
-from hem.book.tidying import records_of, tidy
+from hem.book.tidying import numbered, records_of, tidy
 
 
-def notebook(path, *sources, ted=()):
-    cells = [new_code_cell(s, metadata={"tags": ["ted"] if s in ted else []}) for s in sources]
+def notebook(path, *cells):
+    cells = [new_code_cell(cell) if isinstance(cell, str) else cell for cell in cells]
     kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
     nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
     return Run(path.stem, path, {})
 
 
-def test_a_page_keeps_no_records_timings_or_cells_after_a_stop(tmp_path):
+def test_a_page_has_its_answer_first_its_captions_and_no_records_or_timings(tmp_path):
     run = notebook(
         tmp_path / "a.ipynb",
+        new_markdown_cell("# A talk"),
         "from hem.book.chapter import Chapter; c = Chapter('a'); c.record(x=1); c.record(y=2)",
-        "print('only there')",
-        "c.stop('No faces.')",
-        "print('never')",
-        ted=["print('only there')"],
+        new_code_cell("print('only there')", metadata={"tags": ["ted"]}),
+        new_code_cell(
+            "import matplotlib.pyplot as plt; plt.bar(['日本', 'हिन्दी'], [1, 2])",
+            metadata={"caption": "Two talks.", "alt": "Bars.", "ted_caption": "Figure 9."},
+        ),
+        "c.answer(['It is <b>.', 'Yes.'])",
     )
     first, second = run_all([run, run], print)
-    assert records_of(first) == {"exact": {"x": 1, "y": 2}, "estimated": {}, "stopped": "No faces."}
-    page = nbformat.writes(tidy(first, ted=False))
-    assert page == nbformat.writes(tidy(second, ted=False))
-    assert "Not in this dataset" in page
-    assert not any(word in page for word in ("only there", "never", "SystemExit", "vnd.hem"))
+    assert not [o for cell in first.cells for o in cell.get("outputs", []) if "text" in o][1:]
+    answer = r"It is \<b\>. Yes."
+    assert records_of(first) == {"exact": {"x": 1, "y": 2}, "estimated": {}, "answer": answer}
+    first, second = (numbered(tidy(n, noun="essay", plural="essays")) for n in (first, second))
+    page = nbformat.writes(first)
+    assert page == nbformat.writes(second)
+    assert first.cells[0].source == "# An essay"
+    assert answer in first.cells[1].outputs[0].data["text/markdown"]
+    assert "<figcaption>Two essays.</figcaption>" in page
+    assert not any(word in page for word in ("only there", "Figure 9", "BarContainer", "vnd.hem"))
+    drawing = base64.b64decode(re.search(r"base64,([\w+/=]*)", page)[1]).decode()
+    assert ">日本</text>" in drawing
+    assert ">हिन्दी</text>" in drawing
 
 
 def test_a_failure_names_the_notebook_and_stops_the_others(tmp_path):
