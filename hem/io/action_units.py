@@ -8,28 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hem.errors import InputError, setting
+from hem.faces import OPENFACE_UNITS, unit_columns, unit_name  # noqa: F401
 from hem.io.tables import as_numbers, column_key, first_few, read_table
 
-_MOVEMENTS = {
-    "AU01": "inner brow raiser",
-    "AU02": "outer brow raiser",
-    "AU04": "brow lowerer",
-    "AU05": "upper lid raiser",
-    "AU06": "cheek raiser",
-    "AU07": "lid tightener",
-    "AU09": "nose wrinkler",
-    "AU10": "upper lip raiser",
-    "AU12": "lip corner puller",
-    "AU14": "dimpler",
-    "AU15": "lip corner depressor",
-    "AU17": "chin raiser",
-    "AU20": "lip stretcher",
-    "AU23": "lip tightener",
-    "AU25": "lips part",
-    "AU26": "jaw drop",
-    "AU45": "blink",
-}
-OPENFACE_UNITS = tuple(f"{unit}_r" for unit in _MOVEMENTS)
 _OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
 
 _TRACKING = {
@@ -48,30 +29,6 @@ _LONGEST_FRAME_SECONDS = 2
 
 class NotARecordingError(InputError):
     """A table that is about something else than the frames of a video."""
-
-
-def unit_columns(names: Iterable[object]) -> list[str]:
-    """Return the names of the intensities: OpenFace's `AU01_r`, or else plain `AU01`.
-
-    Examples
-    --------
-    >>> unit_columns(["frame", "AU01_r", "AU01_c", "AU02_r"])
-    ['AU01_r', 'AU02_r']
-    """
-    units = [str(name) for name in names if re.fullmatch(r"AU\d+(_r)?", str(name))]
-    return [name for name in units if name.endswith("_r")] or units
-
-
-def unit_name(column: str) -> str:
-    """Return an action unit's number with the movement that it stands for.
-
-    Examples
-    --------
-    >>> unit_name("AU45_r"), unit_name("AU99")
-    ('AU45 (blink)', 'AU99')
-    """
-    unit = column.removesuffix("_r")
-    return f"{unit} ({_MOVEMENTS[unit]})" if unit in _MOVEMENTS else unit
 
 
 def read_action_units(

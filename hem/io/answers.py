@@ -49,7 +49,8 @@ _SCALES = [
     *_two_sided("unsatisfied", "satisfied", "very"),
     *_two_sided("unlikely", "likely", "very", "extremely"),
     *_two_sided("bad", "good", "very", "extremely"),
-    ["never", "rarely|seldom", "sometimes|occasionally", "often|usually|very often", "always"],
+    ["never", "rarely|seldom", "sometimes|occasionally", "often|usually", "always|very often"],
+    ["never", "rarely", "sometimes", "very often", "always"],
     ["never", "sometimes", "about half the time", "most of the time", "always"],
     ["poor", "fair", "good", "very good", "excellent"],
     ["very poor|terrible", "poor", "fair|average|acceptable", "good", "very good|excellent"],
@@ -197,6 +198,7 @@ def _known_scale(words: set[str]) -> dict[str, int]:
         {word: n for n, step in enumerate(scale, 1) for word in step.split("|")}
         for scale in (*_SCALES, *graded)
     ]
+    scales = [s for s in scales if len({s[w] for w in words & set(s)}) == len(words & set(s))]
     most = max(len(words & set(scale)) for scale in scales)
     fitting = [scale for scale in scales if len(words & set(scale)) == most]
     fitting = [

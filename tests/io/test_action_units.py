@@ -4,7 +4,7 @@ import pytest
 
 from hem import InputError, gesture_heterogeneity, read_action_units
 from hem.datasets.simulated_raw import recording
-from hem.io.action_units import OPENFACE_UNITS
+from hem.faces import OPENFACE_UNITS
 
 UNITS = list(OPENFACE_UNITS)
 FRAMES = recording(0.5, seconds=21, fps=10)
@@ -131,3 +131,29 @@ def test_real_files_read_as_pandas_reads_them(shared):
         units = list(ours.filter(like="AU"))
         assert len(units) == (20 if "own-format" in file.name else 17)
         np.testing.assert_allclose(ours[units], theirs[units])
+
+
+def test_one_person_in_two_slots_is_one_face(tmp_path):
+    slots = FRAMES.assign(face_id=(FRAMES.index // 60 % 2).astype(float))
+    # The slot that lost the face goes on for a few failed frames.
+    lost = FRAMES[60:64].assign(face_id=0.0, success=0, confidence=0.0, AU01_r=0.0)
+    frames = read(tmp_path, pd.concat([lost, slots]).sort_values("frame", kind="stable"))
+    assert frames.pop("tracker_id").tolist() == slots["face_id"].tolist()
+    pd.testing.assert_frame_equal(frames, FRAMES.assign(face_id=0).astype(float)[list(frames)])
+
+
+def test_an_id_that_could_be_either_of_two_people_stays_apart(tmp_path):
+    parts = [FRAMES[:150], FRAMES[:140], FRAMES[150:]]
+    frames = read(tmp_path, pd.concat(part.assign(face_id=n) for n, part in enumerate(parts)))
+    assert frames["face_id"].value_counts(sort=False).tolist() == [150, 140, 60]
+
+
+def test_py_feats_unknown_is_the_only_person_or_else_a_failed_frame(tmp_path):
+    one = FRAMES[UNITS].rename(columns=lambda name: name[:-2]).assign(frame=FRAMES["frame"] - 1)
+    clean = read(tmp_path, one.assign(Identity="Person_0"), fps=10)
+    names = np.where(one.index % 3, "Person_0", "Unknown")
+    pd.testing.assert_frame_equal(read(tmp_path, one.assign(Identity=names), fps=10), clean)
+    names[:50] = "Person_1"
+    frames = read(tmp_path, one.assign(Identity=names), fps=10)
+    assert frames["success"].tolist() == (names != "Unknown").tolist()
+    assert set(frames["face_id"]) == {-1, 0, 1}

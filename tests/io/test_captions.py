@@ -38,7 +38,25 @@ def growing(lines):
     return [" ".join(line.split()[:n]) for line in lines for n in range(1, len(line.split()) + 1)]
 
 
+def sliding(lines, size, step):
+    words = " ".join(lines).split()
+    return [" ".join(words[max(n - size, 0) : n]) for n in range(step, len(words) + step, step)]
+
+
+def pieces(lines):
+    """whisper.cpp's tokens: a word's first has a space before it."""
+    return [p for word in " ".join(lines).split() for p in (f" {word[:6]}", word[6:]) if p]
+
+
 FORMS = {
+    "negative.srt": subrip(LINES).replace("00:00:00,000 -->", "-00:00:00,500 -->"),
+    "negative inside.srt": subrip(LINES).replace("00:00:01,000 -->", "00:00:-1,-500 -->"),
+    "one line.srt": subrip(LINES).replace(",000\n", ",000 "),
+    "blank in cue.vtt": webvtt(line.replace(" ", "\n\n", 1) for line in LINES),
+    "doubled.srt": subrip(LINES) + subrip(LINES),
+    "split.json": json.dumps({"transcription": [{"text": piece} for piece in pieces(LINES)]}),
+    "split.srt": subrip(pieces(LINES)),
+    "split.txt": "\n".join(pieces(LINES)),
     "paragraph.txt": " ".join(LINES),
     "wrapped.txt": textwrap.fill(" (Audience laughs) ".join(LINES), 37),
     "plain.srt": subrip(LINES),
@@ -86,6 +104,20 @@ def test_encodings_and_line_ends(tmp_path, encoding, newline):
 def test_one_foreign_word_does_not_turn_utf8_into_another_encoding(tmp_path, word):
     for size in range(1, len(LINES), 3):
         assert read(tmp_path, "a.vtt", webvtt([word, *LINES[:size]]))[0] == word
+
+
+@pytest.mark.parametrize(("size", "step"), [(14, 7), (10, 3), (8, 1), (6, 5)])
+def test_rolling_captions_on_one_line_give_each_word_once(tmp_path, size, step):
+    said = LINES[:10] + LINES[12:]
+    assert " ".join(read(tmp_path, "a.vtt", webvtt(sliding(said, size, step)))) == " ".join(said)
+
+
+def test_whisper_cpp_may_cut_a_character_in_two(tmp_path):
+    path = tmp_path / "a.json"
+    parts = [b" A", b" small", b" warm", b" caf\xc3", b"\xa9", b" in", b" Z\xc3\xbcrich"]
+    segments = b",".join(b'{"text": "%s", "tokens": [{"text": "\xc3"}]}' % p for p in parts)
+    path.write_bytes(b'{"transcription": [%s]}' % segments)
+    assert " ".join(read_transcript(path)) == "A small warm café in Zürich"
 
 
 def test_speech_that_looks_like_markup_stays(tmp_path):

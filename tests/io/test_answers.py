@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from hem import InputError
+from hem.io.answers import as_ratings
+from hem.io.tables import read_table
+
+NAN = np.nan
+
+
+def ratings(cells, **settings):
+    cells = cells.split("|") if isinstance(cells, str) else cells
+    return as_ratings(pd.DataFrame({"q": cells}), "q", **settings).tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "expected"),
+    [
+        ("Yes|no |N/A|TRUE", {}, [1, 0, NAN, 1]),
+        ([True, False], {}, [1, 0]),
+        ("Disagree|Neither agree nor disagree|agree|Strongly Agree", {}, [2, 3, 4, 5]),
+        ("Strongly disagree|Somewhat disagree|Somewhat agree", {}, [1, 2, 4]),
+        ("Disagree|Somewhat disagree|Neutral|Agree|Strongly agree", {}, [2, 3, 4, 6, 7]),
+        ("Strongly disagree|Disagree|Agree|Strongly agree", {}, [1, 2, 3, 4]),
+        ("Agree|Strongly agree", {}, [4, 5]),
+        ("Very dissatisfied|Neutral|Satisfied", {}, [1, 3, 4]),
+        ("Never|Sometimes|Often", {}, [1, 3, 4]),
+        ("Poor|Fair|Very good|Excellent", {}, [1, 2, 4, 5]),
+        ("Not at all clear|Very clear|Extremely clear", {}, [1, 4, 5]),
+        ("Low|Medium|High", {}, [2, 3, 4]),
+        ("4 / 5|3,5/5|2 out of 5|NA", {}, [4, 3.5, 2, NAN]),
+        ("1 - Poor|2|3|Excellent (5)|4 stars", {}, [1, 2, 3, 5, 4]),
+        ("2|.|.a|#NULL!|4", {}, [2, NAN, NAN, NAN, 4]),
+        ("85%|12.5%", {}, [0.85, 0.125]),
+        ("No|Mixed|strong yes", {"levels": ["No", "Mixed", "Yes", "Strong Yes"]}, [1, 2, 4]),
+        ("Hired|Rejected|Withdrew|?", {"positive": "hired", "missing": "?"}, [1, 0, 0, NAN]),
+        ("Yes|No", {"positive": "No"}, [0, 1]),
+        ([1.0, 2.0, NAN], {"positive": "2"}, [0, 1, NAN]),
+        ("1|5|3", {"positive": "Hired", "levels": ["Bad", "Good"]}, [1, 5, 3]),
+        ("Agree|Don't know|Neutral", {"missing": ["don't know"]}, [4, NAN, 3]),
+        ([1, 5, -99], {"missing": ["-99"]}, [1, 5, NAN]),
+        ("1|5|−99.0", {"missing": [-99]}, [1, 5, NAN]),
+        ("1|5|99", {"missing": ["NA"]}, [1, 5, 99]),
+        ("55|70|99|88", {}, [55, 70, 99, 88]),
+        ("-5|0|5|-7", {}, [-5, 0, 5, -7]),
+    ],
+)
+def test_answers_as_forms_export_them(cells, settings, expected):
+    np.testing.assert_array_equal(ratings(cells, **settings), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "message"),
+    [
+        ("1|5|-99", {}, r'row 2: "-99".*`missing="-99"`'),
+        ([1, 4, 999], {}, '`missing="999"`'),
+        ("0|1|-9", {}, '`missing="-9"`'),
+        ("No|Mixed|Yes|Strong Yes", {}, "holds words.*`levels=`"),
+        ("Hired|Rejected", {}, "`positive=`"),
+        ("Hired|Rejected", {"positive": "Hierd"}, "holds words: Hired, Rejected"),
+        ("Fair|Good", {}, "`levels=`"),
+        ("Agree|Neutral|Disagree|Don't know", {}, "Don't know.*`missing=`"),
+        ("Bad|Good|Great", {"levels": ["Bad", "Good"]}, 'row 2: "Great"'),
+        ("4/5|8/10", {}, "another scale"),
+        ("4|3|5|for", {}, 'row 3: "for"'),
+        ("yes|no|" * 10 + "yse", {}, 'row 20: "yse"'),
+    ],
+)
+def test_unclear_answers_name_the_cell_or_the_setting(cells, settings, message):
+    with pytest.raises(InputError, match=message):
+        ratings(cells, **settings)
+
+
+QUALTRICS = [
+    "StartDate,ResponseId,Q1,Q2",
+    'Start Date,Response ID,Gender?,"How clear,\nall in all?"',
+    ",".join(f'"{{""ImportId"":""{name}""}}"' for name in "abcd"),
+    "2026-03-01,R_1,Woman,2",
+    "2026-03-02,R_2,Man,3",
+]
+MONKEY = ["1000,Woman,2,1,4,1", "1001,Man,3,1,4,1"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        (QUALTRICS, "StartDate ResponseId Q1 Q2"),
+        (QUALTRICS[:2] + QUALTRICS[3:], "StartDate ResponseId Q1 Q2"),
+        (QUALTRICS[:4] + QUALTRICS[:3] + QUALTRICS[4:], "StartDate ResponseId Q1 Q2"),
+        (
+            ["Respondent ID,Sex,Talk,,Slides,", ",Response,Q2,Pace,Style,Pace", *MONKEY],
+            "RespondentID Sex Q2 Talk:Pace Style Slides:Pace",
+        ),
+    ],
+)
+def test_a_survey_tools_extra_header_rows_are_no_data(tmp_path, lines, names):
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    table = read_table(tmp_path / "t.csv")
+    assert [name.replace(" ", "") for name in table] == names.split()
+    assert as_ratings(table, "Q2").tolist() == [2, 3]
+
+
+def test_a_first_row_that_ticks_boxes_by_their_names_is_data(tmp_path):
+    (tmp_path / "t.csv").write_text("id,Funny,Clear\n1,Funny,Clear\n2,,Clear\n")
+    assert len(read_table(tmp_path / "t.csv")) == 2
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav"])
+def test_stata_and_spss_files_give_labels_and_blanks(tmp_path, suffix):
+    table = pd.DataFrame({"id": [7, 8, 9], "sex": [1, 2, 1], "score": [1, 3, NAN]})
+    labels = {"sex": {1: "Woman", 2: "Man"}, "score": {1: "Poor", 5: "Excellent"}}
+    path = tmp_path / f"t{suffix}"
+    if suffix == ".dta":
+        table.to_stata(path, write_index=False, value_labels=labels)
+    else:
+        options = {"variable_value_labels": labels, "missing_ranges": {"score": [-99]}}
+        pyreadstat.write_sav(table.fillna(-99), path, **options)
+    read = read_table(path)
+    assert read[["id", "sex"]].to_numpy().tolist() == [["7", "Woman"], ["8", "Man"], ["9", "Woman"]]
+    np.testing.assert_array_equal(as_ratings(read, "score"), [1, 3, NAN])

@@ -1,0 +1,66 @@
+import pytest
+
+from hem import InputError
+from hem.io import text
+from hem.io.text import read_text
+
+WESTERN = [
+    "Müller Jürgen männlich",
+    "François Hélène Benoît",
+    "José María García",
+    "João não",
+    "Åsa Søren",
+    "Zoë",
+    "it’s",
+]
+EASTERN = [
+    ("cp1250", "mężczyzna Łukasz Wiśniewski"),
+    ("cp1250", "muž žena Dvořák"),
+    ("cp1250", "nő férfi"),
+    ("cp1251", "мужчина женщина"),
+    ("cp1251", "М Ж"),
+    ("cp932", "男性 女性"),
+]
+
+
+def table(names, rows):
+    names = names.split()
+    return "id,name,score\n" + "".join(f"t{n},{names[n % len(names)]},3\n" for n in range(rows))
+
+
+def saved(tmp_path, content):
+    (tmp_path / "t.csv").write_bytes(content)
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("names", WESTERN)
+def test_what_excel_and_windows_save_needs_no_setting(tmp_path, names, encoding, rows):
+    clean = table(names, rows)
+    assert read_text(saved(tmp_path, clean.replace("\n", "\r\n").encode(encoding))) == clean
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize(("encoding", "names"), EASTERN)
+def test_another_code_page_asks_for_its_name(tmp_path, encoding, names, rows):
+    clean = table(names, rows)
+    path = saved(tmp_path, clean.encode(encoding))
+    with pytest.raises(InputError, match="`encoding="):
+        read_text(path)
+    assert read_text(path, encoding=encoding) == clean
+    assert read_text(saved(tmp_path, clean.encode("utf-16"))) == clean
+
+
+@pytest.mark.parametrize("names", WESTERN)
+def test_stray_bytes_do_not_turn_utf8_into_nonsense(tmp_path, names):
+    damaged = table(names, 9).encode().replace(b"t1", b"t\xe91").replace(b"t7", b"t\x927")
+    with pytest.raises(InputError, match=r"`encoding=.*stray byte"):
+        read_text(saved(tmp_path, damaged))
+
+
+def test_the_first_accent_may_come_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 64)
+    clean = table("Smith", 200) + "t,Müller,3\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert read_text(saved(tmp_path, clean.encode(encoding))) == clean
