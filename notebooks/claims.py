@@ -10,9 +10,9 @@
 # # The claims, tested
 #
 # The paper makes its case mostly with figures. Which of its claims survive a test that they could
-# have failed?
+# have failed? We give the scorecard first, and then the evidence behind each verdict.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 vectors = ""
@@ -20,281 +20,307 @@ effort = "quick"
 epsilon = 0.017
 strength = 5.0
 
-# %% tags=["remove-input"]
-from hem.book.chapter import Chapter, md
-from hem.book.sentences import describe_verdicts, quoted, summarise_claims
-from hem.plots.claims import plot_equivalence, plot_shapes
-from hem.plots.gaps import plot_adjusted_gaps, plot_reference_gaps
-from hem.plots.prediction import plot_loss_trial
-from hem.plots.theme import HEM_NAMES
-from hem.ratings.verdicts import MARGIN
-from hem.studies.adjustment import NOTHING, TOPICS, explained, stepwise_gaps, topics
-from hem.studies.bias import audit_sides, good_to_bad, reference_rows
-from hem.studies.claims import scorecard, shown_card, verdicts_by_trim
-from hem.studies.loss_claims import loss_contrasts
-from hem.studies.prediction import loss_trial, obstacle
-from hem.studies.rules import SHAPE_MARGIN, SPD_MARGIN, tally
-from hem.studies.shape import hem_differences, shapes
-from hem.studies.table_three import matching_cells, rebuilt_table_3, setting_means
-from hem.wording import count, listing, signed, with_interval
+# %%
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from IPython.display import display
 
-training = {"epsilon": epsilon, "strength": strength, "effort": effort, "seed": seed}
-chapter = Chapter("claims", dataset=dataset, vectors=vectors, **training)
-talks = chapter.load()
+import hem
+from hem.plots.estimates import plot_estimates
+from hem.ratings.parity import spd
+from hem.studies.claims import scorecard
+from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
+from hem.studies.rules import MARGINS
+from hem.studies.shape import overall_rating
+from hem.studies.table_three import matching_cells, rebuilt_table_3
+from hem.wording import with_interval
+
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
+varied = {"hem_tr": "words", "hem_ges": "gestures"}
 
 # %% tags=["remove-input"]
-card = scorecard(talks, **training)
-about = dict(list(card.groupby("about")))
-has_hem = not talks.hem.empty
-no_hem = "This claim is about HEM, which needs transcripts or recordings of action units."
-chapter.answer(summarise_claims(card))
-chapter.record(verdicts=card.query("about != 'loss'").set_index("claim")["verdict"])
-chapter.record_estimates(scorecard=card.drop(columns="about"))
+from hem.book.chapter import Chapter
+
+setting = {"effort": effort, "epsilon": epsilon, "strength": strength}
+chapter = Chapter("claims", talks, dataset=dataset, seed=seed, vectors=vectors, **setting)
 
 # %% [markdown]
-# ## The rules
+# (scorecard)=
+# ## The scorecard
 #
-# Each verdict follows from an interval by a fixed rule. A claim that an effect exists **fails** if its
-# 95% interval leaves no room for more than a negligible effect in the claimed direction. Otherwise it
-# **holds** if the interval lies wholly on the claimed side of zero. Anything else is **inconclusive**: the data cannot
-# decide. A claim about gaps uses [the audit's verdicts](bias.ipynb), which allow for the number of
-# labels.
+# Each verdict follows by a fixed rule from an {term}`interval`, which allows for the luck of which
+# people are in the data. A claim that an effect exists **fails** if its interval leaves no room for
+# more than a negligible effect of the kind claimed. Otherwise it **holds** if the interval lies
+# wholly on the claimed side of zero. Anything else is **inconclusive**: the claim may well be true,
+# but this data cannot decide.
 
-# %% tags=["remove-input"]
-chapter.say(
-    f"Negligible means under {SHAPE_MARGIN} standard deviations for a slope or a bend, under {MARGIN} "
-    f"standard deviations for a difference between groups, and under {SPD_MARGIN} for a change in SPD. "
-    "These margins are our judgement. The intervals are all shown, so you can apply your own."
+# %% caption="The paper's own claims, and where it makes each. Intervals are in brackets."
+card = scorecard(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
+card.claims[["claim", "verdict", "reason", "paper"]]
+
+# %% [markdown]
+# What counts as negligible is our judgement. The intervals are all shown, so you can apply your own.
+
+# %%
+print(
+    f"Negligible is under {MARGINS['slope']} standard deviations for a slope or a bend, under "
+    f"{MARGINS['HEM']} for a difference in HEM, under {MARGINS['spd']} for a change in SPD and under "
+    f"{MARGINS['cv_prob']} for one in CV_prob. Accuracy may fall by {MARGINS['accuracy']}, which is "
+    "the cost that the paper calls small."
 )
+
+# %% [markdown]
+# ### Our stricter versions
+#
+# These ask more than the paper claims, so they are no part of its tally. "Other things equal" also
+# holds equal the {term}`covariates <Covariate>` and the common keywords, as far as the data has them.
+
+# %% caption="Harder tests of our own."
+card.stricter[["claim", "verdict", "reason"]]
 
 # %% [markdown]
 # ## Do ratings rise with HEM, and level off?
 #
-# The paper describes good ratings as concave or increasing in HEM, and bad ones as convex or
-# decreasing. Those are two claims, and we test each. With rating $s$ and HEM $z$ both standardised,
-# the *slope* is $b$ in $s = a + bz$, and the *bend* is $c$ in $s = a + bz + cz^2$.
+# The paper describes good ratings as rising with HEM, and as levelling off where there is too much
+# of it. We test each half. With the rating $s$ and HEM $z$ both in
+# {term}`standard deviations <Standard deviation>`, the {term}`slope` is $b$ in $s = a + bz$, and the
+# {term}`bend` is $c$ in $s = a + bz + cz^2$. A bend below zero is a curve that levels off.
 #
-# A test for each rating would give many chances of a lucky hit. So the verdict rests on one *overall*
-# rating: the mean of the standardised ratings, with the bad ones turned round. "Other things equal"
-# adds the covariates and the common keywords to the regression, as far as the data has them.
+# A test for each rating would give many chances of a lucky hit, so the verdicts rest on
+# [the overall rating](quality.ipynb). Here are its slope and bend against the first metric:
 
-# %% tags=["remove-input"]
-if has_hem:
-    fitted = shapes(talks)
-    held = [
-        *map(md, talks.covariates),
-        *([count(n, "keyword")] if (n := topics(talks).shape[1]) else []),
-    ]
-    chapter.figure(
-        plot_shapes(fitted),
-        caption="Slope and bend of each rating, with 95% intervals. "
-        + ("Filled dots are as measured, and hollow ones hold other things equal. " if held else "")
-        + "The paper expects good ratings to the right in the first panel and to the left in the second, and bad ones the other way round.",
-        alt="Two panels of dots with intervals: the slope and the bend of each rating against each metric.",
-    )
-    chapter.say(
-        (f"Held equal: {listing(held)}.\n\n" if held else "") + describe_verdicts(about["shape"])
-    )
-    chapter.record(shapes=fitted)
-else:
-    chapter.missing(no_hem)
+# %%
+metric = talks.hem.columns[0]
+z = (talks.hem[metric] - talks.hem[metric].mean()) / talks.hem[metric].std()
+data = pd.DataFrame({"s": overall_rating(talks), "z": z}).dropna()
+slope = smf.ols("s ~ z", data).fit().params["z"]
+bend = smf.ols("s ~ z + I(z**2)", data).fit().params["I(z ** 2)"]
+
+found = card.shapes.query("metric == @metric and model == 'as measured' and rating == '(overall)'")
+assert np.allclose([slope, bend], found["value"])
+
+# %% [markdown]
+# That still leaves two tests for each metric. So the intervals are widened until all of them
+# together are right 95 times in 100, by Bonferroni's rule. A bend that just passes a test of its own
+# may not pass this one.
+
+# %% caption="The slope and the bend of each rating. The paper expects a good rating to lie right of zero in the first panel and left of it in the second, and a bad one the other way round." alt="Two panels of dots with intervals: the slope and the bend of each rating against each metric."
+shapes = card.shapes.assign(series=card.shapes["metric"].map(varied) + ", " + card.shapes["model"])
+unit = "Standard deviations of the rating"
+plot_estimates(shapes, x="value", y="rating", col="term", hue="series", xlabel=unit, sharex=False)
 
 # %% [markdown]
 # ## Do the gaps remain at equal HEM?
 #
-# We regress each label on membership of the reference group, and hold more and more equal: first each
-# metric with its square, then the covariates, then the keywords. If something explains a gap, the gap
-# shrinks when it is added.
+# The verdicts on gaps are those of [the audit](bias.ipynb), which allows for the number of ratings.
+# As in the paper, each {term}`reference group` is compared with everyone else. A regression then
+# holds more and more equal: first each metric with its square, then the covariates, then the
+# keywords. If something explains a {term}`gap`, the gap shrinks when it is added.
 
-# %%
-steps = stepwise_gaps(talks, seed=seed)
-shares_explained = explained(steps)
+# %% caption="Each reference group's gap with its 95% interval, as more is held equal from the top row down." alt="A panel for each rating, with a row for each set of things that are held equal."
+steps = card.gaps.assign(side=card.gaps["attribute"] + ": " + card.gaps["group"])
+unit = "Reference group minus everyone else"
+plot_estimates(steps, x="gap", y="held_equal", col="outcome", hue="side", xlabel=unit)
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_adjusted_gaps(steps),
-    caption="Each reference group's gap, with its 95% interval, as more is held equal from the top row down. A filled dot is a reported gap.",
-    alt="A panel for each label, with a row for each set of controls.",
-)
-chapter.say(describe_verdicts(about["gaps"]))
-if shares_explained.shape[1] > 1:
-    chapter.table(
-        shares_explained.drop(columns=NOTHING)
-        .map(lambda share: f"{share:z.0%}".replace("-", "−"))
-        .rename_axis(columns=None),
-        caption="The share of the reported gaps that is gone after each step. Below zero, the gaps grew.",
-    )
-    if TOPICS in shares_explained:
-        added = shares_explained[TOPICS] - shares_explained.iloc[:, -2]
-        parts = [
-            f"{signed(100 * share, 0)} percentage points for {md(attribute)}"
-            for attribute, share in added.items()
-        ]
-        chapter.say(
-            f"On top of the earlier steps, keywords change that share by {listing(parts)}. A gap that "
-            "subjects explain is not thereby fair: raters may undervalue a subject because of who speaks about it."
-        )
-chapter.say(
-    "None of this proves prejudice. These are observations, and whatever we did not measure may lie behind what is left."
-)
-chapter.record(adjusted_gaps=steps, explained=shares_explained)
+# %% caption="The share of the reported gaps that is gone after each step. Below zero, the gaps grew. An attribute with no reported gap has no value."
+gaps = steps.pivot(index=["attribute", "outcome"], columns="held_equal", values="gap")
+reported = steps.query("held_equal == 'nothing' and verdict in ['higher', 'lower']")
+gaps = gaps.loc[pd.MultiIndex.from_frame(reported[["attribute", "outcome"]])]
+
+left = gaps.mul(np.sign(gaps["nothing"]), axis=0).groupby("attribute").mean()
+explained = 1 - left.div(left["nothing"], axis=0)
+explained = explained.reindex(list(talks.attributes), columns=steps["held_equal"].unique())
+explained.drop(columns="nothing")
 
 # %% [markdown]
-# ## The ratings behind the labels
+# None of this proves prejudice: whatever we did not measure may lie behind what is left. Nor is a gap
+# fair because a subject explains it, since raters may undervalue a subject because of who speaks
+# about it.
+
+# %% [markdown] tags=["needs-votes"]
+# ## The votes behind the labels
 #
-# A label keeps only which side of the median a rating is on. Here are the gaps in the ratings
-# themselves, and in all of them, not only the studied ones.
+# A {term}`label` keeps only which side of the median a rating is on. Here are the gaps in each
+# rating's {term}`share` of the votes, and in all the ratings, not only the studied ones.
 
-# %%
-rating_gaps = reference_rows(talks, audit_sides(talks, talks.shares, seed=seed))
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_reference_gaps(
-        rating_gaps, unit="Gap in the share of the votes" if talks.votes else "Gap in the score"
-    ),
-    caption=f"The gaps in {count(len(talks.ratings), 'rating')}, with 95% intervals. A filled dot is a reported gap.",
-    alt="A panel for each attribute, with a row for each rating.",
-)
-if talks.votes:
-    mirrors = [
-        f"{quoted(rows.nsmallest(2, 'gap')['outcome'])} for “{md(rows['group'].iloc[0])}”"
-        for _, rows in rating_gaps.query("verdict == 'lower'").groupby("attribute", sort=False)
-    ]
-    chapter.say(
-        "Shares compete for the same votes: more of one is less of another. A group can get a larger share of "
-        "several ratings, good and bad alike, only because everyone else gets more of a few others."
-        + (f" The reported gaps furthest below zero are {'; '.join(mirrors)}." if mirrors else "")
-    )
-if talks.votes and talks.positive and talks.negative:
-    ratios = reference_rows(talks, audit_sides(talks, good_to_bad(talks).to_frame(), seed=seed))
-    lines = [
-        f"- {md(r.attribute)} “{md(r.group)}”: {with_interval(r.gap, r.low, r.high, 2)}, **{r.verdict}**."
-        for r in ratios.itertuples()
-    ]
-    chapter.say(
-        "The logarithm of good votes over bad votes is free of that trap, since no other rating can move it. "
-        "Its gap says who is rated better on balance:\n\n" + "\n".join(lines)
-    )
-    chapter.record(log_ratio=ratios[["attribute", "gap", "low", "high", "verdict"]])
-chapter.record(rating_gaps=rating_gaps[["outcome", "attribute", "gap", "low", "high", "verdict"]])
+# %% tags=["needs-votes"] caption="The gap in each rating's share of the votes, with its 95% interval." alt="A panel for each attribute, with a row for each rating."
+def reference_gaps(values):
+    gaps = talks.audit(values, sides=True, outcomes=list(values), random_state=seed).gaps
+    gaps = gaps[gaps["group"] == gaps["attribute"].map(talks.attributes)]
+    return gaps[["outcome", "attribute", "group", "gap", "low", "high", "verdict"]]
+
+
+rating_gaps = reference_gaps(talks.shares)
+plot_estimates(rating_gaps, x="gap", y="outcome", col="attribute", hue="group", xlabel=unit)
+
+# %% [markdown] tags=["needs-votes"]
+# Shares compete for the same votes: more of one is less of another. A group can get a larger share
+# of several ratings, good and bad alike, only because everyone else gets more of a few others.
+
+# %% [markdown] tags=["needs-votes", "needs-good-and-bad"]
+# The logarithm of good votes over bad votes is free of that trap, since no other rating can move it.
+# Its gap says who is rated better on balance.
+
+# %% tags=["needs-votes", "needs-good-and-bad"] caption="The gap in the logarithm of good over bad votes, with its 95% interval."
+good, bad = (talks.table[list(side)].sum(axis=1) for side in (talks.positive, talks.negative))
+balance = np.log((good + 0.5) / (bad + 0.5))  # Half a vote avoids the logarithm of 0.
+log_ratio = reference_gaps(balance.to_frame("balance")).drop(columns="outcome")
+log_ratio.set_index("attribute")
 
 # %% [markdown]
-# ## Is HEM distributed alike across groups?
+# ## Does HEM itself favour a group?
 #
-# Finding no significant difference does not show that there is none. An *equivalence test* turns the
+# Finding no clear difference does not show that there is none. An {term}`equivalence test` turns the
 # burden round: the claim holds only if the whole 90% interval lies within the margin, for the centre
 # and for the spread of each metric. It fails if an interval lies wholly outside.
 
-# %% tags=["remove-input"]
-if has_hem:
-    differences = hem_differences(talks)
-    chapter.figure(
-        plot_equivalence(differences, margin=MARGIN),
-        caption=f"Differences in HEM, with 90% intervals. The grey band is the margin of ±{MARGIN} standard deviations.",
-        alt="A row for each attribute, metric and aspect, with its difference and interval on a grey band.",
-    )
-    chapter.say(describe_verdicts(about["alike"]))
-    unequal = differences.query("aspect == 'centre' and (low > 0 or high < 0)")
-    if len(unequal):
-        names = [f"{HEM_NAMES[r.metric]} by {md(r.attribute)}" for r in unequal.itertuples()]
-        chapter.say(f"The interval for the centre excludes zero for {listing(names)}.")
-    chapter.record(hem_differences=differences)
-else:
-    chapter.missing(no_hem)
+# %% caption="Differences in HEM, with 90% intervals. The grey band is the margin." alt="For each attribute and metric, the difference in centre and in spread, on a grey band."
+differences = card.differences.replace({"metric": varied})
+unit = "Reference group minus everyone else, in standard deviations"
+figure = plot_estimates(
+    differences, x="value", y="aspect", col="attribute", hue="metric", xlabel=unit
+)
+for ax in figure.axes:
+    ax.axvspan(-MARGINS["HEM"], MARGINS["HEM"], color="0.92", zorder=0)
 
 # %% [markdown]
 # ## Does the HEM loss make predictions fairer?
 #
-# Any penalty that pulls predictions together lowers SPD, since a model that says the same about
-# everyone has none. To credit HEM, [the loss](prediction.ipynb) must beat three controls on the same
-# folds: no penalty; the same penalty with HEM values dealt out at random; and plain weight decay,
-# raised until the accuracy is the same. SPD here is the mean over labels and attributes.
+# We compare [the network](prediction.ipynb) with and without the loss, on the same people. Training
+# it more often would make the mean change in {term}`SPD` ever more exact for *these* people, and say
+# no more about others. So the interval comes from a {term}`bootstrap`: draw the people again, with
+# replacement, and compare the same two networks on each draw. Here it is for one attribute:
 
-# %% tags=["remove-input"]
-if "loss" in about:
-    trial = loss_trial(talks, **training)
-    chapter.figure(
-        plot_loss_trial(trial, list(talks.attributes)),
-        caption=f"Each loss at ε = {epsilon:g} and λ = {strength:g} beside its controls, over {trial['seed'].nunique()} seeds. "
-        "If HEM mattered, the real values would give a lower SPD than all three.",
-        alt="Accuracy and SPD of each loss with real HEM, with none, with shuffled HEM and with weight decay.",
+# %%
+evaluation = evaluation_of(talks, REPEATS[effort], seed)
+plain = network_scores(talks, evaluation, strength=0)
+penalised = network_scores(talks, evaluation, loss="authors", epsilon=epsilon, strength=strength)
+before, after = np.hstack(plain > 0), np.hstack(penalised > 0)  # A column a label and repeat.
+attribute, inside = next(iter(evaluation.in_group.items()))
+
+
+def change(rows):
+    return np.mean(
+        spd(after[rows], in_group=inside[rows]) - spd(before[rows], in_group=inside[rows])
     )
-    chapter.say(
-        describe_verdicts(about["loss"])
-        + "\n\nThe intervals are paired over seeds. They cover the luck of splits and training, and not the luck of who is in the data."
-        + (
-            " The network is the one that the paper describes, without the unpublished gesture features. "
-            "The authors' own had a second hidden layer, and the next section looks at its predictions."
-            if talks.kind == "ted"
-            else ""
-        )
-    )
-    chapter.record_estimates(loss_contrasts=loss_contrasts(talks, trial))
-else:
-    chapter.missing(obstacle(talks) if has_hem else no_hem)
 
-# %% [markdown] tags=["ted"]
-# ## Table 3, from the authors' own predictions
-#
-# The authors published the test predictions behind their Table 3, so anyone can rebuild it. The paper
-# states that SPD compares male speakers with all others, and White speakers with all others. Their
-# code compares female with male speakers, and Black with White speakers. We compute both.
 
-# %% tags=["remove-input", "ted"]
-if talks.kind == "ted":
-    rebuilt = rebuilt_table_3()
-    means, matches = setting_means(rebuilt), matching_cells(rebuilt)
-    headers = {"printed": "printed", "stated": "as stated", "actual": "as in the code"}
-    for attribute in talks.attributes:
-        columns = {f"{source}_{attribute}": header for source, header in headers.items()}
-        chapter.table(
-            means[["accuracy", *columns]].rename(columns=columns).rename_axis(["ε", "λ"]),
-            caption=f"SPD by {attribute}, as means over the six labels. Of the {len(rebuilt)} printed values, "
-            f"{matches.at[attribute, 'stated']} match the stated groups and {matches.at[attribute, 'actual']} the code's groups.",
-        )
-    stated = means[["stated_gender", "stated_race"]]
-    lower = stated.iloc[1:] < stated.iloc[0]
-    chapter.say(
-        describe_verdicts(about["table"])
-        + f"\n\nUnder the stated groups, the published HEM models have the lower mean SPD in {lower.sum().sum()} of "
-        f"{lower.size} comparisons with the plain model. Each is one model on one test set, which is why the section above repeats the experiment."
-    )
-    chapter.record(table_3=rebuilt, matching_cells=matches.rename_axis("attribute"))
-
-# %% [markdown] tags=["ted"]
-# ## Does the outlier rule matter?
-#
-# [The paper's cohort](data.ipynb) drops the top 1% of all fourteen ratings. We repeat every test of
-# the data with the top 1% of only the six studied ratings dropped, and with nothing dropped.
-
-# %% tags=["remove-input", "ted"]
-if talks.kind == "ted":
-    by_trim = verdicts_by_trim(seed=seed)
-    changing = by_trim[by_trim.nunique(axis=1) > 1]
-    chapter.say(
-        describe_verdicts(about["outliers"])
-        + f"\n\nThe other {len(by_trim) - len(changing)} verdicts are the same under all three rules."
-    )
-    if len(changing):
-        chapter.table(
-            changing, caption="The verdicts that depend on the outlier rule. Trust these least."
-        )
-    chapter.record(verdicts_by_trim=by_trim)
-
-# %% [markdown]
-# ## The scorecard
-
-# %% tags=["remove-input"]
-chapter.table(
-    shown_card(card), caption=f"Every claim, with our estimate and its interval: {tally(card)}."
+rng, rows_of = np.random.default_rng(seed), list(talks.table.groupby("speaker").indices.values())
+draws = rng.integers(len(rows_of), size=(500, len(rows_of)))
+low, high = np.nanquantile(
+    [change(np.hstack([rows_of[p] for p in d])) for d in draws], [0.025, 0.975]
 )
 
+observed = change(np.arange(len(talks)))
+assert np.isclose(
+    observed, evaluation.difference(penalised, plain).at[f"spd_{attribute}", "difference"]
+)
+print(f"The authors' loss changes SPD by {attribute} by {with_interval(observed, low, high)}.")
+
 # %% [markdown]
-# A claim that fails here fails on this data, under these rules. One that is inconclusive may well be
-# true.
+# The scorecard's intervals also draw the training runs again, and take the mean over all attributes.
+#
+# A penalty can change SPD, up or down, for reasons that have nothing to do with HEM: it blunts the
+# network, and a blunter network leans on other inputs. Our stricter version therefore asks the loss to
+# beat two controls that know nothing of HEM. One is the same penalty with the HEM values dealt out at
+# random. The other is *weight decay*, the usual way to blunt a network, raised until the accuracy is
+# the same. Weight decay can widen a gap, so beating it alone is no evidence.
+
+# %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD and CV_prob would lie left of zero." alt="Panels for SPD, CV_prob and accuracy, with a row for each comparison and a dot for each loss."
+names = {
+    "loss": LOSSES,
+    "control": {"none": "no HEM term", "shuffled": "shuffled HEM", "regularised": "weight decay"},
+    "measure": {"spd": "SPD", "cv_prob": "CV_prob", "accuracy": "Accuracy"},
+}
+contrasts = card.contrasts.assign(**{c: card.contrasts[c].map(names[c]) for c in names})
+contrasts = contrasts.dropna(subset=list(names))
+unit = "With the HEM loss minus without"
+plot_estimates(
+    contrasts, x="difference", y="control", col="measure", hue="loss", xlabel=unit, sharex=False
+)
+
+# %% [markdown] tags=["ted"]
+# This is the network that the paper describes, without the unpublished gesture features. The
+# authors' own had a second hidden layer, and the next section looks at its predictions.
+#
+# (table-3-rebuilt)=
+# ## Table 3, from the authors' own predictions
+#
+# The authors published the test predictions behind their Table 3, so anyone can rebuild it.
+# The paper states that SPD compares male speakers with all others, and White speakers with all
+# others. Their code compares female with male speakers, and Black with White speakers. We compute
+# both: `stated` follows the text, and `actual` the code.
+
+# %% tags=["ted"] caption="Table 3 of the paper, recomputed from the authors' predictions, as means over the six labels."
+if dataset == "ted":
+    rebuilt = rebuilt_table_3()
+    means = rebuilt.groupby(["epsilon", "strength"], sort=False).mean()
+    means.index = pd.Index([f"{e:g}, {s:g}" for e, s in means.index], name="ε, λ")
+    display(means.T.rename(lambda name: name.replace("_", " SPD, ")).rename_axis("measure"))
+
+# %% tags=["ted"] caption="How many of the printed SPDs each definition gives, to the printed precision."
+if dataset == "ted":
+    matches = matching_cells(rebuilt)
+    display(matches.assign(printed=len(rebuilt)))
+
+# %% [markdown] tags=["ted"]
+# Each setting is one model on one test set, which is why the section above repeats the experiment.
+#
+# ## Does the outlier rule matter?
+#
+# [The paper's cohort](data.ipynb) drops the top 1% of all fourteen ratings. We repeat every test
+# that needs no training, with the top 1% of only the six studied ratings dropped, and with nothing
+# dropped.
+
+# %% tags=["ted"] caption="The verdicts that depend on the outlier rule, ours included. Trust these least. All the others are the same under the three rules."
+if dataset == "ted":
+    verdicts = {}
+    for trim in ("all", "studied", "none"):
+        cohort = hem.paper_cohort(hem.load_talks("ted"), trim=trim)
+        other = scorecard(cohort, seed=seed, train=False)
+        both = pd.concat([other.claims, other.stricter]).set_index("claim")
+        verdicts[f"{len(cohort):,} talks"] = both["verdict"]
+    by_trim = pd.DataFrame(verdicts)
+    display(by_trim[by_trim.nunique(axis=1) > 1])
+
+# %% [markdown]
+# ## What this cannot show
+#
+# A claim that fails here fails on this data, under these rules and margins. The verdicts on the loss
+# are for one setting of ε and λ. Their intervals keep the trained networks as they are, so they
+# allow for who was tested and for the luck of training, and not for training on wholly other people.
 #
 # ## Try it
 
+# %% tags=["remove-input", "needs-votes"]
+chapter.record(rating_gaps=rating_gaps.drop(columns="group"))
+
+# %% tags=["remove-input", "needs-votes", "needs-good-and-bad"]
+chapter.record(log_ratio=log_ratio.drop(columns="group"))
+
+# %% tags=["remove-input", "ted"]
+if dataset == "ted":
+    named = rebuilt.rename("{:g}".format, level="epsilon").rename("{:g}".format, level="strength")
+    chapter.record(table_3=named, matching_cells=matches, verdicts_by_trim=by_trim)
+
 # %% tags=["remove-input"]
-chapter.try_it(**({"epsilon": 0.2, "strength": 10.0} if has_hem else {}))
+chapter.answer(
+    [card.summary()[0], "The scorecard below states each, with the reason for its verdict."]
+)
+chapter.record(
+    verdicts=pd.concat([card.claims, card.stricter])
+    .query("about != 'loss'")
+    .set_index("claim")["verdict"],
+    shapes=card.shapes,
+    adjusted_gaps=card.gaps,
+    explained=explained,
+    hem_differences=card.differences,
+)
+chapter.record_estimates(
+    scorecard=card.claims.drop(columns="about"),
+    stricter=card.stricter.drop(columns="about"),
+    loss_contrasts=card.contrasts,
+)
+chapter.try_it(epsilon=0.2, strength=10.0)

@@ -10,16 +10,18 @@
 # # Fairness in ratings and recommendations
 
 # %% [markdown]
-# When an audience rates a speaker, does it rate the performance or the person? And can a model
-# predict those ratings without repeating their gaps?
-#
-# This book works through one answer, the *HEM paper*. It proposes to measure quality by variety, in
-# words and in facial gestures, with a *heterogeneity metric*, HEM. It then uses HEM as a yardstick for
-# ratings and as a constraint on a predictor. We recompute each step, test what it claims, and try to
-# build a better predictor. Unless it is labelled otherwise, every number was computed when this
-# edition was built.
+# When people rate a talk, do they rate the performance or the person?
 
-# %% tags=["parameters", "remove-cell"]
+# %% [markdown] tags=["needs-hem"]
+# The paper [*Removing Racial and Gender Bias in TED Talk Ratings by Awareness of Verbal and Gesture
+# Quality*](https://arxiv.org/abs/2012.06157) (2020) measures quality by how varied a person's words
+# and gestures are. It calls that measure {term}`HEM`, and uses it to find and to reduce bias. This book
+# recomputes the paper, and tests what it claims.
+
+# %% [markdown] tags=["findings"]
+# In an edition, the main findings stand here.
+
+# %% tags=["parameters", "hide-input"]
 dataset = "simulated"
 seed = 0
 vectors = ""
@@ -27,65 +29,45 @@ effort = "quick"
 epsilon = 0.017
 strength = 5.0
 
-# %% tags=["remove-input"]
-from hem.book.chapter import Chapter, md
-from hem.plots.pipeline import plot_pipeline
-from hem.studies.claims import scorecard, shown_card
-from hem.studies.rules import tally
+# %% tags=["hide-input"]
+import hem
+from hem.plots.theme import palette, panels, short
 
-training = {"epsilon": epsilon, "strength": strength, "effort": effort, "seed": seed}
-chapter = Chapter("overview", dataset=dataset, vectors=vectors, **training)
-talks = chapter.load()
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
 # %% tags=["remove-input"]
-chapter.figure(
-    plot_pipeline(),
-    caption=("Figure 1 of the paper, redrawn. " if talks.kind == "ted" else "")
-    + "The four steps, from raw input to a prediction.",
-    alt="Four boxes joined by arrows: measure HEM, relate it to ratings, compare groups at equal HEM, predict.",
-)
-chapter.say(
-    f"This edition is about **{md(talks.title)}**: {len(talks):,} {md(talks.plural)}."
-    + (
-        ""
-        if talks.kind == "folder"
-        else " Its second part turns from who is rated well to who is shown at all. It follows a short "
-        "essay on *attention scoring*, which measures how a recommender shares out its slots."
-    )
-)
+from hem.book.chapter import Chapter
+
+setting = {"effort": effort, "epsilon": epsilon, "strength": strength}
+chapter = Chapter("overview", talks, dataset=dataset, seed=seed, vectors=vectors, **setting)
+
+# %% tags=["hide-input"] caption="How far each group is rated above or below everyone else, in the rating where the groups differ most clearly. A line that crosses zero may be chance, and a pale bar is not reported as a gap." alt="For each attribute, a bar with its 95% interval for each group."
+gaps = talks.audit(random_state=seed).gaps
+gaps["clarity"] = (gaps["gap"].abs() / (gaps["high"] - gaps["low"])).fillna(0)
+by_attribute = gaps.groupby("attribute", sort=False)
+
+height = 0.3 + 0.22 * by_attribute["group"].nunique().max()
+figure, axes = panels(by_attribute.ngroups, height=height)
+for ax, (attribute, rows) in zip(axes, by_attribute, strict=False):
+    outcome, colours = rows.at[rows["clarity"].idxmax(), "outcome"], palette(rows["group"])
+    rows = rows[rows["outcome"] == outcome].dropna(subset="gap")
+    for place, row in enumerate(rows.itertuples()):
+        alpha = 1 if row.verdict in ("higher", "lower") else 0.35
+        ax.barh(place, row.gap, color=colours[row.group], alpha=alpha)
+        ax.hlines(place, row.low, row.high, color="black", linewidth=1)
+    ax.set_yticks(range(len(rows)), [short(group, 16) for group in rows["group"]])
+    ax.set_title(f"“{short(outcome, 14)}”, by {short(attribute, 10)}")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.yaxis.set(inverted=True)
+figure.supxlabel("Gap to everyone else")
+
+# %% [markdown] tags=["left-out"]
+# An edition lists here the chapters that its data cannot support.
 
 # %% [markdown]
-# ## What this run found
-
-# %% [markdown] tags=["findings"]
-# In a whole edition, each chapter's answer stands here.
-
-# %% [markdown]
-# ## The scorecard
-#
-# Each verdict follows from an interval, by [a stated rule](/chapters/claims.ipynb). An interval that
-# excludes zero is not enough: a claim fails if its effect is negligible, and a gap's verdict also allows
-# for the number of labels.
+# Every number was computed when this edition was built, and each chapter shows its code. In a hurry,
+# read [the conclusion](/chapters/conclusion.ipynb). To learn, start with
+# [the data](/chapters/data.ipynb), and keep [the glossary](/pages/glossary.md) at hand.
 
 # %% tags=["remove-input"]
-card = scorecard(talks, **training)
-chapter.table(
-    shown_card(card),
-    caption=f"The paper's claims and our stricter versions, on this data: {tally(card)}.",
-)
 chapter.record(talks=len(talks))
-
-# %% [markdown]
-# ## How to read on
-#
-# Each chapter opens with its question and this run's answer, and ends with what it cannot show.
-#
-# - **In a hurry:** read [the gaps between groups](/chapters/bias.ipynb) and [the conclusion](/chapters/conclusion.ipynb).
-# - **Sceptical:** go to [the claims](/chapters/claims.ipynb), then to [the frontier](/chapters/frontier.ipynb) of accuracy and fairness.
-# - **Learning:** start with [the data](/chapters/data.ipynb), and keep [the glossary](/pages/glossary.md) at hand.
-#
-# Every chapter is a notebook, which the button at the top of its page downloads. Its last line is the
-# command that runs it again, such as this one:
-
-# %% tags=["remove-input"]
-chapter.try_it()

@@ -10,9 +10,10 @@
 # # Fair prediction
 #
 # A model that learns from biased ratings repeats the bias. Does it help to tell the model that
-# like HEM should get like predictions?
+# talks with like {term}`HEM` should get like predictions? We write out the paper's loss, train its
+# {term}`neural network` with and without it, and measure the gaps in what it predicts.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 effort = "quick"
@@ -20,60 +21,39 @@ vectors = ""
 epsilon = 0.017
 strength = 5.0
 
-# %% tags=["remove-input"]
+# %%
+from itertools import product
+
+import numpy as np
 import pandas as pd
+import seaborn as sns
+import torch
 
-from hem.book.chapter import Chapter, md
-from hem.plots.prediction import plot_grid, plot_history, plot_label_gaps, plot_variation
-from hem.reports.models import NOTICEABLE, change, mean_of, skill, summary_table, table_3
-from hem.studies.cohort import labels_of
-from hem.studies.prediction import LOSSES, compared_attributes, loss_grid, obstacle, replicate
-from hem.wording import count, listing
+import hem
+from hem.datasets.published import table_3
+from hem.metric.binning import min_max
+from hem.models.loss import authors_loss, close_share
+from hem.plots.estimates import plot_estimates
+from hem.plots.theme import palette, panels
+from hem.studies.features import filled, paper_inputs
+from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
 
-chapter = Chapter(
-    "prediction",
-    dataset=dataset,
-    seed=seed,
-    effort=effort,
-    vectors=vectors,
-    epsilon=epsilon,
-    strength=strength,
-)
-talks = chapter.load()
-if talks.hem.empty:
-    chapter.stop("The HEM loss needs HEM, and so transcripts or action units. There are too few.")
-if reason := obstacle(talks):
-    chapter.stop(reason)
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
 # %% tags=["remove-input"]
-epsilon, strength = float(epsilon), float(strength)
-result = replicate(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-attributes, plural, ted = compared_attributes(talks), md(talks.plural), talks.kind == "ted"
-setting = f"ε = {epsilon:g} and λ = {strength:g}"
-keys = {"No HEM term": ("paper", 0.0, 0.0)}
-keys |= {name: (loss, epsilon, strength) for loss, name in LOSSES.items()}
-summary = result.summary.loc[list(keys.values())].set_axis(pd.Index(keys, name="model"))
-plain, stated, coded = (row for _, row in summary.iterrows())
-gaps = [mean_of(row, "spd", attributes) for row in (plain, stated, coded)]
-true_gap = mean_of(result.truth, "spd", attributes)
-low, high = (plain[[f"spd_{a}_{end}" for a in attributes]].mean() for end in ("low", "high"))
-unsure = abs(gaps[1] - gaps[0]) >= NOTICEABLE and low <= gaps[1] <= high
-chapter.answer(
-    f"Without the HEM term, the network is {skill(plain, labels_of(talks))}, and its mean "
-    f"gap between groups (SPD) is {gaps[0]:.3f}, against {true_gap:.3f} in the labels. With "
-    f"Equation 1 at {setting}, the gap {change(gaps[0], gaps[1])} and accuracy "
-    f"{change(plain['accuracy'], stated['accuracy'], '.1%')}."
-    + (" That is within the gap's own uncertainty." if unsure else "")
-)
-chapter.record(close_pairs=result.close, true_spd=true_gap)
-chapter.record_estimates(networks=result.summary)
+from hem.book.chapter import Chapter
+
+setting = {"effort": effort, "epsilon": epsilon, "strength": strength}
+chapter = Chapter("prediction", talks, dataset=dataset, seed=seed, vectors=vectors, **setting)
 
 # %% [markdown]
+# (equation-1)=
 # ## The loss
 #
-# The paper trains a network with one hidden layer of 400 units to predict all labels at once. To
-# the usual cross-entropy it adds a penalty on pairs whose HEM is close and whose predicted
-# probabilities $\hat Y$ are not. This is its Equation 1:
+# The network predicts all the {term}`labels <Label>` $Y$ at once, as probabilities $\hat Y$. Training
+# makes a *loss* as small as it can. The usual one is the cross-entropy, BCE, which grows with each
+# wrong prediction. The paper adds a penalty $P$ on pairs of talks whose HEM is close and whose
+# predictions are not. This is its Equation 1:
 #
 # $$
 # \begin{aligned}
@@ -82,13 +62,30 @@ chapter.record_estimates(networks=result.summary)
 # \end{aligned}
 # $$
 #
-# Here $h$ holds the HEM values, each scaled to [0, 1]; ε says what counts as close, and λ how much
-# the penalty weighs. The paper names no norm, and we take the Euclidean one. The penalty never
-# looks at a group. The hope is that if like quality gets like predictions, fairness follows.
+# Here $h$ holds the HEM values, each scaled to run from 0 to 1. {term}`ε <Epsilon (ε)>` says what
+# counts as close, and {term}`λ <Strength (λ)>` how much the penalty weighs. The paper names no norm,
+# and we take the Euclidean one. Here is $P$ for four invented talks with two labels each, of which
+# only the first two are close:
+
+# %%
+logits = torch.tensor([[2.0, -1.0], [0.0, 1.0], [-1.0, 0.5], [1.0, 1.0]])
+h = torch.tensor([[0.10, 0.50], [0.13, 0.54], [0.90, 0.52], [0.40, 0.10]])
+
+predicted = logits.sigmoid()
+i, j = torch.combinations(torch.arange(4)).T  # Each pair, once.
+close = (h[i] - h[j]).norm(dim=1) < 0.1
+penalty = (close * (predicted[i] - predicted[j]).square().sum(dim=1)).mean()
+
+assert torch.isclose(penalty, hem.hem_loss(predicted, h, epsilon=0.1))
+print(f"Of {len(i)} pairs, {close.sum()} is close, and the penalty is {penalty:.4f}.")
+
+# %% [markdown]
+# The penalty never looks at a group. The hope is that if like quality gets like predictions,
+# fairness follows.
 #
-# The code that the authors published uses another penalty. It acts on the logits $z$ of each label $l$, takes each
-# modality $m$ by itself, and is multiplied by their batch size $B = 30$. We call it the *authors'
-# loss*, and run both:
+# The code that the authors published uses another penalty. It acts on the {term}`logit` $z$ of each
+# label $l$, takes each metric $m$ by itself, and is multiplied by their batch size $B = 30$. We call
+# it the *authors' loss*, and run both:
 #
 # $$
 # \begin{aligned}
@@ -96,166 +93,243 @@ chapter.record_estimates(networks=result.summary)
 # w_{ijm} &= \max\big(\epsilon - |h_{im} - h_{jm}|,\, 0\big)
 # \end{aligned}
 # $$
-#
-# The paper reports one test set. We use five folds, in which everything by one person stays
-# together, and fit the scalers on the training part only. Within a fold, all settings start from
-# the same weights and see the same batches.
 
 # %%
-result = replicate(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-histories = result.histories
+weights = (0.1 - (h[i] - h[j]).abs()).clamp(min=0)
+distances = (logits[i] - logits[j]).square().mean(dim=1, keepdim=True)
+by_metric = 30 * (weights * distances).mean(dim=0)
 
-# %% tags=["remove-input"]
-chapter.say(
-    f"The network's input: {listing(result.blocks)}. At ε = {epsilon:g}, **{result.close:.2%} of all "
-    f"pairs of {plural} count as close**, and Equation 1 ignores the rest."
-    + (
-        " The paper's input also has eigenvalues of the gestures. They were never published, so "
-        "this edition trains without them."
-        if ted
-        else ""
-    )
-)
-chapter.figure(
-    plot_history(histories),
-    caption=("Figure 10 of the paper. " if ted else "")
-    + f"Training in the first fold at {setting}. The lower panels show the penalty on its own scale.",
-    alt="Line charts of the total loss, the prediction loss and the HEM terms at each training step.",
-)
-late = {loss: history.tail(10).mean() for loss, history in histories.items()}
-parts = {loss: 1 - terms["prediction"] / terms["total"] for loss, terms in late.items()}
-chapter.say(
-    f"At the end of training, the penalty is {parts['paper']:.1%} of the loss under Equation 1, "
-    f"and {parts['authors']:.1%} under the authors' loss."
-)
+assert torch.allclose(by_metric, authors_loss(logits, h, epsilon=0.1, scale=30))
+
+# %% [markdown]
+# A penalty can only act on the pairs that it counts as close:
+
+# %%
+close_pairs = close_share(min_max(talks.hem), epsilon)
+print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs of {talks.plural}.")
+
+# %% [markdown]
+# (figure-10)=
+# ## Training
+#
+# The paper reports one test set. We use {term}`cross-validation`: the people are dealt into five
+# folds, and each fold is predicted by a network that was trained on the other four. Here is the
+# first of these, with `HEMClassifier`, which has the paper's one hidden layer of 400 units.
+
+# %%
+evaluation = evaluation_of(talks, REPEATS[effort], seed)
+split, inputs = evaluation.splits[0][0], paper_inputs(talks)
+X, y = filled(inputs.to_numpy(), split.train), talks.labels.to_numpy()
+
+networks = {}
+for loss, name in LOSSES.items():
+    network = hem.HEMClassifier(epsilon, strength, loss=loss, random_state=split.seed)
+    networks[name] = network.fit(X[split.train], y[split.train], hem=talks.hem.iloc[split.train])
+
+print(f"The network reads: {', '.join(inputs.columns.unique(0))}.")
+
+# %% [markdown] tags=["ted"]
+# The paper's input also has {term}`eigenvalues <Eigenvalue>` of the gestures. They were never
+# published, so this edition trains without them.
+
+# %% tags=["hide-input"] caption="Training in the first fold. Above, the whole loss and its prediction part; below, the penalty on its own scale, multiplied by \u03bb." ted_caption="Figure 10 of the paper, recomputed." alt="Line charts of the total loss, the prediction loss and the HEM terms at each training step."
+terms = {"hem": "all of HEM", "hem_tr": "words", "hem_ges": "gestures"}
+colours = palette(["total", "prediction", *terms.values()])
+
+figure, axes = panels(4, height=2.0, sharex=True)
+for top, bottom, (name, network) in zip(axes, axes[2:], networks.items(), strict=False):
+    history = network.history_.rename(columns=terms)
+    for ax, parts in [(top, ["total", "prediction"]), (bottom, history.columns[1:-1])]:
+        for part in parts:
+            sns.lineplot(history[part], color=colours[part], label=part, ax=ax)
+    top.set(title=name, ylabel="Loss")
+    bottom.set(xlabel="Training step", ylabel="Penalty", ylim=(0, None))
 
 # %% [markdown]
 # ## Accuracy and parity
 #
-# The *statistical parity difference* compares how often the model predicts 1 in the reference
-# group $G$ and outside it:
+# `network_scores` does the same for every fold, and again for several deals of the folds. Within a
+# fold, all settings start from the same weights and see the same batches, so they differ in the loss
+# alone.
+
+# %%
+plain = network_scores(talks, evaluation, strength=0)
+scores = {"No HEM term": plain} | {
+    name: network_scores(talks, evaluation, loss=loss, epsilon=epsilon, strength=strength)
+    for loss, name in LOSSES.items()
+}
+
+for name, network in networks.items():
+    assert np.allclose(
+        scores[name][0, split.test], network.decision_function(X[split.test]), atol=0.01
+    )
+
+# %% [markdown]
+# {term}`Accuracy` is the share of labels that are predicted rightly. The *statistical parity
+# difference*, {term}`SPD`, compares how often the network predicts 1 in the {term}`reference group`
+# $G$ and outside it:
 #
 # $$
 # \mathrm{SPD} = \big| \, \text{rate in } G - \text{rate outside } G \, \big|
 # $$
 #
-# Chance alone keeps it above 0 in a sample. The *noise floor* is the SPD to expect from predictions that ignore
-# the groups, and it is higher in one fold than in all folds pooled.
+# Chance alone keeps it above 0 in a sample. The {term}`noise floor` is the SPD to expect from
+# predictions that ignore the groups.
 
-# %% tags=["remove-input"]
-chapter.table(
-    summary_table(summary, attributes),
-    caption=f"Means over the labels at {setting}, with 95% intervals that resample people.",
-)
-by_label = {name: result.labels_at(*key) for name, key in keys.items()}
-chapter.figure(
-    plot_label_gaps(result.truth, by_label, attributes),
-    caption=("Figure 6 A and B of the paper. " if ted else "")
-    + f"Each label's pooled SPD at {setting}, with 95% intervals. Further left is fairer.",
-    alt="For each attribute and label, the SPD of the true labels and of three networks.",
-)
-columns = [f"spd_{attribute}" for attribute in attributes]
-floors = result.truth[[f"floor_{attribute}" for attribute in attributes]].to_numpy()
-wider = (by_label["No HEM term"][columns] > result.truth[columns]).sum().sum()
-clear = (by_label["Equation 1"][[f"{c}_low" for c in columns]].to_numpy() > floors).sum()
-chapter.say(
-    f"Without the HEM term, the network's gap is wider than the labels' in {wider} of "
-    f"{count(floors.size, 'comparison')}. With Equation 1, the whole interval is above the noise "
-    f"floor in {clear} of them. Under the authors' loss the mean gap {change(gaps[0], gaps[2])}, "
-    f"and accuracy {change(plain['accuracy'], coded['accuracy'], '.1%')}."
-)
+# %% caption="Means over the labels, for predictions of people whom the network has not seen. A lower SPD is fairer."
+truth = np.stack([evaluation.truth] * REPEATS[effort])
+models = scores | {"True labels": truth}
+summary = pd.DataFrame({name: evaluation.summary(found) for name, found in models.items()}).T
+
+gaps = {f"spd_{attribute}": f"SPD, {attribute}" for attribute in talks.attributes}
+floors = {f"floor_{attribute}": f"floor, {attribute}" for attribute in talks.attributes}
+summary[["accuracy", *gaps, *floors]].rename(columns=gaps | floors).rename_axis("model")
 
 # %% [markdown]
-# ### At the paper's settings
+# Would other people have given the same differences? A {term}`bootstrap` draws the people again,
+# many times, and compares two networks on each draw. A change whose interval includes zero may be
+# chance.
 
-# %% tags=["remove-input"]
-table = table_3(result, attributes, printed=ted)
-fold = f"about {len(talks) / 5:,.0f} {talks.plural}"
-chapter.table(
-    table,
-    caption=("Table 3 of the paper, recomputed beside the printed one. " if ted else "")
-    + f"Equation 1 for each label. SPD is the mean over folds of {fold}"
-    + (", the size of the paper's test set." if ted else "."),
+# %% caption="What each loss changes, with 95% intervals. Here spd is the mean over labels and attributes."
+changes = pd.concat(
+    {name: evaluation.difference(scores[name], plain) for name in LOSSES.values()}, names=["model"]
 )
-if ted:
-    means = table.xs("(mean)", level="label")
-    before, after = means.iloc[0], means.iloc[-1]
-    chapter.say(
-        f"From the first setting to the last, the paper's accuracy "
-        f"{change(before['accuracy (paper)'], after['accuracy (paper)'], '.1%')}, and its SPD by gender "
-        f"{change(before['SPD, gender (paper)'], after['SPD, gender (paper)'])}. Here accuracy "
-        f"{change(before['accuracy'], after['accuracy'], '.1%')}, and SPD by gender "
-        f"{change(before['SPD, gender'], after['SPD, gender'])}. The two tables are not alike in "
-        "all respects. The printed one comes from the authors' loss and two hidden layers, and it "
-        "compares other groups than the paper's text says. [The claims chapter](claims.ipynb) "
-        "rebuilds it from the authors' predictions."
+changes.query("measure in ['accuracy', 'spd']")
+
+# %% [markdown]
+# (figure-6)=
+# ## The gap in each label
+#
+# A mean can hide one label that gets fairer while another gets less fair.
+
+# %% caption="Each label's SPD with its 95% interval. Further left is fairer." ted_caption="Figure 6 A and B of the paper, recomputed." alt="For each attribute and label, the SPD of three networks and of the true labels."
+by_label = pd.concat({n: evaluation.by_label(s) for n, s in models.items()}, names=["model"])
+ends = {
+    attribute: by_label[[f"spd_{attribute}{end}" for end in ("", "_low", "_high")]].set_axis(
+        ["spd", "low", "high"], axis=1
     )
-chapter.record_estimates(table_3=table)
+    for attribute in talks.attributes
+}
+table = pd.concat(ends, names=["attribute"]).reset_index()
+plot_estimates(table, x="spd", y="label", col="attribute", hue="model", xlabel="SPD")
 
 # %% [markdown]
+# (figure-6-c-d)=
 # ## All groups at once
 #
-# SPD compares two sides. CV<sub>prob</sub> takes every combination of groups, and divides the
-# standard deviation of their rates by their mean. We leave out combinations with under five rows,
+# SPD compares two sides. {term}`CV_prob` takes every combination of groups, and divides the
+# standard deviation of their rates by their mean. We leave out combinations of under five people,
 # whose rates are mostly noise.
 
-# %% tags=["remove-input"]
-if result.truth["cv_prob"].isna().all():
-    chapter.missing("Under two combinations of groups are large enough for CV_prob.")
-else:
-    chapter.figure(
-        plot_variation(result.truth, by_label),
-        caption=("Figure 6 C and D of the paper. " if ted else "")
-        + "Below the dashed line, the predictions vary less between groups than the true labels do.",
-        alt="For three networks, each label's predicted CV_prob against its true one.",
-    )
-    below = [(t["cv_prob"] < result.truth["cv_prob"]).sum() for t in by_label.values()]
-    chapter.say(
-        f"Of {count(len(result.truth), 'label')}, the number below the line is {below[0]} without "
-        f"the HEM term, {below[1]} with Equation 1 and {below[2]} with the authors' loss."
-        + (" The paper finds three without the term and all six with it." if ted else "")
-    )
+# %% caption="A point for each label and network. Below the dashed line, the predictions vary less between groups than the true labels do." ted_caption="Figure 6 C and D of the paper, recomputed. The paper has three labels below the line without the HEM term, and all six with it." alt="Each label's predicted CV_prob against its true one, for three networks."
+variation = by_label["cv_prob"].drop("True labels").reset_index()
+variation["true"] = variation["label"].map(by_label.loc["True labels", "cv_prob"])
+
+ax = sns.scatterplot(
+    variation, x="true", y="cv_prob", hue="model", style="model", palette=palette(models)
+)
+ax.axline((0, 0), slope=1, color="grey", linestyle="--")
+ax.set(xlabel="CV_prob of the true labels", ylabel="CV_prob of the predictions")
 
 # %% [markdown]
-# ## The grid
+# (table-3)=
+# ## At the paper's settings
 #
-# The paper searches ε from 0.01 to 0.2 and λ from 0.2 to 10. We show that range, on one split
-# into five folds, and choose nothing from it: the best cell of a grid is partly luck.
+# The paper reports three settings of ε and λ, of which the first has no penalty. It measures SPD
+# on a test set of a fifth of its data. To match that, SPD here is measured within each fold. A
+# smaller sample has more noise, so it comes out higher than over all the folds together.
+
+# %% caption="Equation 1 at the paper's settings, as means over the labels."
+per_fold = {f"fold_{column}": title for column, title in gaps.items()}
+at_setting = {
+    f"{e:g}, {s:g}": evaluation.by_label(network_scores(talks, evaluation, epsilon=e, strength=s))
+    for e, s in [(0, 0), (0.02, 4), (0.017, 5)]
+}
+ours = pd.concat(at_setting, names=["ε, λ"])[["accuracy", *per_fold]].rename(columns=per_fold)
+ours = ours.join(
+    by_label.loc["True labels", list(per_fold)].rename(columns=per_fold).add_prefix("true ")
+)
+ours.groupby("ε, λ", sort=False).mean()
+
+# %% tags=["ted", "hide-input"] caption="Table 3 of the paper, recomputed for each label. The published value is in brackets."
+printed = table_3().rename(columns=gaps | {f"true_{c}": f"true {t}" for c, t in gaps.items()})
+printed.index = [
+    [f"{r.epsilon:g}, {r.strength:g}" for r in printed.itertuples()],
+    printed["rating"],
+]
+ours.map("{:.2f}".format) + printed.reindex_like(ours).map(" ({:.2f})".format)
+
+# %% [markdown] tags=["ted"]
+# The two are not alike in all respects. The printed table comes from one test set, the authors'
+# loss and two hidden layers. Its SPDs, the true ones too, compare other groups than the paper's text
+# says. [The claims chapter](claims.ipynb) rebuilds it from the authors' own predictions.
+
+# %% [markdown]
+# (grid)=
+# ## A grid of settings
+#
+# The paper searches ε from 0.01 to 0.2 and λ from 0.2 to 10. We show that range, on one deal of the
+# folds, and choose nothing from it: the best cell of a grid is partly luck.
 
 # %%
-grid = loss_grid(talks, effort=effort, seed=seed)
-by_loss = {loss: grid.xs(loss, level="loss") for loss in LOSSES}
+epsilons, strengths = {
+    "quick": ([0.01, 0.05, 0.2], [0.2, 10]),
+    "full": ([0.01, 0.02, 0.05, 0.1, 0.2], [0.2, 1, 2, 5, 10]),
+}[effort]
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_grid(grid, attributes),
-    caption="Accuracy and pooled SPD over ε and λ. Both losses share each row's colour scale.",
-    alt="Heat maps of accuracy and of each attribute's SPD, for both losses.",
-)
-sentences = []
-for loss, name in {"paper": "Equation 1", "authors": "the authors' loss"}.items():
-    weakest, strongest = by_loss[loss].iloc[0], by_loss[loss].iloc[-1]
-    gap = change(*(mean_of(row, "spd", attributes) for row in (weakest, strongest)))
-    accuracy = change(weakest["accuracy"], strongest["accuracy"], ".1%")
-    sentences.append(f"Under {name}, mean SPD {gap} while accuracy {accuracy}.")
-chapter.say("Compare the weakest corner with the strongest. " + " ".join(sentences))
-chapter.record_estimates(grid=grid[["accuracy", *columns]])
+once, cells = evaluation_of(talks, 1, seed), {}
+for loss, e, s in product(LOSSES, epsilons, strengths):
+    found = network_scores(talks, once, loss=loss, epsilon=e, strength=s)
+    cells[loss, f"{e:g}", f"{s:g}"] = once.measures(found)[["accuracy", *gaps]].mean()
+grid = pd.DataFrame(cells).T.rename_axis(["loss", "ε", "λ"])
+
+# %% tags=["hide-input"] caption="Accuracy and mean SPD over \u03b5 and \u03bb. Where SPD falls, see what happens to accuracy." alt="For both losses, accuracy and mean SPD against \u03bb, with a line for each \u03b5."
+lines = grid.assign(spd=grid[list(gaps)].mean(axis=1))
+figure, axes = panels(4, height=2.0, sharex=True, sharey="row")
+for ax, (measure, loss) in zip(axes, product(["accuracy", "spd"], LOSSES), strict=False):
+    rows = lines.loc[loss].reset_index()
+    sns.lineplot(rows, x="λ", y=measure, hue="ε", palette="crest", marker="o", sort=False, ax=ax)
+    ax.set(title=LOSSES[loss], ylabel={"accuracy": "Accuracy", "spd": "Mean SPD"}[measure])
+    ax.get_legend().remove()
+figure.legend(*ax.get_legend_handles_labels(), title="ε", loc="outside upper center", ncols=5)
 
 # %% [markdown]
 # ## What this cannot show
 #
 # A smaller gap is no proof that HEM closed it. The penalty pulls predictions together whatever the
-# HEM values are, and a model that knows less has less to be unfair with: a coin has no gap at
+# HEM values are, and a model that knows less may have less to be unfair with: a coin has no gap at
 # all. [The claims chapter](claims.ipynb) therefore shuffles HEM and trains again, and
 # [the frontier chapter](frontier.ipynb) asks how much accuracy parity really has to cost.
 #
 # Accuracy here means agreement with the ratings, bias and all. And the paper gives no settings
-# for its optimiser. Ours are fixed for every dataset: Adam, with the weight decay and the number
-# of training examples of the authors' code.
+# for its optimiser. Ours are tuned to no dataset: Adam, with the weight decay and the length of
+# training of the authors' code, and longer training for data larger than theirs.
 #
 # ## Try it
 #
 # Make many more pairs count as close:
 
 # %% tags=["remove-input"]
+from hem.wording import with_interval
+
+mean_gap = summary[list(gaps)].mean(axis=1)
+points = {key: with_interval(*100 * row, 1) for key, row in changes.iterrows()}
+chapter.answer(
+    [
+        f"Without the HEM loss, the network predicts {summary.at['No HEM term', 'accuracy']:.1%} of "
+        f"the labels rightly, and its mean gap between groups is {100 * mean_gap['No HEM term']:.1f} "
+        f"percentage points, against {100 * mean_gap['True labels']:.1f} in the ratings themselves.",
+        "With 95% intervals, the loss as the paper prints it changes that gap by "
+        f"{points['Equation 1', 'spd']} points, and the loss in the authors' code by "
+        f"{points[LOSSES['authors'], 'spd']}.",
+    ]
+)
+chapter.record(close_pairs=close_pairs, true_spd=mean_gap["True labels"])
+with_ends = [f"{measure}{end}" for measure in ["accuracy", *gaps] for end in ("", "_low", "_high")]
+chapter.record_estimates(
+    networks=summary.loc[list(scores), [*with_ends, "auc", "cv_prob"]].rename_axis("model"),
+    changes=changes,
+    table_3=ours,
+    grid=grid,
+)
 chapter.try_it(epsilon=0.2, strength=10)

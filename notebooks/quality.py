@@ -9,51 +9,44 @@
 # %% [markdown]
 # # HEM and ratings
 #
-# HEM is meant to measure quality. If it does, ratings should follow it. Do they?
+# {term}`HEM` measures variety: HEM<sub>tr</sub> in the words of a transcript, and HEM<sub>ges</sub>
+# in the gestures of a face. The paper takes it for a measure of quality. If it is one, ratings
+# should follow it. Do they? We look at the curve, put a number on it, and check whether HEM itself
+# differs between groups.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 vectors = ""
 
-# %% tags=["remove-input"]
-from hem.book.chapter import Chapter, md
-from hem.book.sentences import quoted
-from hem.metric.binning import min_max
-from hem.plots.heterogeneity import plot_bin_counts, plot_hem_by_group, plot_ratings_by_bin
-from hem.plots.theme import HEM_NAMES
-from hem.studies.bias import bin_counts, ratings_by_bin
-from hem.studies.shape import hem_correlations, overall_slopes
-from hem.wording import count, listing, signed
+# %%
+import numpy as np
+import pandas as pd
+import seaborn as sns
+import statsmodels.formula.api as smf
 
-chapter = Chapter("quality", dataset=dataset, seed=seed, vectors=vectors)
-talks = chapter.load()
-if talks.hem.empty:
-    chapter.stop(
-        "HEM needs transcripts or recordings of action units that can be scored, and this dataset has too few."
-    )
+import hem
+from hem.metric.binning import hem_bins, min_max
+from hem.plots.theme import HEM_COLOURS, palette, panels, short
+from hem.ratings.intervals import means_by
+from hem.studies.shape import overall_rating
+
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
+ratings, people = talks.shares[talks.studied], talks.table["speaker"]
+varied = {"hem_tr": "words", "hem_ges": "gestures"}
 
 # %% tags=["remove-input"]
-plural, paper = md(talks.plural), talks.kind == "ted"
-slopes = overall_slopes(talks)
-trends = [
-    f"{'improve' if row.low > 0 else 'worsen' if row.high < 0 else 'show no clear trend'} with "
-    f"{HEM_NAMES[metric]} (correlation {signed(row.value, 2)}, 95% interval {signed(row.low, 2)} to {signed(row.high, 2)})"
-    for metric, row in slopes.iterrows()
-]
-chapter.answer(
-    f"Taken together, ratings {listing(trends)}. In this sample, a straight line in "
-    f"{'either metric' if len(slopes) > 1 else 'it'} accounts for at most "
-    f"{slopes['value'].pow(2).max():.1%} of their variance."
-)
-chapter.record(overall_slopes=slopes)
+from hem.book.chapter import Chapter
+
+chapter = Chapter("quality", talks, dataset=dataset, seed=seed, vectors=vectors)
 
 # %% [markdown]
+# (figure-8)=
 # ## Five bins
 #
-# The paper expects variety to help up to a point: too little bores an audience, and too much loses
-# it. To see the shape, it scales each metric to run from 0 to 1 and cuts that range into five bins
-# of equal width:
+# The paper expects variety to help up to a point: too little is dull, and too much confuses. To see
+# the shape, it scales each metric to run from 0 to 1, and cuts that range into five bins of equal
+# width:
 #
 # $$
 # \begin{aligned}
@@ -63,81 +56,106 @@ chapter.record(overall_slopes=slopes)
 # $$
 
 # %%
-counts = bin_counts(talks)
+values = talks.hem.iloc[:, 0].dropna()
+h = (values - values.min()) / (values.max() - values.min())
+by_hand = np.minimum(np.floor(5 * h), 4)
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_bin_counts(counts, plural=talks.plural),
-    caption=("Figure 8 of the paper. " if paper else "")
-    + f"The number of {talks.plural} in each bin. Equal widths need not give equal counts.",
-    alt="A bar for each of the five bins of each metric.",
-)
-sizes = [
-    f"{column.min():,} to {column.max():,} for {HEM_NAMES[metric]}"
-    for metric, column in counts.items()
-]
-chapter.say(
-    f"The number of {plural} in a bin runs from {listing(sizes)}. The thinner a bin, the wider its intervals in the figures that follow."
-    + (" This edition uses the HEM values that the authors published." if paper else "")
-)
-if unscored := int(talks.hem.isna().any(axis=1).sum()):
-    chapter.say(
-        f"{unscored:,} of the {len(talks):,} {plural} lack a value, and are left out wherever it is needed."
-    )
-chapter.record(bin_counts=counts.to_dict("list"))
+assert (by_hand == hem_bins(values)).all()
+
+# %% caption="How many talks fall in each bin. Equal widths need not give equal counts." ted_caption="Figure 8 of the paper, recomputed from the published HEM values." alt="A bar for each of the five bins of each metric."
+bins = hem_bins(talks.hem)
+counts = bins.apply(pd.Series.value_counts).reindex(range(5)).fillna(0).astype(int)
+
+figure, axes = panels(counts.shape[1], sharey=True)
+for ax, (metric, sizes) in zip(axes, counts.items(), strict=False):
+    sns.barplot(x=range(5), y=sizes.tolist(), color=HEM_COLOURS[metric], ax=ax)
+    ax.bar_label(ax.containers[0])
+    ax.set(xlabel=f"Bin of variety in {varied[metric]}", ylabel=f"Number of {talks.plural}")
 
 # %% [markdown]
+# The thinner a bin, the less its mean can be trusted. Talks that have no value of a metric are left
+# out wherever it is needed.
+#
+# (figure-3)=
 # ## Ratings in each bin
 #
 # If the paper is right, a good rating rises and then levels off or falls, and a bad one does the
-# opposite. Each interval is a 95% interval for the bin's mean, and counts several rows of one person
-# as the related evidence that they are.
+# opposite. Each bin's mean gets a 95% {term}`interval`. Several talks by one person tend to be
+# rated alike, so the interval counts them as related evidence.
 
 # %%
-means = ratings_by_bin(talks)
-correlations = hem_correlations(talks)
+by_metric = {
+    metric: means_by(ratings, [bins[metric].rename("bin")], speakers=people) for metric in bins
+}
+means = pd.concat(by_metric, names=["metric", None]).reset_index("metric")
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_ratings_by_bin(means, unit="Mean share of the votes" if talks.votes else "Mean score"),
-    caption=("Figure 3 of the paper. " if paper else "")
-    + "The mean rating in each bin. Compare a curve's rise or fall with the height of its intervals. "
-    "A bin of under five people has no point.",
-    alt="A panel for each rating, with its mean and interval in each bin of each metric.",
-)
-chapter.table(
-    correlations.rename(columns=HEM_NAMES).rename_axis("rating"),
-    caption="Spearman's rank correlation of each rating with HEM, which needs no bins.",
-    digits=2,
-)
-agreeing = correlations.gt(0).eq(correlations.index.isin(talks.positive), axis=0)
-rating, metric = correlations.abs().stack().idxmax()
-chapter.say(
-    f"The sign is as the paper expects in {agreeing.sum().sum()} of {count(agreeing.size, 'case')}. "
-    f"The strongest is {signed(correlations.at[rating, metric], 2)}, of {quoted([rating])} with {HEM_NAMES[metric]}. "
-    "Whether the curves really bend is hard to see by eye, so [the claims chapter](claims.ipynb) tests it."
-)
-chapter.record(
-    correlations=correlations.rename_axis("rating"),
-    means=means[["metric", "outcome", "bin", "n", "mean"]],
-)
+# %% tags=["hide-input"] caption="The mean rating in each bin. Compare a curve's rise or fall with the height of its intervals. A bin of under five people has no point." ted_caption="Figure 3 of the paper, recomputed." alt="A panel for each rating, with its mean and interval in each bin of each metric."
+figure, axes = panels(ratings.shape[1], height=1.7, sharex=True)
+for ax, rating in zip(axes, ratings, strict=False):
+    for shift, (metric, rows) in zip([-0.07, 0.07], by_metric.items(), strict=False):
+        rows = rows[rows["outcome"] == rating]
+        reach = [rows["mean"] - rows["low"], rows["high"] - rows["mean"]]
+        style = {"color": HEM_COLOURS[metric], "marker": "o", "markersize": 4}
+        ax.errorbar(rows["bin"] + shift, rows["mean"], reach, label=varied[metric], **style)
+    ax.set(title=short(rating, 24), xticks=range(5))
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+figure.supxlabel("Bin, from least to most varied")
+figure.supylabel("Mean rating")
 
 # %% [markdown]
+# Bins hide detail and depend on the most extreme value. Spearman's {term}`correlation` needs none:
+# it is positive if talks that rank higher in HEM tend to rank higher in the rating.
+
+# %% caption="The rank correlation of each rating with each metric. The paper expects it above zero for a good rating, and below zero for a bad one."
+correlations = talks.hem.apply(ratings.corrwith, method="spearman").rename_axis("rating")
+correlations.rename(columns=varied)
+
+# %% [markdown]
+# ## How much does variety explain?
+#
+# For a single number we need a single rating. The *overall* rating is the mean of all the ratings,
+# each measured in its own {term}`standard deviations <Standard deviation>`, with the bad ones
+# turned round. We fit a straight line to it. With both sides in standard deviations, the line's
+# {term}`slope` is a correlation. A parabola can also bend, and its $R^2$ is the share of the
+# differences between talks that it explains.
+
+# %% caption="The overall rating against each metric: the slope with its 95% interval, and the share that a parabola explains."
+fits = {}
+for metric, values in talks.hem.items():
+    z = (values - values.mean()) / values.std()
+    data = pd.DataFrame({"rating": overall_rating(talks), "z": z, "person": people}).dropna()
+    by_person = {"groups": pd.factorize(data["person"])[0]}
+    line = smf.ols("rating ~ z", data).fit(cov_type="cluster", cov_kwds=by_person, use_t=True)
+    parabola = smf.ols("rating ~ z + I(z**2)", data).fit()
+    fits[metric] = [line.params["z"], *line.conf_int().loc["z"], max(parabola.rsquared_adj, 0)]
+
+slopes = pd.DataFrame(fits, index=["value", "low", "high", "explained"]).T.rename_axis("metric")
+slopes.rename(index=varied, columns={"value": "slope"})
+
+# %% [markdown]
+# Whether the curves really bend is hard to see by eye, so [the claims chapter](claims.ipynb) tests it.
+#
+# (figure-7)=
 # ## HEM in each group
 #
 # The next chapter uses HEM as a yardstick for comparing groups. That is only fair if the yardstick
 # does not itself favour a group.
 
-# %%
+# %% tags=["hide-input"] caption="The distribution of HEM in each reference group and among everyone else. Look for a shift between the two outlines." ted_caption="Figure 7 of the paper, recomputed." alt="Two overlaid histograms for each attribute and metric."
 scaled = min_max(talks.hem)
+pairs = [(attribute, metric) for attribute in talks.attributes for metric in scaled]
+edges = np.linspace(0, 1, 1 + np.clip(len(talks) // 15, 5, 20))
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_hem_by_group(scaled, talks.sides),
-    caption=("Figure 7 of the paper. " if paper else "")
-    + "The distribution of HEM for each reference group and for everyone else. Look for a shift between the two outlines.",
-    alt="Two overlaid histograms for each metric and attribute.",
-)
+figure, axes = panels(len(pairs))
+for ax, (attribute, metric) in zip(axes, pairs, strict=False):
+    sides = talks.sides[attribute][scaled[metric].notna()]
+    colours = palette(talks.sides[attribute].unique())
+    for side, values in scaled[metric].groupby(sides[talks.shown(sides).reindex(sides.index)]):
+        style = {"stat": "density", "element": "step", "alpha": 0.2, "color": colours[side]}
+        sns.histplot(x=values.to_numpy(), bins=edges, label=f" {short(side, 18)}", ax=ax, **style)
+        ax.legend(title=short(attribute, 18))
+    ax.set(xlabel=f"Variety in {varied[metric]}, scaled")
+    ax.margins(y=0.7)
 
 # %% [markdown]
 # Histograms that look alike do not show that two distributions are alike.
@@ -146,10 +164,30 @@ chapter.figure(
 # ## What this cannot show
 #
 # A correlation does not say that variety earns better ratings. Length and subject may move both. And
-# the less of the ratings HEM accounts for, the less it means to say that two rows with equal HEM are
+# the less of the ratings HEM explains, the less it means to say that two talks with equal HEM are
 # of equal quality.
 #
 # ## Try it
 
 # %% tags=["remove-input"]
+from hem.wording import listing, with_interval
+
+explained = listing(
+    f"variety in {varied[m]} explains {x:.1%}" for m, x in slopes["explained"].items()
+)
+rising = listing(
+    f"{with_interval(r.value, r.low, r.high, 2)} for {varied[r.Index]}" for r in slopes.itertuples()
+)
+chapter.answer(
+    [
+        f"{explained.capitalize()} of the differences in how {talks.plural} are rated overall.",
+        f"The correlation with the overall rating, with a 95% interval, is {rising}.",
+    ]
+)
+chapter.record(
+    overall_slopes=slopes,
+    bin_counts=counts.to_dict("list"),
+    correlations=correlations,
+    means=means.astype({"bin": str})[["metric", "outcome", "bin", "n", "mean"]],
+)
 chapter.try_it()

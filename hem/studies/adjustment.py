@@ -1,14 +1,11 @@
 """What is left of a gap when HEM, covariates and topics are held equal."""
 
+from functools import partial
+
 import pandas as pd
 
 from hem.datasets.talks import Talks
 from hem.groups import group_key
-from hem.io.cache import cached
-from hem.ratings.audit import audit_ratings
-from hem.ratings.verdicts import is_found
-from hem.studies.bias import audit_sides, reference_rows
-from hem.studies.cohort import labels_of
 
 NOTHING, HEM, COVARIATES, TOPICS = "nothing", "HEM", "+ covariates", "+ keywords"
 _TALKS_A_TOPIC = 10
@@ -27,50 +24,20 @@ def topics(talks: Talks) -> pd.DataFrame:
     return flags.reindex(talks.table.index, fill_value=False).astype(float)
 
 
-def confounders(talks: Talks) -> pd.DataFrame:
-    """Return the covariates and the common keywords."""
-    return talks.table[list(talks.covariates)].join(topics(talks))
-
-
-@cached
 def stepwise_gaps(talks: Talks, *, seed: int = 0) -> pd.DataFrame:
-    """Return each reference group's gap in each label, as ever more is `held_equal`.
+    """Return each reference group's gap in each outcome, as ever more is `held_equal`.
 
     The steps are those of NOTHING, HEM, COVARIATES and TOPICS that the data has.
     """
-    labels, sides, held = labels_of(talks), talks.sides, confounders(talks)
-    table = pd.concat([labels, sides, talks.hem, held, talks.table["speaker"]], axis=1)
-    steps = {
-        HEM: [] if not talks.hem.empty else None,
-        COVARIATES: list(talks.covariates) or None,
-        TOPICS: list(held) if held.shape[1] > len(talks.covariates) else None,
-    }
-    found = {NOTHING: audit_sides(talks, labels, seed=seed)}
-    for step, covariates in steps.items():
-        if covariates is not None:
-            gaps = audit_ratings(
-                table,
-                outcomes=list(labels),
-                groups=list(sides),
-                quality=list(talks.hem),
-                covariates=covariates,
-                speaker="speaker",
-                n_resamples=99,  # Only the regressions are used.
-            ).gaps
-            adjusted = gaps.filter(like="adjusted_").rename(columns=lambda c: c.split("_")[1])
-            found[step] = gaps[["outcome", "attribute", "group"]].join(adjusted)
-    stacked = pd.concat(found, names=["held_equal", None]).reset_index("held_equal")
-    columns = ["held_equal", "outcome", "attribute", "group", "gap", "low", "high", "verdict"]
-    return reference_rows(talks, stacked[columns].reset_index(drop=True))
-
-
-def explained(steps: pd.DataFrame) -> pd.DataFrame:
-    """Return the share of each attribute's gaps that is gone by each step.
-
-    Only labels with a reported gap count, each turned so that its unadjusted gap is positive.
-    """
-    start = steps[(steps["held_equal"] == NOTHING) & is_found(steps["verdict"])]
-    rows = steps.merge(start[["outcome", "attribute", "gap"]], on=["outcome", "attribute"])
-    rows["left"] = rows["gap_x"].where(rows["gap_y"] > 0, -rows["gap_x"])
-    left = rows.pivot_table("left", "attribute", "held_equal", sort=False)
-    return left if left.empty else 1 - left.div(left[NOTHING], axis=0)
+    keywords, covariates = topics(talks), list(talks.covariates)
+    steps = {HEM: []} | ({COVARIATES: covariates} if covariates else {})
+    steps |= {TOPICS: [*covariates, *keywords]} if keywords.shape[1] else {}
+    keys, ends = ["outcome", "attribute", "group"], ["gap", "low", "high", "verdict"]
+    audit = partial(talks.audit, keywords, sides=True, random_state=seed)
+    found = {NOTHING: audit().gaps[keys + ends]}
+    for step, held in steps.items():
+        # Adjusted gaps come from regressions, so the permutations can be few.
+        gaps = audit(quality=list(talks.hem), covariates=held, n_resamples=99).gaps
+        found[step] = gaps[keys].assign(**{end: gaps[f"adjusted_{end}"] for end in ends})
+    gaps = pd.concat(found, names=["held_equal", None]).reset_index("held_equal")
+    return gaps[gaps["group"] == gaps["attribute"].map(talks.attributes)].reset_index(drop=True)

@@ -1,173 +1,271 @@
-"""The paper's claims, each with the paper's number, ours and a verdict."""
+"""The paper's claims in plain words, each with a verdict and its reason."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
 
 import pandas as pd
 
-from hem.datasets.cohort import Trim, paper_cohort
-from hem.datasets.published import table_3
 from hem.datasets.talks import Talks
-from hem.datasets.ted import load_ted
+from hem.errors import InputError
 from hem.io.cache import cached
-from hem.ratings.verdicts import ALIKE, HIGHER, LOWER, MARGIN, UNCLEAR
+from hem.ratings.verdicts import ALIKE, HIGHER, LOWER
 from hem.studies.adjustment import HEM, NOTHING, stepwise_gaps
+from hem.studies.prediction import REPEATS, evaluation_of, loss_contrasts
 from hem.studies.rules import (
     FAILS,
     HOLDS,
     INCONCLUSIVE,
-    SHAPE_MARGIN,
-    Claim,
+    MARGINS,
     all_of,
     any_of,
-    claim_rows,
-    estimate,
-    is_equivalent,
     is_positive,
+    is_within,
 )
-from hem.studies.shape import hem_differences, shapes
+from hem.studies.shape import MEASURED, OVERALL, hem_differences, shapes
+from hem.studies.support import lacks
 from hem.studies.table_three import matching_cells, rebuilt_table_3
+from hem.wording import Sentences, count, listing, with_interval
 
-TRIMS: tuple[Trim, ...] = ("all", "studied", "none")
-_DIFFERS = {HIGHER: HOLDS, LOWER: HOLDS, ALIKE: FAILS, UNCLEAR: INCONCLUSIVE}
-_IS_HIGHER = _DIFFERS | {LOWER: FAILS}
-_IS_ALIKE = {HIGHER: FAILS, LOWER: FAILS, ALIKE: HOLDS, UNCLEAR: INCONCLUSIVE}
-_NO_NUMBER = "a plot"
-
-
-def _shape_claims(talks: Talks) -> Iterator[Claim]:
-    for (metric, adjusted), rows in (
-        shapes(talks).query("overall").groupby(["metric", "adjusted"], sort=False)
-    ):
-        name = metric.replace("hem", "HEM")
-        slope, bend = (row for _, row in rows.iterrows())
-        held = ", other things equal" if adjusted else ""
-        paper = "our addition" if adjusted else _NO_NUMBER
-        rises = is_positive(slope["low"], slope["high"], SHAPE_MARGIN)
-        yield Claim(f"Ratings improve with {name}{held}", paper, f"slope {estimate(slope)}", rises)
-        concave = is_positive(-bend["high"], -bend["low"], SHAPE_MARGIN)
-        yield Claim(
-            f"Ratings are concave in {name}{held}",
-            paper,
-            f"bend {estimate(bend, digits=3)}",
-            concave,
-        )
+_VARIED = {"hem_tr": "words", "hem_ges": "gestures"}
+_LOSSES = {"paper": "The loss as printed", "authors": "The loss in the authors' code"}
+_WHY_AN_EFFECT = {
+    HOLDS: "Chance does not explain that.",
+    FAILS: "That leaves no room for more than a negligible effect of the kind claimed.",
+    INCONCLUSIVE: "The data fits both a real effect and none.",
+}
+_WHY_SMALL = {
+    HOLDS: "That is clearly within the margin",
+    FAILS: "That is clearly beyond the margin",
+    INCONCLUSIVE: "That may lie on either side of the margin",
+}
 
 
-def _largest(gaps: pd.DataFrame, *, smallest: bool = False) -> str:
-    ranked = gaps.dropna(subset="gap").sort_values(
-        "gap", key=None if smallest else lambda g: -g.abs()
-    )
-    if ranked.empty:
-        return "undefined"
-    row = ranked.iloc[0]
-    return (
-        f"{'smallest' if smallest else 'largest'} gap {estimate(row, 'gap')}, in {row['outcome']}"
-    )
+class _Claim(NamedTuple):
+    claim: str
+    verdict: str
+    reason: str
+    about: str
+    paper: str = ""  # Where the paper makes it. Our stricter versions have no such place.
 
 
-def _gap_claims(talks: Talks, seed: int) -> Iterator[Claim]:
-    steps = stepwise_gaps(talks, seed=seed)
-    wordings = {
-        steps["held_equal"].iloc[-1]: ", other things equal",
-        HEM: " at equal HEM",
-        NOTHING: "",
-    }
-    for attribute, rows in steps.groupby("attribute", sort=False):
-        # The paper's two sides are known to its readers. A user's are not.
-        sides = (
-            f" ({talks.attributes[attribute]} against the rest)" if talks.kind == "folder" else ""
-        )
-        for step, gaps in rows.groupby("held_equal", sort=False):
-            if step in wordings:
-                paper = {NOTHING: _NO_NUMBER, HEM: _NO_NUMBER}.get(step, "our addition")
-                if talks.kind == "ted" and step == NOTHING:
-                    paper = f"SPD up to {table_3()[f'true_spd_{attribute}'].max():.2f}"
-                verdict = any_of(gaps["verdict"].map(_DIFFERS))
-                claim = f"Ratings differ by {attribute}{sides}{wordings[step]}"
-                yield Claim(claim, paper, _largest(gaps), verdict)
-    if talks.kind == "ted":
-        plain = steps[steps["held_equal"] == NOTHING]
-        bad = plain[(plain["attribute"] == "gender") & plain["outcome"].isin(talks.negative)]
-        verdict = all_of(bad["verdict"].map(_IS_ALIKE))
-        yield Claim("Negative labels do not differ by gender", _NO_NUMBER, _largest(bad), verdict)
-        race = plain[plain["attribute"] == "race"]
-        ours, verdict = _largest(race, smallest=True), all_of(race["verdict"].map(_IS_HIGHER))
-        yield Claim("White speakers get more of all six labels", _NO_NUMBER, ours, verdict)
+@dataclass(frozen=True, repr=False)
+class Scorecard:
+    """The result of `scorecard`: the verdicts, and the estimates that they rest on.
 
+    Attributes
+    ----------
+    claims
+        The paper's own claims: each `claim`, its `verdict`, the `reason`, what it is `about`, and
+        where the `paper` makes it.
+    stricter
+        Our harder versions, which the paper does not claim and the tally does not count.
+    shapes
+        The slope and the bend of each rating against each metric.
+    gaps
+        Each reference group's gap in each outcome, as ever more is held equal.
+    differences
+        How each reference group's HEM differs from the rest's.
+    contrasts
+        Each loss minus each control. Empty if no network was trained.
+    """
 
-def _equivalence_claims(talks: Talks) -> Iterator[Claim]:
-    for attribute, rows in hem_differences(talks).groupby("attribute", sort=False):
-        verdict = all_of(is_equivalent(row.low, row.high, MARGIN) for row in rows.itertuples())
-        worst = rows.loc[rows[["low", "high"]].abs().max(axis=1).fillna(0).idxmax()]
-        ours = f"up to {estimate(worst)} SD, in {worst['metric'].replace('hem', 'HEM')}"
-        yield Claim(f"HEM is distributed alike across {attribute}", _NO_NUMBER, ours, verdict)
+    claims: pd.DataFrame
+    stricter: pd.DataFrame
+    shapes: pd.DataFrame
+    gaps: pd.DataFrame
+    differences: pd.DataFrame
+    contrasts: pd.DataFrame
 
-
-@cached
-def data_claims(talks: Talks, *, seed: int) -> pd.DataFrame:
-    """Return the scorecard's rows about the data, which train no model."""
-    gaps = claim_rows("gaps", _gap_claims(talks, seed))
-    if talks.hem.empty:
-        return gaps
-    shape, alike = (
-        claim_rows("shape", _shape_claims(talks)),
-        claim_rows("alike", _equivalence_claims(talks)),
-    )
-    return pd.concat([shape, gaps, alike], ignore_index=True)
-
-
-def verdicts_by_trim(*, seed: int) -> pd.DataFrame:
-    """Return the verdicts on the TED data under each outlier rule, which its size names."""
-    cohorts = [paper_cohort(load_ted(), trim=trim) for trim in TRIMS]
-    return pd.DataFrame(
-        {
-            f"{len(c):,} talks": data_claims(c, seed=seed).set_index("claim")["verdict"]
-            for c in cohorts
+    def summary(self) -> Sentences:
+        """Return the tally of the paper's own claims, then a sentence for each verdict."""
+        verbs = {
+            HOLDS: ("holds", "hold"),
+            FAILS: ("fails", "fail"),
+            INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
         }
+        found = {v: self.claims.loc[self.claims["verdict"] == v, "claim"] for v in verbs}
+        tally = listing(count(len(found[v]), *verbs[v]) for v in verbs if len(found[v]))
+        leads = {HOLDS: "supports", FAILS: "goes against", INCONCLUSIVE: "cannot decide"}
+        lists = [
+            f"The data {leads[verdict]} {count(len(claims), 'claim')}: "
+            f"{'; '.join(f'that {claim[0].lower()}{claim[1:]}' for claim in claims)}."
+            for verdict, claims in found.items()
+            if len(claims)
+        ]
+        opening = f"Of the paper's {len(self.claims)} claims tested here, {tally}."
+        return Sentences([opening, *lists])
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def _estimate(row: pd.Series, value: str = "value", digits: int = 2) -> str:
+    return with_interval(row[value], row["low"], row["high"], digits)
+
+
+def _shape_claims(fitted: pd.DataFrame) -> Iterator[_Claim]:
+    for _, row in fitted[fitted["rating"] == OVERALL].iterrows():
+        varied, margin = _VARIED[row["metric"]], MARGINS[row["term"]]
+        if row["term"] == "slope":
+            claim = f"More varied {varied} go with better ratings"
+            verdict, measure = is_positive(row["low"], row["high"], margin), "The slope"
+        else:
+            claim = f"The gain from varied {varied} levels off"
+            verdict, measure = is_positive(-row["high"], -row["low"], margin), "The curve's bend"
+        reason = f"{measure} is {_estimate(row, digits=3)}. {_WHY_AN_EFFECT[verdict]}"
+        if row["model"] == MEASURED:
+            yield _Claim(claim, verdict, reason, "shape", "Figure 3")
+        else:
+            yield _Claim(f"{claim}, other things equal", verdict, reason, "shape")
+
+
+def _gap_reason(gaps: pd.DataFrame) -> str:
+    found, alike = gaps["verdict"].isin([HIGHER, LOWER]), gaps["verdict"] == ALIKE
+    kinds = {"show a gap": found, "show no sizeable gap": alike, "may have one": ~found & ~alike}
+    parts = listing(
+        f"{rows.sum()} {kind.replace('show', 'shows') if rows.sum() == 1 else kind}"
+        for kind, rows in kinds.items()
+        if rows.any()
     )
+    reason = f"Of {count(len(gaps), 'rating')}, {parts}."
+    if gaps["gap"].isna().all():
+        return reason
+    row = gaps.loc[gaps["gap"].abs().idxmax()]
+    return f"{reason} The largest gap is {_estimate(row, 'gap')}, in “{row['outcome']}”."
 
 
-def _table_claim() -> Claim:
+def _parts(gaps: pd.DataFrame, holds: Iterable[str]) -> pd.Series:
+    """Return a verdict on each gap: it holds if the audit's verdict is one of these."""
+    decided = dict.fromkeys([HIGHER, LOWER, ALIKE], FAILS) | dict.fromkeys(holds, HOLDS)
+    return gaps["verdict"].map(decided).fillna(INCONCLUSIVE)
+
+
+def _gap_claims(steps: pd.DataFrame) -> Iterator[_Claim]:
+    versions = {
+        steps["held_equal"].iloc[-1]: (", other things equal", ""),
+        HEM: (" at equal HEM", "Figure 5"),
+        NOTHING: ("", "Figure 4"),
+    }
+    for (step, attribute, group), gaps in steps.groupby(
+        ["held_equal", "attribute", "group"], sort=False
+    ):
+        if step in versions:
+            held, paper = versions[step]
+            claim = f"Ratings differ by {attribute} (“{group}” against the rest){held}"
+            verdict = any_of(_parts(gaps, [HIGHER, LOWER]))
+            yield _Claim(claim, verdict, _gap_reason(gaps), "gaps", paper)
+
+
+def _ted_gap_claims(talks: Talks, steps: pd.DataFrame) -> Iterator[_Claim]:
+    plain = steps[steps["held_equal"] == NOTHING]
+    bad = plain[(plain["attribute"] == "gender") & plain["outcome"].isin(talks.negative)]
+    race = plain[plain["attribute"] == "race"]
+    for claim, gaps, expected in [
+        ("Bad ratings do not differ by gender", bad, ALIKE),
+        ("The group “White” gets each of the six ratings more often", race, HIGHER),
+    ]:
+        yield _Claim(claim, all_of(_parts(gaps, [expected])), _gap_reason(gaps), "gaps", "Figure 4")
+
+
+def _alike_claims(differences: pd.DataFrame) -> Iterator[_Claim]:
+    margin = MARGINS["HEM"]
+    for attribute, rows in differences.groupby("attribute", sort=False):
+        parts = rows.apply(lambda row: is_within(row["low"], row["high"], -margin, margin), axis=1)
+        verdict = all_of(parts)
+        deciding = rows[parts == verdict]
+        row = deciding.loc[deciding[["low", "high"]].abs().max(axis=1).fillna(0).idxmax()]
+        reason = (
+            f"For {_VARIED[row['metric']]}, its {row['aspect']} differs by {_estimate(row)} "
+            f"standard deviations. {_WHY_SMALL[verdict]} of {margin}."
+        )
+        yield _Claim(
+            f"The HEM measure itself favours no {attribute}", verdict, reason, "alike", "Figure 7"
+        )
+
+
+def _loss_claims(contrasts: pd.DataFrame) -> Iterator[_Claim]:
+    table = contrasts.set_index(["loss", "control", "measure"])
+
+    def lowers(loss: str, measure: str, name: str, **controls: str) -> tuple[str, str]:
+        rows = {words: table.loc[loss, control, measure] for control, words in controls.items()}
+        verdict = all_of(
+            is_positive(-r["high"], -r["low"], MARGINS[measure]) for r in rows.values()
+        )
+        changes = listing(f"{_estimate(r, 'difference', 3)} against {w}" for w, r in rows.items())
+        return verdict, f"{name} changes by {changes}. {_WHY_AN_EFFECT[verdict]}"
+
+    plain = "the plain network"
+    for loss, name in _LOSSES.items():
+        found = lowers(loss, "spd", "The mean gap (SPD)", none=plain)
+        yield _Claim(f"{name} narrows the predicted gaps", *found, "loss", "Figure 6 A and B")
+        found = lowers(loss, "cv_prob", "CV_prob", none=plain, truth="the true labels")
+        claim = f"{name} evens out all combinations of groups"
+        yield _Claim(claim, *found, "loss", "Figure 6 C and D")
+        found = lowers(loss, "spd", "SPD", shuffled="shuffled HEM", regularised="weight decay")
+        yield _Claim(f"{name} is fairer than controls that know no HEM", *found, "loss")
+
+    costs, margin = (
+        table.xs(("none", "accuracy"), level=["control", "measure"]),
+        MARGINS["accuracy"],
+    )
+    verdict = all_of(is_within(row.low, row.high, -margin, inf) for row in costs.itertuples())
+    worst = _estimate(costs.loc[costs["low"].idxmin()], "difference", 3)
+    reason = f"At worst, accuracy changes by {worst}. {_WHY_SMALL[verdict]} of {margin}."
+    yield _Claim("Either loss costs little accuracy", verdict, reason, "loss", "Section 5.2")
+
+
+def _table_claim() -> _Claim:
     rebuilt = rebuilt_table_3()
     matches, cells = matching_cells(rebuilt).sum(), 2 * len(rebuilt)
-    ours = f"{matches['stated']} match as stated, {matches['actual']} with other groups"
-    verdict = HOLDS if matches["stated"] == cells else FAILS
-    return Claim("Table 3 compares the groups that it states", f"{cells} SPDs", ours, verdict)
-
-
-def _outlier_claim(seed: int) -> Claim:
-    verdicts = verdicts_by_trim(seed=seed)
-    changed = int((verdicts.nunique(axis=1) > 1).sum())
-    flipped = int((verdicts.eq(HOLDS).any(axis=1) & verdicts.eq(FAILS).any(axis=1)).sum())
-    ours = f"{changed} of {len(verdicts)} verdicts change, {flipped} to the opposite"
-    verdict = FAILS if flipped else INCONCLUSIVE if changed else HOLDS
-    return Claim(
-        "No verdict on the data depends on the outlier rule", "our addition", ours, verdict
+    reason = (
+        f"The authors' predictions give {matches['stated']} of its {cells} SPDs with the stated "
+        f"groups, and {matches['actual']} with those of their code. No sampling is involved."
     )
+    verdict = HOLDS if matches["stated"] == cells else FAILS
+    claim = "The paper's Table 3 compares the groups that it names"
+    return _Claim(claim, verdict, reason, "table", "Table 3")
 
 
 @cached
 def scorecard(
-    talks: Talks, *, epsilon: float, strength: float, effort: str, seed: int
-) -> pd.DataFrame:
-    """Return every claim that these talks can test. Only TED's has the paper's numbers."""
-    # These load torch, which a page that finds the scorecard in the cache need not wait for.
-    from hem.studies.loss_claims import loss_claims
-    from hem.studies.prediction import loss_trial, obstacle
+    talks: Talks,
+    *,
+    epsilon: float = 0.017,
+    strength: float = 5.0,
+    effort: str = "quick",
+    seed: int = 0,
+    train: bool = True,
+) -> Scorecard:
+    """Test each of the paper's claims that these talks can test. The result is cached.
 
-    parts = [data_claims(talks, seed=seed)]
-    if not talks.hem.empty and not obstacle(talks):
-        trial = loss_trial(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-        parts.append(loss_claims(talks, trial))
-    if talks.kind != "ted":
-        return pd.concat(parts, ignore_index=True).drop(columns="paper")
-    parts += [claim_rows("table", [_table_claim()]), claim_rows("outliers", [_outlier_claim(seed)])]
-    return pd.concat(parts, ignore_index=True)
+    Every interval allows for which people happened to be sampled.
 
-
-def shown_card(card: pd.DataFrame) -> pd.DataFrame:
-    """Return a scorecard as the book shows it."""
-    marks = {HOLDS: "✓", FAILS: "✗", INCONCLUSIVE: "?"}
-    headers = {"claim": "Claim", "verdict": "Verdict", "ours": "Ours", "paper": "In the paper"}
-    shown = card.assign(verdict=card["verdict"].map(marks) + "\N{NO-BREAK SPACE}" + card["verdict"])
-    return shown.filter(list(headers)).rename(columns=headers)
+    Parameters
+    ----------
+    talks
+        A result of `load_cohort` that has HEM.
+    epsilon, strength
+        ε and λ of the HEM loss.
+    effort : {"quick", "full"}
+        How many times the networks are trained: see `REPEATS`.
+    train
+        Whether to test the claims about the loss, which takes most of the time.
+    """
+    if reason := lacks("claims", talks):
+        raise InputError(f"The claims cannot be tested on this dataset. {reason}")
+    fitted, differences = shapes(talks), hem_differences(talks)
+    steps, contrasts, ted = stepwise_gaps(talks, seed=seed), pd.DataFrame(), talks.kind == "ted"
+    claims = [*_shape_claims(fitted), *_gap_claims(steps)]
+    claims += [*(_ted_gap_claims(talks, steps) if ted else ()), *_alike_claims(differences)]
+    if train:
+        evaluation = evaluation_of(talks, REPEATS[effort], seed)
+        contrasts = loss_contrasts(talks, evaluation, epsilon=epsilon, strength=strength)
+        claims += [*_loss_claims(contrasts), *([_table_claim()] if ted else [])]
+    own = pd.DataFrame([claim for claim in claims if claim.paper], columns=_Claim._fields)
+    ours = pd.DataFrame([claim for claim in claims if not claim.paper], columns=_Claim._fields)
+    return Scorecard(own, ours.drop(columns="paper"), fitted, steps, differences, contrasts)

@@ -1,24 +1,23 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from hem import simulate_talks
-from hem.book.sentences import describe_gaps
-from hem.studies.adjustment import explained, stepwise_gaps, topics
-from hem.studies.bias import audit_sides, good_to_bad, rates_by_bin, reference_rows, separated_bins
-from hem.studies.calibration import calibration
-from hem.studies.claims import data_claims
-from hem.studies.cohort import labels_of
-from hem.studies.loss_claims import loss_claims
+from hem import InputError, simulate_talks
+from hem.studies import claims
+from hem.studies.adjustment import stepwise_gaps, topics
+from hem.studies.claims import scorecard
 from hem.studies.rules import all_of, any_of
-from hem.studies.shape import hem_differences, overall_slopes, shapes
+from hem.studies.shape import hem_differences, overall_rating, shapes
+from hem.studies.table_three import matching_cells, rebuilt_table_3
 
 
-def verdicts(talks):
-    return data_claims(talks, seed=0).set_index("claim")["verdict"]
+def verdicts(talks, **options):
+    card = scorecard.__wrapped__(talks, **{"train": False} | options)
+    return pd.concat([card.claims, card.stricter]).set_index("claim")["verdict"]
 
 
 def changed(talks, **columns):
@@ -35,14 +34,25 @@ def fair():
     return simulate_talks(3000, gender_bias=0, race_bias=0)
 
 
-def test_every_planted_claim_holds(biased):
-    assert set(verdicts(biased)) == {"holds"}
+def test_every_planted_claim_holds_and_the_tally_leaves_out_our_versions(biased):
+    card = scorecard(biased, train=False)
+    assert set(card.claims["verdict"]) == set(card.stricter["verdict"]) == {"holds"}
+    assert card.stricter["claim"].str.endswith("other things equal").tolist() == [True] * 6
+    tally, supported = card.summary()
+    assert tally == "Of the paper's 10 claims tested here, 10 hold."
+    assert supported.count("that ") == 10
 
 
 def test_claims_about_gaps_fail_where_none_is_planted(fair):
     found = verdicts(fair)
     assert set(found.filter(like="Ratings differ")) == {"fails"}
-    assert set(found.filter(like="concave")) == {"holds"}
+    assert set(found.filter(like="levels off")) == {"holds"}
+
+
+def test_the_summary_never_lists_a_failure_as_supported(fair):
+    _, supported, rejected = scorecard(fair, train=False).summary()
+    assert "ratings differ" not in supported
+    assert rejected.startswith("The data goes against 4 claims: that ratings differ by gender")
 
 
 def test_a_reversed_convex_or_shifted_metric_fails(fair):
@@ -50,20 +60,65 @@ def test_a_reversed_convex_or_shifted_metric_fails(fair):
     reversed_ = verdicts(
         changed(fair, hem_tr=-fair.table["hem_tr"], hem_ges=fair.table["hem_ges"] + 0.2 * male)
     )
-    assert reversed_["Ratings improve with HEM_tr"] == "fails"
-    assert reversed_["HEM is distributed alike across gender"] == "fails"
-    assert reversed_["HEM is distributed alike across race"] == "holds"
+    assert reversed_["More varied words go with better ratings"] == "fails"
+    assert reversed_["The HEM measure itself favours no gender"] == "fails"
+    assert reversed_["The HEM measure itself favours no race"] == "holds"
     convex = verdicts(replace(fair, positive=fair.negative, negative=fair.positive))
-    assert convex["Ratings are concave in HEM_tr"] == "fails"
+    assert convex["The gain from varied words levels off"] == "fails"
 
 
-def test_slope_and_bend_are_the_regression_coefficients(biased):
-    frame = pd.DataFrame({"s": biased.shares["ok"], "z": biased.hem["hem_tr"]})
+def test_without_hem_there_is_no_scorecard(fair):
+    with pytest.raises(InputError, match="transcripts or recordings"):
+        scorecard(replace(fair, table=fair.table.drop(columns=["hem_tr", "hem_ges"])))
+
+
+def test_slope_and_bend_are_statsmodels_with_intervals_for_four_tests(biased):
+    frame = pd.DataFrame({"s": overall_rating(biased), "z": biased.hem["hem_tr"]})
     frame = (frame - frame.mean()) / frame.std()
-    found = shapes(biased).query("rating == 'ok' and metric == 'hem_tr' and not adjusted")["value"]
-    expected = [frame["s"].corr(frame["z"]), smf.ols("s ~ z + I(z**2)", frame).fit().params.iloc[2]]
-    assert found.tolist() == pytest.approx(expected)
-    assert (overall_slopes(biased)["low"] > 0.1).all()
+    by_person = {"groups": pd.factorize(biased.table["speaker"])[0]}
+    found = shapes(biased).query("rating == '(overall)' and metric == 'hem_tr'")
+    for formula, row in zip(["s ~ z", "s ~ z + I(z**2)"], found.itertuples(), strict=False):
+        model = smf.ols(formula, frame)
+        fits = model.fit(), model.fit(cov_type="cluster", cov_kwds=by_person)
+        assert row.value == pytest.approx(fits[0].params.iloc[-1])
+        error = max(
+            fit.bse.iloc[-1] for fit in fits
+        )  # With 2,500 people, the jackknife's is close.
+        assert row.high - row.value == pytest.approx(2.4977 * error, rel=0.005)  # z at 0.05 / 8
+
+
+def test_a_covariate_that_carries_the_slope_explains_it(fair):
+    noise = np.random.default_rng(0).normal(0, 1, len(fair))
+    length = overall_rating(fair) + noise
+    talks = changed(fair, length=length, hem_tr=length + noise[::-1])
+    slopes = shapes(talks).query("rating == '(overall)' and metric == 'hem_tr' and term == 'slope'")
+    measured, adjusted = slopes.itertuples()
+    assert adjusted.low < 0 < adjusted.high < 0.1 < 0.5 < measured.low
+
+
+@pytest.mark.parametrize(("people", "rows"), [(25, 4), (150, 1)])
+def test_the_four_shape_claims_together_raise_few_false_alarms(people, rows):
+    """HEM is skewed, as HEM_tr is, and both it and the ratings belong largely to the person."""
+    rng, base = np.random.default_rng(0), simulate_talks(people * rows)
+    base = replace(base, positive=("fascinating",), negative=(), votes=False, covariates=())
+    base = replace(base, table=base.table.drop(columns="keywords"))
+    person, alarms = np.arange(people).repeat(rows), []
+    for _ in range(400):
+        y, *z = rng.normal(size=(3, people))[:, person] + rng.normal(0, 0.5, (3, len(person)))
+        talks = changed(base, speaker=person, fascinating=y, hem_tr=np.exp(z[0] / 2), hem_ges=z[1])
+        found = shapes(talks).query("rating == '(overall)'")
+        alarms.append(((found["low"] > 0) | (found["high"] < 0)).any())
+    assert np.mean(alarms) <= 0.07
+
+
+def test_the_claims_about_gaps_raise_few_false_alarms():
+    alarms = []
+    for seed in range(200):
+        talks = simulate_talks(300, gender_bias=0, race_bias=0, random_state=seed)
+        talks = replace(talks, positive=("fascinating",), negative=("ok",))
+        gaps = talks.audit(sides=True, quality=list(talks.hem), n_resamples=199).gaps
+        alarms.append(gaps[["verdict", "adjusted_verdict"]].isin(["higher", "lower"]).any())
+    assert pd.DataFrame(alarms).mean().max() <= 0.07
 
 
 def test_equivalence_uses_90_percent_intervals_and_sees_spread(fair):
@@ -81,45 +136,38 @@ def test_a_keyword_that_carries_the_gap_explains_it(fair):
     boosted = fair.table["ingenious"] * np.where(on_topic, 2, 1)
     talks = changed(fair, ingenious=boosted, keywords=np.where(on_topic, "Engines;x", "art; X"))
     assert list(topics(talks)) == ["keyword_art", "keyword_engines", "keyword_x"]
-    shares = explained(stepwise_gaps(talks))
-    assert list(shares.index) == ["gender"]
-    assert shares.loc["gender", ["HEM", "+ keywords"]].tolist() == pytest.approx([0, 1], abs=0.12)
+    steps = stepwise_gaps(talks).query("outcome == 'ingenious' and attribute == 'gender'")
+    assert steps["held_equal"].tolist() == ["nothing", "HEM", "+ covariates", "+ keywords"]
+    assert steps["gap"].iloc[:3].min() > 0.3
+    assert abs(steps["gap"].iloc[3]) < 0.04
 
 
-def test_the_log_ratio_ignores_other_ratings(biased):
-    row = biased.table.iloc[0]
-    expected = np.log(
-        (row[list(biased.positive)].sum() + 0.5) / (row[list(biased.negative)].sum() + 0.5)
-    )
-    assert good_to_bad(changed(biased, total_count=10**9)).iloc[0] == pytest.approx(expected)
-
-
-def test_intervals_in_bins_come_apart_only_where_there_is_a_gap(biased, fair):
-    (apart, pairs), (by_chance, _) = (
-        separated_bins(rates_by_bin(t, "gender", "hem_tr")) for t in (biased, fair)
-    )
-    assert (pairs, by_chance <= 1, 10 <= apart <= 16) == (30, True, True)
+LOWER, SAME, UNSURE = (-0.05, -0.08, -0.02), (0, -0.004, 0.004), (-0.01, -0.04, 0.02)
 
 
 @pytest.mark.parametrize(
-    ("spd", "expected"),
+    ("changes", "expected"),
     [
-        ({"hem": 0.05, "none": 0.1, "shuffled": 0.1, "regularised": 0.1}, ["holds", "holds"]),
-        ({"hem": 0.05, "none": 0.1, "shuffled": 0.05, "regularised": 0.1}, ["holds", "fails"]),
-        ({"hem": 0.1, "none": 0.05, "shuffled": 0.2, "regularised": 0.1}, ["fails", "fails"]),
+        ({}, "holds holds holds"),
+        ({"shuffled": SAME}, "holds holds fails"),
+        ({"regularised": UNSURE}, "holds holds inconclusive"),
+        ({"truth": SAME}, "holds fails holds"),
+        ({"none": SAME}, "fails fails holds"),
+        ({"none": UNSURE}, "inconclusive inconclusive holds"),
     ],
 )
-def test_the_loss_gets_credit_only_if_it_beats_the_controls(fair, spd, expected):
+def test_each_claim_about_the_loss_rests_on_its_own_controls(monkeypatch, changes, expected):
+    controls, measures = ["none", "shuffled", "regularised", "truth"], ["spd", "cv_prob"]
     rows = [
-        (seed, loss, c, 0.7, v, v)
-        for seed in range(3)
-        for loss in ("paper", "authors")
-        for c, v in spd.items()
+        (loss, control, measure, *changes.get(control, LOWER))
+        for loss, control, measure in product(["paper", "authors"], controls, measures)
     ]
-    trial = pd.DataFrame(
-        rows, columns=["seed", "loss", "condition", "accuracy", "spd_gender", "spd_race"]
-    )
-    assert loss_claims(fair, trial)["verdict"].tolist() == expected * 2
+    rows += [("paper", "none", "accuracy", *SAME), ("authors", "none", "accuracy", -0.1, -1, -0.04)]
+    table = pd.DataFrame(rows, columns=["loss", "control", "measure", "difference", "low", "high"])
+    monkeypatch.setattr(claims, "loss_contrasts", lambda *_, **__: table)
+    found = verdicts(simulate_talks(100), train=True)
+    assert " ".join(found.filter(like="as printed")) == expected
+    assert found["Either loss costs little accuracy"] == "fails"
 
 
 def test_claims_with_parts():
@@ -128,21 +176,20 @@ def test_claims_with_parts():
     assert [any_of(parts) for parts in mixed] == ["holds", "inconclusive", "holds"]
 
 
-def test_sentences_follow_the_gaps(biased, fair):
-    def sentence(talks):
-        return describe_gaps(reference_rows(talks, audit_sides(talks, labels_of(talks))).iloc[:6])
-
-    assert (
-        "“male” is labelled “fascinating”, “ingenious” and “jaw\\-dropping” more often"
-        in sentence(biased)
-    )
-    assert "less often" in sentence(simulate_talks(2000, gender_bias=-0.2))
-    assert sentence(fair) == "By gender, there is no sizeable gap between “male” and everyone else."
+def test_on_ted_the_bend_does_not_survive_the_correction(cohort):
+    """Alone, the bend in HEM_tr has p = .046."""
+    found = verdicts(cohort)
+    assert found["More varied words go with better ratings"] == "holds"
+    assert found["The gain from varied words levels off"] == "inconclusive"
 
 
-def test_the_audit_is_calibrated():
-    """A short run with room for its own noise. The benchmark makes 1,000."""
-    rates = calibration(40)
-    assert 0.9 <= rates["coverage"] <= 0.99
-    assert rates["power"] >= 0.9
-    assert rates["false_alarms"] <= 0.15
+def test_table_3_from_the_published_predictions(ted):
+    rebuilt = rebuilt_table_3()
+    # The expected means are those of values with three decimals.
+    means = rebuilt.round(3).groupby(["epsilon", "strength"]).mean()
+    means = means[["accuracy", "stated_gender", "stated_race"]]
+    assert means.loc[0, 0].tolist() == pytest.approx([0.675, 0.168, 0.137], abs=5.01e-4)
+    assert means.loc[0.017, 5].tolist() == pytest.approx([0.640, 0.095, 0.122], abs=5.01e-4)
+    assert means.loc[0.02, 4].tolist() == pytest.approx([0.641, 0.100, 0.085], abs=5.01e-4)
+    assert (rebuilt["actual_race"] - rebuilt["printed_race"]).abs().max() < 0.01
+    assert matching_cells(rebuilt).loc["race"].tolist() == [0, 17]
