@@ -28,6 +28,7 @@ from IPython.display import display
 
 import hem
 from hem.plots.estimates import plot_estimates
+from hem.plots.theme import HEM_COLOURS, palette
 from hem.ratings.parity import spd
 from hem.studies.claims import scorecard
 from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
@@ -38,6 +39,7 @@ from hem.wording import with_interval
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 varied = {"hem_tr": "words", "hem_ges": "gestures"}
+colours = {varied[metric]: colour for metric, colour in HEM_COLOURS.items()}
 
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter
@@ -103,12 +105,13 @@ assert np.allclose([slope, bend], found["value"])
 # %% [markdown]
 # That still leaves two tests for each metric. So the intervals are widened until all of them
 # together are right 95 times in 100, by Bonferroni's rule. A bend that just passes a test of its own
-# may not pass this one.
+# may not pass this one. They also allow for the fact that a bend rests on the few people whose HEM is
+# extreme.
 
-# %% caption="The slope and the bend of each rating. The paper expects a good rating to lie right of zero in the first panel and left of it in the second, and a bad one the other way round." alt="Two panels of dots with intervals: the slope and the bend of each rating against each metric."
-shapes = card.shapes.assign(series=card.shapes["metric"].map(varied) + ", " + card.shapes["model"])
-unit = "Standard deviations of the rating"
-plot_estimates(shapes, x="value", y="rating", col="term", hue="series", xlabel=unit, sharex=False)
+# %% caption="The slope and the bend of each rating, as measured. The paper expects a good rating to lie right of zero in the first panel and left of it in the second, and a bad one the other way round." alt="Two panels of dots with intervals: the slope and the bend of each rating against each metric."
+shapes = card.shapes.query("model == 'as measured'").replace({"metric": varied})
+layout = {"y": "rating", "col": "term", "hue": "metric", "colours": colours, "sharex": False}
+plot_estimates(shapes, x="value", xlabel="Standard deviations of the rating", **layout)
 
 # %% [markdown]
 # ## Do the gaps remain at equal HEM?
@@ -120,8 +123,12 @@ plot_estimates(shapes, x="value", y="rating", col="term", hue="series", xlabel=u
 
 # %% caption="Each reference group's gap with its 95% interval, as more is held equal from the top row down." alt="A panel for each rating, with a row for each set of things that are held equal."
 steps = card.gaps.assign(side=card.gaps["attribute"] + ": " + card.gaps["group"])
+own = palette(talks.attributes.values())
+sides = {f"{attribute}: {group}": own[group] for attribute, group in talks.attributes.items()}
 unit = "Reference group minus everyone else"
-plot_estimates(steps, x="gap", y="held_equal", col="outcome", hue="side", xlabel=unit)
+plot_estimates(
+    steps, x="gap", y="held_equal", col="outcome", hue="side", xlabel=unit, colours=sides
+)
 
 # %% caption="The share of the reported gaps that is gone after each step. Below zero, the gaps grew. An attribute with no reported gap has no value."
 gaps = steps.pivot(index=["attribute", "outcome"], columns="held_equal", values="gap")
@@ -178,10 +185,8 @@ log_ratio.set_index("attribute")
 
 # %% caption="Differences in HEM, with 90% intervals. The grey band is the margin." alt="For each attribute and metric, the difference in centre and in spread, on a grey band."
 differences = card.differences.replace({"metric": varied})
-unit = "Reference group minus everyone else, in standard deviations"
-figure = plot_estimates(
-    differences, x="value", y="aspect", col="attribute", hue="metric", xlabel=unit
-)
+layout = {"y": "aspect", "col": "attribute", "hue": "metric", "colours": colours}
+figure = plot_estimates(differences, x="value", xlabel=f"{unit}, in standard deviations", **layout)
 for ax in figure.axes:
     ax.axvspan(-MARGINS["HEM"], MARGINS["HEM"], color="0.92", zorder=0)
 
@@ -223,23 +228,21 @@ print(f"The authors' loss changes SPD by {attribute} by {with_interval(observed,
 # The scorecard's intervals also draw the training runs again, and take the mean over all attributes.
 #
 # A penalty can change SPD, up or down, for reasons that have nothing to do with HEM: it blunts the
-# network, and a blunter network leans on other inputs. Our stricter version therefore asks the loss to
+# network, and a blunter network may lean on other inputs. Our stricter version therefore asks the loss to
 # beat two controls that know nothing of HEM. One is the same penalty with the HEM values dealt out at
 # random. The other is *weight decay*, the usual way to blunt a network, raised until the accuracy is
 # the same. Weight decay can widen a gap, so beating it alone is no evidence.
 
-# %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD and CV_prob would lie left of zero." alt="Panels for SPD, CV_prob and accuracy, with a row for each comparison and a dot for each loss."
+# %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD would lie left of zero." alt="Panels for accuracy and SPD, with a row for each comparison and a dot for each loss."
 names = {
     "loss": LOSSES,
     "control": {"none": "no HEM term", "shuffled": "shuffled HEM", "regularised": "weight decay"},
-    "measure": {"spd": "SPD", "cv_prob": "CV_prob", "accuracy": "Accuracy"},
+    "measure": {"spd": "SPD", "accuracy": "Accuracy"},
 }
 contrasts = card.contrasts.assign(**{c: card.contrasts[c].map(names[c]) for c in names})
 contrasts = contrasts.dropna(subset=list(names))
-unit = "With the HEM loss minus without"
-plot_estimates(
-    contrasts, x="difference", y="control", col="measure", hue="loss", xlabel=unit, sharex=False
-)
+layout = {"y": "control", "col": "measure", "hue": "loss", "sharex": False}
+plot_estimates(contrasts, x="difference", xlabel="The HEM loss minus the row's network", **layout)
 
 # %% [markdown] tags=["ted"]
 # This is the network that the paper describes, without the unpublished gesture features. The

@@ -70,6 +70,7 @@ figure, axes = panels(counts.shape[1], sharey=True)
 for ax, (metric, sizes) in zip(axes, counts.items(), strict=False):
     sns.barplot(x=range(5), y=sizes.tolist(), color=HEM_COLOURS[metric], ax=ax)
     ax.bar_label(ax.containers[0])
+    ax.margins(y=0.1)
     ax.set(xlabel=f"Bin of variety in {varied[metric]}", ylabel=f"Number of {talks.plural}")
 
 # %% [markdown]
