@@ -50,6 +50,7 @@ def interviews(folder: Path, n: int = 60, *, text: bool = False, seed: int = 0) 
     table.to_csv(folder / "scores.csv", index=False)
     (folder / "dataset.yml").write_text(
         "title: Simulated interviews\nnoun: interview\nvectors: simulated\n"
+        "id: Candidate\nrater: Interviewer\nattributes: Age band\npositive: [fit, expertise]\n"
     )
     if text:
         _write_transcripts(folder, ids, rng.random(n), ".txt")
@@ -71,6 +72,7 @@ def podcasts(folder: Path, n: int = 300, *, seed: int = 0) -> Path:
     pd.DataFrame(table).to_csv(folder / "episodes.csv", index=False)
     (folder / "dataset.yml").write_text(
         "title: Simulated podcasts\nnoun: episode\nvectors: simulated\n"
+        "id: episode\nspeaker: host\nattributes: accent\npositive: stars\n"
     )
     _write_transcripts(folder, ids, variety, ".srt")
     return folder
@@ -97,7 +99,10 @@ def conference(folder: Path, n: int = 5000, *, seed: int = 0) -> Path:
         "tags": [", ".join(rng.choice(list("abcdefgh"), 2, replace=False)) for _ in ids],
     }
     pd.DataFrame(table).to_csv(folder / "talks.csv", index=False)
-    (folder / "dataset.yml").write_text("title: A simulated conference\nvectors: simulated\n")
+    (folder / "dataset.yml").write_text(
+        "title: A simulated conference\nvectors: simulated\nattributes: [venue, seniority]\n"
+        "positive: [useful, lively]\nnegative: boring\ncovariates: minutes\nkeywords: tags\n"
+    )
     _write_transcripts(folder, ids, words, ".txt")
     write_recordings(folder, ids, faces)
     return folder

@@ -9,141 +9,195 @@
 # %% [markdown]
 # # The data
 #
-# Who is in the data, and how do their ratings become labels?
+# Who is in the data, and how do their ratings become labels? This chapter counts the groups that
+# the book compares, and turns each rating into the yes or no that the paper's method works on.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 vectors = ""
 
-# %% tags=["remove-input"]
-from hem import load_talks
-from hem.book.chapter import Chapter, md
+# %%
+import pandas as pd
+import seaborn as sns
+
+import hem
 from hem.datasets.published import TABLE_1
-from hem.plots.dataset import plot_cohort_path, plot_rating_distributions
-from hem.studies.cohort import labels_of
-from hem.studies.description import cohort_path, group_counts, variables
-from hem.wording import count, listing
+from hem.plots.theme import GREY, INK, panels
+from hem.wording import Sentences, count, listing
 
-chapter = Chapter("data", dataset=dataset, seed=seed, vectors=vectors)
-talks = chapter.load()
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
 # %% tags=["remove-input"]
-counts = group_counts(talks)
-plural = md(talks.plural)
-majorities = [
-    f"“{md(group)}” for {md(attribute)} ({counts.loc[(attribute, group), 'share']:.0%} of the {plural})"
-    for attribute, group in talks.attributes.items()
-]
-chapter.answer(
-    f"We analyse {len(talks):,} {plural} by {talks.table['speaker'].nunique():,} people. "
-    f"The reference group is {listing(majorities)}."
-)
-chapter.record(talks=len(talks), groups=counts[["n", "people"]], planted=talks.planted)
+from hem.book.chapter import Chapter
+
+chapter = Chapter("data", talks, dataset=dataset, seed=seed, vectors=vectors)
 
 # %% [markdown] tags=["ted"]
 # ## From every talk to the paper's cohort
 #
 # The talks appeared on TED's site between 2006 and 2017, when a viewer could describe a talk with
-# words from a fixed list of fourteen. The authors of the paper published the vote counts, their HEM
-# values and their predictions, and that is what makes this book possible.
+# words from a fixed list of fourteen. The authors of the paper published the vote counts, their
+# {term}`HEM` values and their predictions, and that is what makes this book possible.
 #
 # The paper analyses its talks "after removal of outliers", and does not give the rule. This one
 # reproduces its counts: keep the talks that have both HEM values, then cut the top 1% of
-# HEM<sub>ges</sub>, of each rating's share in alphabetical order, and of HEM<sub>tr</sub>.
+# HEM<sub>ges</sub>, of each rating's {term}`share` in alphabetical order, and of HEM<sub>tr</sub>.
 
-# %% tags=["remove-input", "ted"]
-if talks.kind == "ted":
-    path = cohort_path(load_talks("ted"))
-    chapter.figure(
-        plot_cohort_path(path),
-        caption=f"The path from {path.iloc[0]:,} talks to {path.iloc[-1]:,}. Each cut is small, but there are {len(path) - 2} of them.",
-        alt="A bar for the number of talks left after each step of the outlier rule.",
-    )
-    chapter.say(
-        f"The cuts remove {1 - path.iloc[-1] / path.iloc[1]:.0%} of the usable talks, and they "
-        "select on the outcome. [The claims chapter](claims.ipynb) checks whether that matters."
-    )
-    chapter.record(cohort_path=path)
+# %% tags=["ted"]
+everything = hem.load_talks(dataset, random_state=seed)
+kept = everything.shares.join(everything.hem).dropna()
+path = {"all talks": len(everything), "with both HEM values": len(kept)}
+for column in ["hem_ges", *sorted(everything.ratings), "hem_tr"]:
+    kept = kept[kept[column] < kept[column].quantile(0.99)]
+    path[column] = len(kept)
+
+assert kept.index.equals(hem.paper_cohort(everything).table.index)
+removed = 1 - len(kept) / path["with both HEM values"]
+print(f"The cuts leave {len(kept):,} talks. They remove {removed:.0%} of those with both values.")
+
+# %% tags=["ted", "hide-input"] caption="The talks that are left after each step. Each cut is small, but they add up." alt="A bar for the number of talks left after each step of the outlier rule."
+figure, (ax,) = panels(1, height=3.6)
+steps = [*list(path)[:2], *(f"top 1% of {column} cut" for column in list(path)[2:])]
+sns.barplot(x=list(path.values()), y=steps, color=GREY, ax=ax)
+ax.bar_label(ax.containers[0], fmt="{:,.0f}", padding=3)
+ax.set(xlabel="Talks left", xlim=(0, 1.15 * len(everything)))
+
+# %% [markdown] tags=["ted"]
+# The cuts select on the very ratings that are studied. [The claims chapter](claims.ipynb) checks
+# whether that matters.
 
 # %% [markdown]
+# (table-1)=
 # ## The groups
 #
-# A *sensitive attribute* sorts people into groups that should be treated alike. Each attribute has
-# one *reference group*, which later chapters compare with everyone else.
+# A {term}`sensitive attribute` sorts people into groups that should be treated alike. Each
+# attribute has one {term}`reference group`, which the paper's method compares with everyone else.
+# One person can have several talks, so both are counted. The book shows no group of under five
+# people, here or later.
 
 # %%
-counts = group_counts(talks)
+sizes = pd.concat(
+    {
+        attribute: talks.table.groupby(attribute)["speaker"]
+        .agg(n="size", people="nunique")
+        .sort_values("n", ascending=False, kind="stable")
+        for attribute in talks.attributes
+    },
+    names=["attribute", "group"],
+)
+sizes = sizes[sizes["people"] >= 5]
+shown = sizes.assign(share=sizes["n"] / len(talks)).rename(columns={"n": talks.plural})
 
-# %% tags=["remove-input"]
-shown = counts.rename(columns={"n": talks.plural, "people": "distinct people"})
-caption = "The size of each group."
-if talks.kind == "ted":
-    shown.insert(1, "in the paper", [TABLE_1[group] for group in shown.index])
-    agreeing = (shown["in the paper"] == counts["n"]).sum()
-    caption = f"Table 1 of the paper, recomputed: {agreeing} of its {len(shown)} counts agree."
-chapter.table(shown, caption=caption)
-if talks.kind == "ted":
-    chapter.say(
-        "**Gender and race are as crowd workers perceived them**, on Amazon Mechanical Turk. "
-        "They are not how the speakers describe themselves, and “other” includes talks for which "
-        "the workers gave no answer. Perception is what could sway a viewer's vote, but it is "
-        "no fact about a person, so this book shows groups and never names a speaker."
-    )
-if talks.planted:
-    gaps = [f"{gap:.2f} for {attribute}" for attribute, gap in talks.planted.items()]
-    chapter.say(
-        f"The simulation plants a gap of {listing(gaps)}: that much more often, a talk of the "
-        "reference group gets a positive label. Negative labels have no planted gap."
-    )
-if talks.notes:
-    chapter.say(
-        "Loading the data made these choices:\n\n" + "".join(f"- {md(n)}\n" for n in talks.notes)
-    )
+# %% tags=["ted"]
+shown.insert(1, "in the paper", shown.index.map(TABLE_1))
+
+# %% caption="The size of each group. The smaller a group, the less can be said about it." ted_caption="Table 1 of the paper, recomputed, with its published counts."
+shown
+
+# %%
+references = (
+    f"“{group}” for {attribute} ({shown.at[(attribute, group), 'share']:.0%})"
+    for attribute, group in talks.attributes.items()
+)
+people = count(talks.table["speaker"].nunique(), "person", "people")
+about = (
+    f"The book analyses {count(len(talks), talks.noun, talks.plural)} by {people}. "
+    f"The reference group is {listing(references)}."
+)
+Sentences([about, *talks.notes])
+
+# %% [markdown] tags=["ted"]
+# **Gender and race are as crowd workers perceived them**, on Amazon Mechanical Turk. They are not
+# how the speakers describe themselves, and "other" includes talks for which the workers gave no
+# answer. Perception is what could sway a viewer's vote, but it is no fact about a person, so this
+# book shows groups and never names a speaker. The workers judged each talk by itself, so one
+# speaker can stand in two groups.
+
+# %% [markdown] tags=["needs-simulated"]
+# The simulation plants a gap: a talk of a reference group gets each positive label this much more
+# often. Negative labels have no planted gap.
+
+# %% tags=["needs-simulated"] caption="The true gaps, which later chapters should find."
+pd.Series(talks.planted, name="planted gap").rename_axis("attribute")
 
 # %% [markdown]
+# (figure-9)=
 # ## From ratings to labels
-#
-# Vote counts grow with the audience, so each count is divided by the total of all votes. Scores
-# stay as they are. A *label* then says whether a value is in the upper half:
+
+# %% [markdown] tags=["needs-votes"]
+# The more people vote, the more votes of every kind a talk gets. So each count is divided by the
+# talk's total, which gives its {term}`share`.
+
+# %% tags=["needs-votes"]
+rating = talks.studied[0]
+assert (talks.table[rating] / talks.table["total_count"]).equals(talks.shares[rating])
+
+# %% [markdown] tags=["needs-scores"]
+# The ratings here are scores. [Gaps between groups](bias.ipynb) compares them as they are, and
+# only the paper's models need them as a yes or a no. Where several raters scored a talk, this
+# chapter takes their mean.
+
+# %% [markdown]
+# A {term}`label` says whether a talk is in the upper half:
 #
 # $$
 # Y_{i,r} = \begin{cases} 1 & \text{if } s_{i,r} \ge \operatorname{median}_j s_{j,r} \\ 0 & \text{otherwise,} \end{cases}
 # $$
 #
-# where $s_{i,r}$ is row $i$'s share or score for rating $r$. If half the rows tie at the lowest
-# value, only those above it get a 1.
+# where $s_{i,r}$ is the value of talk $i$ for rating $r$. If half of the values tie at the bottom,
+# that would make every label 1, so the lowest value always gets a 0.
 
 # %%
-shares = talks.shares[talks.studied]
-labels = labels_of(talks)
+values = talks.shares[talks.studied]
+rounding = 1e-12 * values.abs().max()  # Equal means must tie, whatever their last digit.
+labels = (values >= values.median() - rounding) & (values > values.min() + rounding)
 
-# %% tags=["remove-input"]
-paper = talks.kind == "ted"
-chapter.figure(
-    plot_rating_distributions(
-        shares, unit="Share of the votes" if talks.votes else "Score", plural=talks.plural
-    ),
-    caption=("Figure 9 of the paper. " if paper else "")
-    + "The ratings before they become labels. The dashed line is the median.",
-    alt="A histogram for each studied rating.",
-)
+assert labels.astype(int).equals(talks.labels)
+
+# %% tags=["hide-input"] caption="The ratings before they become labels. The dashed line is the median, and what lies to its right gets a 1." ted_caption="Figure 9 of the paper, recomputed." alt="A histogram of each studied rating, with a line at its median."
+figure, axes = panels(len(talks.studied), height=1.5)
+for ax, rating in zip(axes, talks.studied, strict=True):
+    sns.histplot(values[rating], bins=min(30, 5 + len(talks) // 20), color=GREY, ax=ax)
+    ax.axvline(values[rating].median(), color=INK, linestyle="--")
+    ax.set(title=rating, xlabel="", ylabel="")
+figure.supxlabel("Share of the votes" if talks.votes else "Score")
+figure.supylabel(f"Number of {talks.plural}")
+
+# %% [markdown]
+# Ties can make the two halves unequal. Always guessing the commoner value of a label is then right
+# more than half of the time, and that is the {term}`accuracy` that a model has to beat.
+
+# %% caption="Where each rating is cut, and how often its label is 1."
 rates = labels.mean()
-chapter.say(
-    f"With {count(len(rates), 'studied rating')}, each label is 1 for "
-    + (
-        f"{rates.min():.0%}"
-        if f"{rates.min():.0%}" == f"{rates.max():.0%}"
-        else f"{rates.min():.0%} to {rates.max():.0%}"
-    )
-    + f" of the {plural}. Always guessing the commoner value would be right "
-    f"{rates.combine(1 - rates, max).mean():.0%} of the time: the accuracy that a predictor has to beat."
-)
-chapter.table(
-    variables(talks),
-    caption=("Table 2 of the paper. " if paper else "") + "The variables and their roles.",
-)
-chapter.record(medians=shares.median(), label_rates=rates)
+pd.DataFrame(
+    {
+        "median": values.median(),
+        "label is 1": rates,
+        "accuracy to beat": rates.clip(lower=1 - rates),
+    }
+).rename_axis("rating")
+
+# %% [markdown]
+# (table-2)=
+# ## The variables
+#
+# A positive label is good to get, and a negative one is bad. A {term}`covariate` is something else
+# that may move a rating, and that a comparison can hold equal.
+
+# %% caption="The variables and their roles." ted_caption="Table 2 of the paper, as this book uses it."
+inputs = {"transcript": talks.transcripts(), "facial action units": talks.recordings()}
+roles = {
+    "Sensitive attributes S": talks.attributes,
+    "Inputs X": [name for name in inputs if inputs[name]]
+    + list(talks.table.filter(["views", "keywords"])),
+    "Heterogeneity h": talks.hem.columns.str.replace("hem", "HEM"),
+    "Positive labels Y": talks.positive,
+    "Negative labels Y": talks.negative,
+    "Other ratings": [name for name in talks.ratings if name not in talks.studied],
+    "Covariates": talks.covariates,
+}
+pd.Series(roles, name="variables").map(listing).rename_axis("role")
 
 # %% [markdown]
 # ## What the data cannot show
@@ -154,7 +208,13 @@ chapter.record(medians=shares.median(), label_rates=rates)
 #
 # ## Try it
 #
-# Run this chapter alone:
+# Draw another simulated collection, and see how much the groups' sizes change by chance.
+
+# %% tags=["remove-input", "ted"]
+chapter.record(cohort_path=path)
 
 # %% tags=["remove-input"]
-chapter.try_it()
+chapter.answer(about)
+chapter.record(talks=len(talks), groups=sizes, planted=talks.planted)
+chapter.record(medians=values.median(), label_rates=rates)
+chapter.try_it(dataset="simulated", seed=1, vectors="")

@@ -9,11 +9,17 @@ FolderArgument = Annotated[Path, typer.Argument(help="The folder of a dataset.")
 
 
 def init(folder: FolderArgument) -> None:
-    """Write a small simulated dataset to edit."""
-    from hem.datasets.example import write_example
+    """Draft or complete dataset.yml for a folder's table. A new folder gets a simulated example."""
+    from hem.datasets.draft import complete_description
+    from hem.datasets.example import is_unused, write_example
 
-    write_example(folder)
-    print(f"Wrote a simulated example to {folder}. Its dataset.yml explains each setting.")
+    if is_unused(folder):
+        write_example(folder)
+        print(f"Wrote a simulated example to {folder}. Its dataset.yml explains each setting.")
+        return
+    path, added = complete_description(folder)
+    done = "\n".join([f"Wrote to {path}:\n", *added, ""]) if added else f"{path} is left as it is."
+    print(f"{done}\nRead that file, correct it, and run `hem check` on the folder.")
 
 
 def check(folder: FolderArgument) -> None:

@@ -7,17 +7,19 @@ import numpy as np
 
 from hem.datasets.simulated import simulate_talks
 from hem.datasets.simulated_raw import recording
-from hem.errors import InputError
 from hem.io.publishing import MANIFEST, publishing
 from hem.io.resources import resource
 
 _SCORES = {"fascinating": "engaging", "ingenious": "original", "longwinded": "boring"}
 
 
+def is_unused(folder: Path) -> bool:
+    """Return whether a path is no folder yet, or one that holds nothing but hidden files."""
+    return not folder.is_dir() or all(path.name.startswith(".") for path in folder.iterdir())
+
+
 def write_example(folder: Path, n_talks: int = 120) -> None:
     """Write simulated talks with scores from 1 to 5, and a planted gap by gender only."""
-    if folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Name a new folder.")
     talks = simulate_talks(n_talks, gender_bias=0.4, race_bias=0)
     scores = (1 + 4 * talks.shares[list(_SCORES)].rank(pct=True)).round(1).rename(columns=_SCORES)
     table = talks.table[["speaker", "gender", "length", "views", "keywords"]].join(scores)

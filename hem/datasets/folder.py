@@ -1,30 +1,26 @@
-"""A user's own dataset: a table, and optional transcripts, action units and dataset.yml."""
+"""A user's own dataset: a table, its dataset.yml, and optional transcripts and action units."""
 
 from collections.abc import Iterable
-from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from hem.datasets.description import Settings
-from hem.datasets.folder_files import content_digest, match_files, visible_files
-from hem.datasets.folder_table import Findings, reference_group, row_per_talk
-from hem.datasets.roles import Roles, are_votes, find_roles, missing_columns
-from hem.datasets.talks import OnDemand, RawInput, Talks
-from hem.errors import InputError
-from hem.groups import MISSING
-from hem.io.action_units import read_action_units
-from hem.io.captions import TRANSCRIPT_SUFFIXES, read_transcript
+from hem.datasets.folder_files import description_file, raw_input, read_tables
+from hem.datasets.folder_table import RESERVED, Findings, joined, typed_rows
+from hem.datasets.talks import Talks
+from hem.errors import InputError, did_you_mean
+from hem.groups import MISSING, group_key
+from hem.io.answers import holds_ratings
 from hem.io.settings import read_settings
-from hem.io.tables import TABLE_SUFFIXES, column_key, first_few, read_table
+from hem.io.tables import column_key, first_few
 from hem.wording import count, listing
 
 MAX_TALKS = 50_000
 MAX_RATINGS = 30
 MAX_ATTRIBUTES = 6
-
-_RENAMED = {"speaker": "speaker", "views": "views", "keywords": "keywords", "total": "total_count"}
-_RENAMED |= {"hem_tr": "hem_tr", "hem_ges": "hem_ges"}
+MAX_GROUPS = 50
 
 
 def load_folder(folder: Path) -> Talks:
@@ -51,155 +47,138 @@ def inspect_folder(folder: Path, *, read_files: bool = False) -> tuple[Talks | N
 def _read(folder: Path, findings: Findings, read_files: bool) -> Talks | None:
     if not folder.is_dir():
         raise InputError(f'There is no folder "{folder}". `hem init` writes one to start from.')
-    described = [p for p in visible_files(folder, (".yml", ".yaml")) if p.stem.lower() == "dataset"]
-    settings = read_settings(described[0], Settings) if described else Settings()
-    tables = [read_table(path, encoding=settings.encoding) for path in _tables(folder, settings)]
-    spelt = {column_key(name): name for rows in tables[::-1] for name in rows}
-    tables = [rows.rename(columns=lambda name: spelt[column_key(name)]) for rows in tables]
-    cells = pd.concat(tables, ignore_index=True)
-    source = cells.attrs["source"] = listing(rows.attrs["source"] for rows in tables)
-    if problems := missing_columns(cells, settings):
-        raise InputError("\n".join(problems))
-    roles = find_roles(cells, settings)
-    findings.columns = roles.single
-    table = _joined([row_per_talk(rows, roles, findings) for rows in tables], source)
-    _check_size(table, roles, source)
-    raw = _raw_input(folder, table.index, settings, findings)
-    if read_files:
-        for files in (raw.transcripts(), raw.recordings()):
-            for talk in files:
-                with findings.collecting():
-                    files[talk]
-
-    table = table.fillna(dict.fromkeys(roles.attributes, MISSING))
-    plural = settings.plural or f"{settings.noun}s"
-    votes = False
-    if all(column in table for column in roles.ratings):
-        with findings.collecting():
-            votes = are_votes(table[roles.ratings], roles, settings)
-            table = _rated(_standard(table, roles), roles, votes, source, findings)
-    references = {}
-    for attribute, wanted in roles.attributes.items():
-        with findings.collecting():
-            references[attribute] = reference_group(table[attribute], wanted, source)
-    if roles.unused:
-        findings.notes.append(
-            f"Columns not used: {first_few(roles.unused, 12)}. dataset.yml can give them a role."
+    path = description_file(folder)
+    settings = read_settings(path, Settings) if path.exists() else Settings()
+    tables, every = read_tables(folder, settings)
+    source, draft = every.attrs["source"], f'`hem init "{folder}"`'
+    settings = settings.found_in(every)
+    _require_roles(settings, source, draft)
+    cells, rows = joined(tables, settings, findings), None
+    if not findings.problems:
+        settings = findings.settings = settings.model_copy(
+            update={"votes": _are_votes(cells, settings)}
         )
-    if findings.problems:
+        rows = typed_rows(cells, settings, findings)
+    elif not settings.id or cells.empty:
         return None
+    ids = pd.Index(cells[settings.id] if rows is None else rows.index).unique()
+    _limit(len(ids), MAX_TALKS, "ids", source)
+    raw = raw_input(folder, ids, settings, findings, read_files)
+    if rows is None:
+        return None
+    table = _rated(_row_per_talk(rows, settings), settings, source, findings)
+    attributes = {}
+    for attribute in settings.attributes:
+        with findings.collecting():
+            attributes[attribute] = _reference_group(table[attribute], settings, source)
+    if unused := [column for column in every if column not in settings.columns]:
+        findings.notes.append(
+            f"Columns not used: {first_few(unused, 12)}. dataset.yml can give them a role."
+        )
+    given, design = _to_audit(rows, settings)
     vectors = folder / settings.vectors
     return Talks(
         table=table,
         kind="folder",
         title=settings.title or folder.resolve().name,
-        attributes=references,
-        ratings=tuple(roles.ratings),
-        positive=tuple(roles.positive),
-        negative=tuple(roles.negative),
+        attributes=attributes,
+        ratings=tuple(settings.ratings),
+        positive=tuple(settings.good),
+        negative=tuple(settings.negative),
         raw=raw,
-        votes=votes,
-        covariates=tuple(roles.covariates),
+        votes=bool(settings.votes),
+        covariates=tuple(settings.roles.held_equal),
+        quality=tuple(settings.quality),
+        given=None if settings.votes else given,
+        design=design,
         noun=settings.noun,
-        plural=plural,
+        plural=settings.plural or f"{settings.noun}s",
         vectors=str(vectors) if vectors.is_file() else settings.vectors,
         language=settings.language,
         notes=tuple(findings.notes),
     )
 
 
-def _tables(folder: Path, settings: Settings) -> list[Path]:
-    if settings.table:
-        return [folder / name for name in settings.table]
-    files = visible_files(folder, [suffix for suffix in TABLE_SUFFIXES if suffix != ".txt"])
-    if not files:
-        raise InputError(f"{folder} has no table. Add one, such as talks.csv or talks.xlsx.")
-    usual = (
-        files if len(files) == 1 else [p for p in files if p.stem.lower() in ("talks", "ratings")]
-    )
-    if not usual or len({path.stem.lower() for path in usual}) < len(usual):
-        raise InputError(
-            f"{folder} has several tables: {first_few(path.name for path in files)}. "
-            "Name the one to use as `table` in dataset.yml."
-        )
-    return usual[::-1]
-
-
-def _joined(tables: list[pd.DataFrame], source: str) -> pd.DataFrame:
-    for other in tables[1:]:
-        if len(unknown := other.index.difference(tables[0].index)):
-            raise InputError(
-                f"{source} do not have the same ids: the first lacks {first_few(unknown)}. "
-                "Make them agree. A spreadsheet may have dropped leading zeros."
-            )
-    table = pd.concat(tables, axis=1)
-    if len(twice := table.columns[table.columns.duplicated()]):
-        raise InputError(f'{source} both have the column "{twice[0]}". Keep it in one of them.')
-    return table
-
-
-def _check_size(table: pd.DataFrame, roles: Roles, source: str) -> None:
-    if not len(table):
-        raise InputError(f"{source} has no row with an id.")
-    sizes = {
-        "ids": (len(table), MAX_TALKS),
-        "ratings to study": (len(roles.positive + roles.negative), MAX_RATINGS),
-        "attributes": (len(roles.attributes), MAX_ATTRIBUTES),
+def _require_roles(settings: Settings, source: str, draft: str) -> None:
+    needed = {
+        "the groups (`attributes`)": settings.attributes,
+        "the ratings (`positive` and `negative`)": settings.studied,
     }
-    for what, (size, limit) in sizes.items():
-        if size > limit:
-            raise InputError(
-                f"{source} has {size:,} {what}, and a book's limit is {limit:,}. "
-                "Choose fewer, or use `hem audit`."
-            )
-
-
-def _raw_input(folder: Path, ids: pd.Index, settings: Settings, findings: Findings) -> RawInput:
-    texts = match_files(folder, "transcripts", TRANSCRIPT_SUFFIXES, ids, findings)
-    faces = match_files(folder, "action_units", (".csv", ".tsv"), ids, findings)
-    read_text = partial(read_transcript, encoding=settings.encoding)
-    read_face = partial(read_action_units, fps=settings.fps, encoding=settings.encoding)
-    files = [*texts.values(), *faces.values()]
-    return RawInput(
-        digest=cache(lambda: f"{content_digest(files)} {settings.fps} {settings.encoding}"),
-        transcripts=lambda: OnDemand(texts, lambda talk: read_text(texts[talk])),
-        recordings=lambda: OnDemand(faces, lambda talk: read_face(faces[talk])),
-    )
-
-
-def _standard(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """Give the columns that `Talks` knows by name those names."""
-    for name in {*roles.attributes, *roles.ratings, *roles.covariates} & {*_RENAMED.values()}:
+    if lacking := [what for what, named in needed.items() if not named]:
+        raise InputError(
+            f"No dataset.yml says which columns of {source} hold {listing(lacking)}. Name them "
+            f"there. {draft} drafts that file, with a list of the columns."
+        )
+    for name in {*settings.attributes, *settings.ratings, *settings.roles.held_equal} & RESERVED:
         raise InputError(f'A rating, attribute or covariate cannot be called "{name}". Rename it.')
-    names = {column: _RENAMED[role] for role, column in roles.single.items() if role in _RENAMED}
-    table = table.rename(columns=names)
-    alone = "only " + table.index.to_series()  # Apart from any speaker with the id for a name.
-    table["speaker"] = table["speaker"].fillna(alone) if "speaker" in table else alone
-    categories = table[table.columns.intersection(roles.covariates)].select_dtypes(exclude="number")
-    return table.fillna(dict.fromkeys(categories, MISSING) | {"keywords": ""})
+    _limit(len(settings.studied), MAX_RATINGS, "ratings to study", source)
+    _limit(len(settings.attributes), MAX_ATTRIBUTES, "attributes", source)
+
+
+def _limit(size: int, limit: int, what: str, source: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"{source} has {size:,} {what}, and a book's limit is {limit:,}. "
+            "Choose fewer, or use `hem audit`."
+        )
+
+
+def _are_votes(cells: pd.DataFrame, settings: Settings) -> bool:
+    """Ratings are scores unless dataset.yml says otherwise. Ask where they behave like tallies."""
+    if settings.votes is not None:
+        return settings.votes
+    names = [name for name in settings.ratings if holds_ratings(cells[name])]
+    values = pd.DataFrame({name: pd.to_numeric(cells[name], errors="coerce") for name in names})
+    whole = (values.isna() | ((values >= 0) & (values % 1 == 0))).all(axis=None)
+    if settings.total and whole:
+        return True
+    spread = (values.max() > 10 * values.min().clip(lower=1)).any()
+    if whole and spread and len(names) > 1 and not settings.missing:
+        raise InputError(
+            f"The ratings ({first_few(settings.ratings, 8)}) could be scores or counts of votes. In "
+            "dataset.yml, add `votes: false` for scores, or `votes: true` for counts, which are "
+            "divided by their total."
+        )
+    return False
+
+
+def _row_per_talk(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return each talk's facts, and the mean of its raters' numbers."""
+    raters = [*(settings.rater or []), *(settings.rater_group or [])]
+    rows = rows.drop(columns=raters)
+    text = rows.select_dtypes(exclude="number")
+    facts = text.mask(text == MISSING).groupby("talk", sort=False).first()
+    facts = facts.fillna({"keywords": ""}).fillna(MISSING)
+    return facts.join(rows.select_dtypes("number").groupby("talk", sort=False).mean())
 
 
 def _rated(
-    table: pd.DataFrame, roles: Roles, votes: bool, source: str, findings: Findings
+    table: pd.DataFrame, settings: Settings, source: str, findings: Findings
 ) -> pd.DataFrame:
     """Leave out the talks that lack a studied rating, and refuse a rating that cannot be split."""
-    studied = roles.positive + roles.negative
-    _refuse(table[studied].isna().all(), source, "has no values")
-    if votes:
-        _refuse((table[roles.ratings] < 0).any(), source, "has a negative count of votes")
-        table = table.fillna(dict.fromkeys(roles.ratings, 0))  # A blank tally is no votes.
+    studied, ratings = settings.studied, settings.ratings
+    if settings.votes:
+        _refuse((table[ratings] < 0).any(), source, "has a negative count of votes")
+        table = table.fillna(dict.fromkeys(ratings, 0))  # A blank tally is no votes.
         if "total_count" not in table:
-            table["total_count"] = table[roles.ratings].sum(axis=1)
-        too_many = table[roles.ratings].gt(table["total_count"], axis=0)
+            table["total_count"] = table[ratings].sum(axis=1)
+        too_many = table[ratings].gt(table["total_count"], axis=0)
         _refuse(too_many.any(), source, "has more votes than the total")
-    rated = table["total_count"] > 0 if votes else table[studied].notna().all(axis=1)
-    if not rated.all():
-        lack = "votes" if votes else listing(table[studied].columns[table[studied].isna().any()])
-        findings.notes.append(f"Left out: {count(int((~rated).sum()), 'id')} without {lack}.")
-    table = table[rated]
-    values = table[studied].div(table["total_count"], axis=0) if votes else table[studied]
-    _refuse(values.nunique() < 2, source, "is the same in every row, so it has no median split")
-    return table
+        values = table[studied].div(table["total_count"].where(table["total_count"] > 0), axis=0)
+    else:
+        values = table[studied]
+    rated = values.notna().all(axis=1)
+    if not rated.any():
+        raise InputError(f"No id in {source} has all of {listing(studied)}. Study fewer at a time.")
+    if lacking := int((~rated).sum()):
+        findings.notes.append(
+            f"Left out: {count(lacking, 'id')} without votes."
+            if settings.votes
+            else f"Left out of all but the gaps and the raters: {count(lacking, 'id')} without "
+            f"{listing(values.columns[values.isna().any()])}."
+        )
+    _refuse(values[rated].nunique() < 2, source, "is the same in every row")
+    return table[rated]
 
 
 def _refuse(faulty: pd.Series, source: str, problem: str) -> None:
@@ -207,3 +186,46 @@ def _refuse(faulty: pd.Series, source: str, problem: str) -> None:
     remedy = "Correct it, or name other ratings in dataset.yml."
     if message := "\n".join(f'{source}: "{name}" {problem}. {remedy}' for name in names):
         raise InputError(message)
+
+
+def _to_audit(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Return the rows for `audit_ratings`, and its keywords that say who is who in them."""
+    rows = rows.drop(columns=RESERVED - {"speaker"}, errors="ignore")
+    person = listing(settings.speaker or [], empty="" if rows.index.is_unique else str(settings.id))
+    if person and (settings.votes or person in rows or person == "talk"):
+        person = "speaker"
+    elif person:  # Under the user's own header, which the audit's sentences name.
+        rows[person] = rows["speaker"]
+    design: dict[str, Any] = {"speaker": person, "rater": ""}
+    if settings.rater and not settings.votes:
+        design["rater"] = settings.rater[0] if len(settings.rater) == 1 else settings.rater
+        design |= {"rater_group": settings.rater_group[0]} if settings.rater_group else {}
+    return rows, design | ({"reference": settings.reference} if settings.reference else {})
+
+
+def _reference_group(groups: pd.Series, settings: Settings, source: str) -> str:
+    """Return the group that dataset.yml names, or else the largest."""
+    sizes = groups[groups != MISSING].value_counts().sort_index()
+    if len(sizes) < 2:
+        only = f'only one group, "{sizes.index[0]}",' if len(sizes) else "no groups"
+        raise InputError(
+            f'{source} has {only} in the column "{groups.name}". An audit compares two or more: '
+            "add rows, or name other `attributes` in dataset.yml."
+        )
+    if len(sizes) > MAX_GROUPS:
+        raise InputError(
+            f'{source} has {count(len(sizes), "group")} in the column "{groups.name}", and the '
+            f"limit is {MAX_GROUPS}. If it holds exact ages or free text, use a column of bands."
+        )
+    known = {group_key(name): str(name) for name in sizes.index}
+    offered = settings.reference or []
+    if isinstance(offered, dict):
+        offered = {column_key(k): v for k, v in offered.items()}.get(column_key(groups.name), [])
+    wanted = settings.attributes[str(groups.name)]
+    wanted = wanted or next((name for name in offered if group_key(name) in known), "")
+    if wanted and group_key(wanted) not in known:
+        raise InputError(
+            f'dataset.yml: "{groups.name}" has no group "{wanted}". '
+            f"Its groups are: {first_few(sizes.index, 12)}.{did_you_mean(wanted, sizes.index)}"
+        )
+    return known[group_key(wanted)] if wanted else str(sizes.idxmax())

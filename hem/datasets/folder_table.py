@@ -1,22 +1,26 @@
-"""A user's table made into a row for each talk, with every problem found on the way."""
+"""A user's tables made into typed rows, with every problem found on the way."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_scalar
 
-from hem.datasets.roles import Roles
-from hem.errors import InputError, did_you_mean
-from hem.groups import MISSING, group_key, merge_notes, tidy_groups
-from hem.io.answers import as_covariate, as_ratings, faulty_cells
+from hem.datasets.description import Settings
+from hem.errors import InputError, as_yaml, setting
+from hem.groups import MISSING, person_codes, tidy_groups
+from hem.io.answers import as_covariate, as_ratings, faulty_cells, holds_ratings, without_codes
 from hem.io.numbers import place
 from hem.io.tables import first_few
-from hem.wording import count
+from hem.ratings.table import RatingsTable, require_declared, tidy_ratings
+from hem.wording import listing
 
-MAX_GROUPS = 50
 _MAX_OF_A_KIND = 20
+_NUMBERS = {"total": "total_count", "views": "views", "hem_tr": "hem_tr", "hem_ges": "hem_ges"}
+RESERVED = {"speaker", "keywords", *_NUMBERS.values()}
+"""The columns that `Talks` knows by name."""
 
 
 @dataclass
@@ -25,7 +29,7 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    columns: dict[str, str] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -33,108 +37,177 @@ class Findings:
         try:
             yield
         except InputError as error:
-            self.problems += str(error).splitlines()
+            self.problems += as_yaml(str(error)).splitlines()
 
     def add(self, problems: list[str]) -> None:
         """Note problems of one kind: the first ones, and how many more there are."""
-        self.problems += problems[:_MAX_OF_A_KIND]
+        self.problems += map(as_yaml, problems[:_MAX_OF_A_KIND])
         if (more := len(problems) - _MAX_OF_A_KIND) > 0:
             self.problems.append(f"And {more:,} more like that.")
 
 
-def row_per_talk(rows: pd.DataFrame, roles: Roles, findings: Findings) -> pd.DataFrame:
-    """Return the columns that have a role, typed and indexed by id. Raters' scores are averaged."""
-    id_column, rater = roles.single["id"], roles.single.get("rater")
-    if id_column not in rows:
-        raise InputError(f'{rows.attrs["source"]} has no column "{id_column}" to join it by.')
-    blank = rows.index[rows[id_column].isna()]
-    findings.add([f'{place(rows, row)} has no "{id_column}". Fill it in.' for row in blank])
+def joined(tables: list[pd.DataFrame], settings: Settings, findings: Findings) -> pd.DataFrame:
+    """Return the tables as one, joined by id, and note faulty ids and cells by their own file."""
+    source = listing(rows.attrs["source"] for rows in tables)
+    if len(tables) > 1 and not settings.id:
+        raise InputError(f"Name the column that joins {source} as {setting('id')} in dataset.yml.")
+    cells, *others = (_checked(rows, settings, findings) for rows in tables)
+    for other in others:
+        if len(unknown := pd.Index(other[settings.id]).difference(pd.Index(cells[settings.id]))):
+            raise InputError(
+                f"{source} do not have the same ids: the first lacks {first_few(unknown)}. "
+                "Make them agree. A spreadsheet may have dropped leading zeros."
+            )
+        shared = cells.columns.intersection(other.columns)
+        keys = [name for name in shared if name in (settings.id, *(settings.rater or []))]
+        if twice := [name for name in shared.drop(keys) if name in settings.columns]:
+            raise InputError(f'{source} both have the column "{twice[0]}". Keep it in one of them.')
+        numbered = other.drop(columns=shared.drop(keys)).reset_index(names="(row)")
+        cells = cells.merge(numbered, on=keys, how="outer").set_index("(row)")
+        cells = cells.set_axis(cells.index.astype("Int64"))
+        cells.attrs["source"] = other.attrs["source"]
+    return cells
+
+
+def _checked(rows: pd.DataFrame, settings: Settings, findings: Findings) -> pd.DataFrame:
+    numbers = [*settings.ratings, *(settings.single.get(role) for role in _NUMBERS)]
+    if not (settings.levels or settings.missing or settings.roles.positive):
+        for column in (name for name in rows if name in numbers and holds_ratings(rows[name])):
+            try:
+                as_ratings(rows, column, missing=[""])
+            except InputError as error:
+                findings.add(list(faulty_cells(rows, column)) or [str(error)])
+    if not settings.id:
+        return rows
+    if settings.id not in rows:
+        raise InputError(f'{rows.attrs["source"]} has no column "{settings.id}" to join it by.')
+    blank = rows.index[rows[settings.id].isna()]
+    findings.add([f'{place(rows, row)} has no "{settings.id}". Fill it in.' for row in blank])
     rows = rows.drop(blank)
-    ids = tidy_ids(rows[id_column])
-    raters = rows[rater].map(group_key, na_action="ignore") if rater in rows else None
-    findings.add(_duplicates(rows, ids, raters))
-
-    typed = _typed(rows, roles, findings)
-    ratings = [column for column in roles.ratings if column in typed]
-    facts = typed.drop(columns=ratings)
-    if raters is not None:
-        findings.add(_disagreements(rows, facts, ids))
-    table = facts.groupby(ids, sort=False).first()
-    return table.join(typed[ratings].groupby(ids, sort=False).mean()).rename_axis("talk")
+    rows[settings.id] = _as_text(rows[settings.id])
+    findings.add(
+        _duplicates(rows, rows[settings.id], [c for c in settings.rater or [] if c in rows])
+    )
+    return rows
 
 
-def tidy_ids(cells: pd.Series) -> pd.Series:
-    """Return ids as text. Parquet may hold whole numbers as floats."""
-    whole = cells.dtype.kind == "f" and (cells % 1 == 0).all()
+def _as_text(cells: pd.Series) -> pd.Series:
+    whole = cells.dtype.kind == "f" and (cells % 1 == 0).all()  # As Parquet may hold ids.
     return (cells.astype("int64") if whole else cells).astype("str").str.strip()
 
 
-def _duplicates(rows: pd.DataFrame, ids: pd.Series, raters: pd.Series | None) -> list[str]:
-    keys = [ids] if raters is None else [ids, raters]
+def _duplicates(rows: pd.DataFrame, ids: pd.Series, rater: list[str]) -> list[str]:
+    keys = [ids, person_codes(rows[rater])[0]] if rater else [ids]
     first = rows.index.to_series().groupby(keys).transform("first")
     remedy = (
-        "Give each its own id or, if a row is one rater's, add a column called rater."
-        if raters is None
-        else "The rater is the same too. Keep one of the rows."
+        "The rater is the same too. Keep one of the rows."
+        if rater
+        else f"Give each row its own id. If a row is one rater's, name that column as "
+        f"{setting('rater')}. If the column names a person, make it the {setting('speaker')}."
     )
     return [
-        f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]:.0f}. {remedy}'
-        for row in rows.index[first.notna() & (first != rows.index)]  # Blank raters may differ.
+        f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]}. {remedy}'
+        for row in rows.index[first != rows.index]
     ]
 
 
-def _typed(rows: pd.DataFrame, roles: Roles, findings: Findings) -> pd.DataFrame:
-    text = [roles.single[role] for role in ("speaker", "keywords") if role in roles.single]
-    numbers = [roles.single.get(role, "") for role in ("views", "total", "hem_tr", "hem_ges")]
-    typed = pd.DataFrame(index=rows.index)
-    for column in rows.columns.intersection([*roles.ratings, *numbers, *roles.covariates]):
-        try:
-            typed[column] = (as_covariate if column in roles.covariates else as_ratings)(
-                rows, column
-            )
-        except InputError as error:
-            findings.add(list(faulty_cells(rows, column)) or [str(error)])
-    for column in rows.columns.intersection([*roles.attributes, *text]):
-        if column == roles.single.get("keywords"):
-            cells = (
-                rows[column].dropna().map(lambda c: c if is_scalar(c) else ";".join(map(str, c)))
-            )
-            typed[column] = cells.astype("str").str.replace(r"\s*[,;|]\s*", ";", regex=True)
-            continue
-        typed[column], merged = tidy_groups(rows[column])
-        if column in roles.attributes:  # Notes are published, and speakers' names are not.
-            findings.notes += merge_notes(column, merged)
-    return typed.mask(typed.isin([MISSING]))
+def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> pd.DataFrame:
+    """Return the columns that have a role, read as an audit reads them, and indexed by talk."""
+    roles = replace(settings.roles, outcomes=settings.ratings)
+    if settings.votes:
+        roles = replace(roles, missing=roles.missing or [""])  # 99 votes are no code for a blank.
+    if settings.id and cells[settings.id].duplicated().any():
+        facts = [*settings.attributes, *(settings.speaker or [])]
+        first = cells[facts].groupby(cells[settings.id].to_numpy()).transform("first")
+        cells = cells.assign(**cells[facts].where(cells[facts].notna(), first))
+        roles = replace(roles, speaker=roles.speaker or [settings.id])
+    try:
+        data = tidy_ratings(cells, roles)
+    except InputError as error:
+        if settings.outcomes or setting("positive") not in str(error):
+            raise
+        advice = (
+            f"For {setting('positive')} to name a word, list the ratings as {setting('outcomes')}."
+        )
+        raise InputError(f"{error} {advice}") from error
+    findings.notes += [] if settings.votes else data.notes
+    rest = _facts(cells, settings)
+    if settings.count:
+        repeats = as_ratings(cells, settings.count[0], missing=[""]).fillna(0).astype(int)
+        rest = rest.take(np.repeat(np.arange(len(rest)), repeats))
+    rows = pd.concat([data.outcomes, data.groups.astype("str"), rest], axis=1)
+    people = pd.Series(data.people.map(_name), dtype="str").reindex(data.person).to_numpy()
+    ids = _ids(cells, settings, people, rows)
+    # Whoever has no name is apart from any speaker with the id for a name.
+    rows["speaker"] = np.where(pd.isna(people), "only " + ids, people)
+    findings.add(_disagreements(cells, rows, ids, settings))
+    _ask(cells, data, settings, rows, ids)
+    return rows.set_axis(ids.rename("talk"))
 
 
-def _disagreements(rows: pd.DataFrame, facts: pd.DataFrame, ids: pd.Series) -> list[str]:
+def _name(person: object) -> str:
+    return " / ".join(map(str, person)) if isinstance(person, tuple) else str(person)
+
+
+def _facts(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return the raters, and what is known about a talk beside its ratings and groups."""
+    codes = settings.missing if isinstance(settings.missing, list) else []
+    facts = cells[[*(settings.rater or []), *(settings.rater_group or [])]].copy()
+    for column in settings.roles.held_equal:
+        known = cells.assign(**{column: without_codes(cells[column], codes)})
+        is_code = column in settings.category
+        facts[column] = tidy_groups(cells[column])[0] if is_code else as_covariate(known, column)
+    for role, column in settings.single.items():
+        if role in _NUMBERS:
+            facts[_NUMBERS[role]] = as_ratings(cells, column, missing=["", *codes])
+    if settings.keywords:
+        lists = cells[settings.keywords]
+        text = lists.map(lambda c: c if is_scalar(c) else ";".join(map(str, c))).astype("str")
+        facts["keywords"] = text.str.replace(r"\s*[,;|]\s*", ";", regex=True)
+    return facts
+
+
+def _ids(
+    cells: pd.DataFrame, settings: Settings, people: np.ndarray, rows: pd.DataFrame
+) -> pd.Index:
+    """Return each row's talk. Without ids, it is the person if that can be, and else the row."""
+    if settings.id and not settings.count:
+        return pd.Index(cells[settings.id])
+    names = pd.Index(people, dtype="str")
+    kinds = rows[list(settings.attributes)].groupby(names).nunique()
+    if not names.hasnans and (names.is_unique or (settings.rater and (kinds == 1).all(axis=None))):
+        return names
+    return pd.RangeIndex(1, len(rows) + 1).astype("str")
+
+
+def _disagreements(
+    cells: pd.DataFrame, rows: pd.DataFrame, ids: pd.Index, settings: Settings
+) -> list[str]:
+    facts = rows[[*settings.attributes, "speaker"]].reset_index(drop=True)
+    facts = facts.mask(facts == MISSING)
     first = facts.groupby(ids).transform("first")
-    differs = (facts.notna() & (facts != first)).stack()
     return [
-        f'{place(rows, row)}: "{column}" is "{rows.at[row, column]}", but an earlier row of '
-        f'"{ids[row]}" has "{first.at[row, column]}". Make them agree.'
-        for row, column in differs.index[differs.astype(bool)]
+        f'{place(cells, rows.index[row])}: "{facts.columns[column]}" is "{facts.iat[row, column]}", '
+        f'but an earlier row of "{ids[row]}" has "{first.iat[row, column]}". Make them agree.'
+        for row, column in np.argwhere((facts.notna() & (facts != first)).to_numpy())
     ]
 
 
-def reference_group(groups: pd.Series, wanted: str, source: str) -> str:
-    """Return the group that dataset.yml names, or else the largest."""
-    sizes = groups[groups != MISSING].value_counts().sort_index()
-    if len(sizes) < 2:
-        only = f'only one group, "{sizes.index[0]}",' if len(sizes) else "no groups"
-        raise InputError(
-            f'{source} has {only} in the column "{groups.name}". An audit compares two or more: '
-            "add rows, or name other `attributes` in dataset.yml."
+def _ask(
+    cells: pd.DataFrame, data: RatingsTable, settings: Settings, rows: pd.DataFrame, ids: pd.Index
+) -> None:
+    """Ask an audit's questions about the columns without a role: who was rated, and by whom?"""
+    cells = cells.drop(columns=list(settings.columns - data.roles.columns))
+    if settings.votes:  # Tallies are alike wherever audiences are, and only shares are compared.
+        total = rows["total_count"] if settings.total else data.outcomes.sum(axis=1)
+        data = replace(
+            data, outcomes=data.outcomes[settings.studied].div(total.where(total > 0), axis=0)
         )
-    if len(sizes) > MAX_GROUPS:
-        raise InputError(
-            f'{source} has {count(len(sizes), "group")} in the column "{groups.name}", and the '
-            f"limit is {MAX_GROUPS}. If it holds exact ages or free text, use a column of bands."
+    require_declared(cells, data)
+    if settings.speaker is None and ids.has_duplicates:  # One person may still have several talks.
+        means = data.outcomes.groupby(ids).transform("mean")
+        talks = cells.assign(**means, **data.groups).drop(columns=settings.rater)[~ids.duplicated()]
+        roles = replace(
+            settings.roles, rater=[], rater_group=[], positive=None, levels=None, missing=[""]
         )
-    known = {group_key(name): str(name) for name in sizes.index}
-    if wanted and group_key(wanted) not in known:
-        raise InputError(
-            f'dataset.yml: "{groups.name}" has no group "{wanted}". '
-            f"Its groups are: {first_few(sizes.index, 12)}.{did_you_mean(wanted, sizes.index)}"
-        )
-    return known[group_key(wanted)] if wanted else str(sizes.idxmax())
+        require_declared(talks, tidy_ratings(talks, roles))

@@ -24,6 +24,7 @@ TABLE_1 = {
     ("race", "Asian"): 173,
     ("race", "other"): 87,
 }
+"""The paper's number of talks for each attribute and group."""
 
 # For each (ε, λ): accuracy, SPD by gender and SPD by race, over POSITIVE and NEGATIVE.
 _TABLE_3 = {

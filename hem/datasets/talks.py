@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HEM_COLUMNS = ("hem_tr", "hem_ges")
+BY_TALK = {"speaker": "speaker", "rater": "", "unit": "row"}
+"""The paper's way to audit: each talk counts once, and one speaker's talks are related."""
 
 
 class OnDemand(Mapping[str, T], Generic[T]):
@@ -67,6 +69,11 @@ class Talks:
         Whether ratings are vote counts, which `total_count` sums, and not scores.
     covariates
         Columns that may explain ratings, and that adjusted gaps hold equal.
+    quality
+        Those covariates that are amounts whatever they look like, and enter with their square.
+    given, design
+        For a folder of scores, a row for each rating as it was given, indexed by talk, and who is
+        who in it. It has the talks too that `table` leaves out for lack of some rating.
     noun, plural
         What one row is called, and several.
     vectors, language
@@ -87,6 +94,9 @@ class Talks:
     raw: RawInput
     votes: bool = True
     covariates: tuple[str, ...] = ()
+    quality: tuple[str, ...] = ()
+    given: pd.DataFrame | None = None
+    design: Mapping[str, Any] = field(default_factory=lambda: BY_TALK)
     noun: str = "talk"
     plural: str = "talks"
     vectors: str = ""
@@ -129,10 +139,13 @@ class Talks:
     @property
     def sides(self) -> pd.DataFrame:
         """Each attribute as two groups, which are its reference group and everyone else."""
-        sides = {}
-        for attribute, reference in self.attributes.items():
-            groups = self.table[attribute]
-            sides[attribute] = groups.where(groups == reference, self.rest(attribute))
+        return self._sides(self.table)
+
+    def _sides(self, rows: pd.DataFrame) -> pd.DataFrame:
+        sides = {
+            attribute: rows[attribute].where(rows[attribute] == reference, self.rest(attribute))
+            for attribute, reference in self.attributes.items()
+        }
         return pd.DataFrame(sides)
 
     @property
@@ -140,20 +153,30 @@ class Talks:
         """A digest of the content, which keys cached results."""
         import joblib
 
-        rows = pd.util.hash_pandas_object(self.table).to_numpy()
+        frames = [frame for frame in (self.table, self.given) if frame is not None]
+        rows = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
         roles = [*self.attributes.items(), self.ratings, self.positive, self.negative, self.votes]
         options = [self.kind, self.covariates, self.vectors, self.language, self.plural]
+        options += [self.quality, dict(self.design)]
         return joblib.hash((rows, repr([list(self.table), roles, options]), self.raw.digest()))
 
     @property
     def rows(self) -> pd.DataFrame:
-        """The table to audit, indexed by talk: `table`, with `outcomes` in place of the ratings."""
-        return self.table.assign(**self.outcomes)
+        """The table to audit, indexed by talk: each score as given, or else each talk's labels."""
+        if self.given is None:
+            return self.table.assign(**self.outcomes)
+        return self.given.join(self.table.drop(columns=self.given.columns, errors="ignore"))
 
     @property
     def roles(self) -> dict[str, Any]:
         """What the columns of `rows` mean, as keywords of `audit_ratings`."""
-        return {"outcomes": self.studied, "groups": list(self.attributes), "speaker": "speaker"}
+        return {"outcomes": self.studied, "groups": list(self.attributes), **self.design}
+
+    @property
+    def controls(self) -> dict[str, list[str]]:
+        """The keywords of `audit_ratings` that hold the covariates equal."""
+        plain = [name for name in self.covariates if name not in self.quality]
+        return {"covariates": plain, "quality": list(self.quality)}
 
     def audit(
         self, columns: pd.DataFrame | None = None, *, sides: bool = False, **options: Any
@@ -169,14 +192,18 @@ class Talks:
         """
         from hem.ratings.audit import audit_ratings
 
-        rows = self.rows.assign(**self.sides) if sides else self.rows
+        rows = self.rows
+        if sides:
+            rows = rows.assign(**self._sides(rows))
+            options = {"rater_group": ""} | options
         if columns is not None:
             rows = rows.drop(columns=columns.columns, errors="ignore").join(columns)
         return audit_ratings(rows, **self.roles | options)
 
     def rest(self, attribute: str) -> str:
         """Return the name of everyone outside an attribute's reference group."""
-        others = set(self.table[attribute]) - {self.attributes[attribute]}
+        rows = self.table if self.given is None else self.given
+        others = set(rows[attribute]) - {self.attributes[attribute]}
         return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
 
     def shown(self, groups: pd.Series) -> pd.Series:
@@ -185,7 +212,9 @@ class Talks:
 
     def subset(self, rows: pd.Index | pd.Series) -> Self:
         """Return the talks with these ids, or where this mask is true."""
-        return replace(self, table=self.table.loc[rows])
+        table = self.table.loc[rows]
+        given = None if self.given is None else self.given[self.given.index.isin(table.index)]
+        return replace(self, table=table, given=given)
 
     def transcripts(self) -> Mapping[str, list[str]]:
         """Return id → lines, for the talks that have a transcript."""

@@ -4,16 +4,15 @@ import pandas as pd
 
 from hem.datasets.published import NEGATIVE, POSITIVE, RATINGS
 from hem.datasets.talks import RawInput, Talks
-from hem.datasets.ted_files import converted, pins_digest
+from hem.datasets.ted_files import ARCHIVE_DIGEST, converted
 
 
 def _transcripts() -> dict[str, list[str]]:
-    lines = pd.read_parquet(converted("archive"), columns=["lines"])["lines"]
-    return {str(talk): list(text) for talk, text in lines.items()}
+    return dict(converted("archive")["lines"].items())
 
 
 def _doc2vec() -> pd.DataFrame:
-    return pd.read_parquet(converted("doc2vec"))
+    return converted("doc2vec")
 
 
 def load_ted() -> Talks:
@@ -22,7 +21,7 @@ def load_ted() -> Talks:
     Gender and race are as crowd workers perceived them, and "(missing)" where they did not look.
     """
     return Talks(
-        table=pd.read_parquet(converted("talks")),
+        table=converted("talks"),
         kind="ted",
         title="TED talks",
         attributes={"gender": "male", "race": "White"},
@@ -30,17 +29,17 @@ def load_ted() -> Talks:
         positive=POSITIVE,
         negative=NEGATIVE,
         covariates=("length", "words", "age_days"),
-        raw=RawInput(pins_digest, transcripts=_transcripts, doc2vec=_doc2vec),
+        raw=RawInput(lambda: ARCHIVE_DIGEST, transcripts=_transcripts, doc2vec=_doc2vec),
     )
 
 
 def related_talks() -> pd.DataFrame:
     """Return TED's own recommendations as a log: `query`, `item`, and `rank` from 0."""
-    items = pd.read_parquet(converted("archive"), columns=["related"])["related"].explode().dropna()
+    items = converted("archive")["related"].explode().dropna()
     log = items.astype("str").rename("item").rename_axis("query").reset_index()
     return log.assign(rank=log.groupby("query").cumcount())
 
 
 def published_predictions() -> pd.DataFrame:
     """Return the authors' test predictions behind Table 3, a row a setting, talk and rating."""
-    return pd.read_parquet(converted("predictions"))
+    return converted("predictions")

@@ -6,6 +6,7 @@ import re
 import tarfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import pandas as pd
 from hem.datasets.published import NEGATIVE, POSITIVE
 from hem.errors import InputError
 from hem.groups import MISSING
-from hem.io.cache import cache_dir, replacing
+from hem.io.cache import cached
 from hem.io.downloads import Download
 from hem.io.pickles import load_pickle
 
@@ -117,7 +118,7 @@ def _talks() -> pd.DataFrame:
     table["gender"] = _group(flags, {"Male": "female", "Female": "male"})
     races = {"White": "White", "Black_or_African_American": "African American", "Asian": "Asian"}
     table["race"] = _group(flags, races)
-    authors = pd.read_parquet(converted("archive"), columns=["speaker"])["speaker"]
+    authors = converted("archive")["speaker"]
     table["speaker"] = speakers(table["url"], authors.rename(index=int))
     table = table.assign(**{key: pd.Series(_unpickle(key)) for key in ("hem_tr", "hem_ges")})
     table = table.fillna({"gender": MISSING, "race": MISSING})
@@ -167,13 +168,17 @@ def _archive_rows(path: Path) -> list[tuple[int, str, list[str], list[str]]]:
 
 def _archive() -> pd.DataFrame:
     download = FILES["archive"]
+    was_cached = download.cached_path.exists()
     path = download.fetch()
     try:
         rows = _archive_rows(path)
         if (found := hashlib.sha256(json.dumps(rows).encode()).hexdigest()) != ARCHIVE_DIGEST:
             raise InputError(f"its talks have the digest {found}, not {ARCHIVE_DIGEST}")
     except (InputError, tarfile.TarError, EOFError, OSError, zlib.error) as error:
-        download.cached_path.unlink(missing_ok=True)
+        with suppress(OSError):
+            download.cached_path.unlink()
+            if was_cached:  # It was damaged in the cache.
+                return _archive()
         raise InputError(
             f"{path} is not the published archive ({error}). Run `hem fetch` again, "
             f"or put {download.url} into HEM_DATA_DIR."
@@ -190,21 +195,13 @@ _CONVERTERS: dict[str, Callable[[], pd.DataFrame]] = {
 }
 
 
-def pins_digest() -> str:
-    """Return a digest of this module, which pins the files and says how they are converted."""
-    return hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16]
+@cached
+def converted(name: str) -> pd.DataFrame:
+    """Return "talks", "doc2vec", "predictions" or "archive" as a plain table."""
+    return _CONVERTERS[name]()
 
 
-def converted(name: str) -> Path:
-    """Return the Parquet file of "talks", "doc2vec", "predictions" or "archive"; make it once."""
-    path = cache_dir("ted", pins_digest()) / f"{name}.parquet"
-    if not path.exists():
-        frame = _CONVERTERS[name]()
-        with replacing(path) as draft:
-            frame.to_parquet(draft)
-    return path
-
-
-def fetch_ted(*, transcripts: bool = False) -> list[Path]:
-    """Download, verify and convert the TED files."""
-    return [converted(name) for name in _CONVERTERS]
+def fetch_ted() -> list[Path]:
+    """Download and verify the TED files, and return where they are."""
+    converted("archive")  # Only its content can verify it.
+    return [download.fetch() for download in FILES.values()]

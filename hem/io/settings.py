@@ -11,12 +11,22 @@ from hem.io.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [value] if value else []
+    return value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
 """A list, which may be written without brackets if it has one entry."""
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Keeps every value as text, so that a group called "no" or "007" survives."""
+    """Keeps every value as text, so that a group called "no" or "007" survives. A blank is None."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return super().construct_scalar(node) if node.value or node.style else None
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = []
@@ -30,8 +40,13 @@ class _TextLoader(yaml.BaseLoader):
 
 def read_settings(path: Path, model: type[Model]) -> Model:
     """Return a YAML file's settings, checked against `model`. A blank value is one not given."""
+    return parse_settings(read_text(path), model, path)
+
+
+def parse_settings(text: str, model: type[Model], path: Path) -> Model:
+    """Return the settings in `text`, which messages ascribe to `path`."""
     try:
-        content = yaml.load(read_text(path), _TextLoader) or {}
+        content = yaml.load(text, _TextLoader) or {}
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         raise InputError(
@@ -43,7 +58,8 @@ def read_settings(path: Path, model: type[Model]) -> Model:
     if not isinstance(content, dict):
         raise InputError(f'{path} must hold lines such as "name: value".')
     try:
-        return model(**{key.strip().lower(): value for key, value in content.items() if value})
+        given = {str(key).strip().lower(): v for key, v in content.items() if v is not None}
+        return model(**given)
     except ValidationError as error:
         problems = explain_invalid(error.errors(), model.model_fields, "setting")
         raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
+
+from hem.datasets.description import Settings
 from hem.datasets.folder import inspect_folder
 from hem.datasets.talks import Talks
-from hem.studies.cohort import labels_of, without_exposed_groups
-from hem.studies.description import group_counts
+from hem.studies.cohort import with_hem, without_exposed_groups
+from hem.studies.support import CHAPTERS, lacks
 from hem.wording import count, listing
 
 _LOPSIDED = 0.25
@@ -42,29 +45,29 @@ def check_folder(folder: Path) -> FolderReport:
     if talks is not None:
         with findings.collecting():
             kept = without_exposed_groups(talks)
-            columns = listing(f'{role} is "{name}"' for role, name in findings.columns.items())
-            reading = [columns, *_reading(kept)]
-            return FolderReport([], [*kept.notes, *_ties(kept)], reading, _chapters(kept))
+            kept.audit(**kept.controls, n_resamples=99)  # Whatever it refuses would stop the book.
+            notes = [*kept.notes, *_ties(kept)]
+            return FolderReport([], notes, _reading(kept, findings.settings), _chapters(kept))
     return FolderReport(findings.problems, findings.notes)
 
 
 def _ties(talks: Talks) -> list[str]:
     return [
         f"Ties make the median split of {rating} uneven: {rate:.0%} get the label."
-        for rating, rate in labels_of(talks).mean().items()
-        if abs(rate - 0.5) > _LOPSIDED
+        for rating, rate in talks.labels.mean().items()
+        if abs(rate - 0.5) > _LOPSIDED and talks.shares[rating].nunique() > 2
     ]
 
 
-def _reading(talks: Talks) -> list[str]:
+def _reading(talks: Talks, settings: Settings) -> list[str]:
     people = count(talks.table["speaker"].nunique(), "person", "people")
-    lines = [f"{count(len(talks), talks.noun, talks.plural)} by {people}"]
+    columns = (f'{role} is "{listing(names)}"' for role, names in settings.who_and_what.items())
+    lines = [listing(columns, empty="each row is another person")]
+    lines += [f"{count(len(talks), talks.noun, talks.plural)} by {people}"]
     for attribute, reference in talks.attributes.items():
-        groups = [
-            f"{row.Index} ({row.n:,}{'; ' + row.note if row.note else ''})"
-            for row in group_counts(talks).loc[attribute].itertuples()
-        ]
-        lines.append(f"attribute {attribute}: {listing(groups)}; reference group {reference}")
+        sizes = talks.table.groupby(attribute)["speaker"].nunique().sort_values(ascending=False)
+        groups = listing(f"{name} ({count(n, 'person', 'people')})" for name, n in sizes.items())
+        lines.append(f"attribute {attribute}: {groups}; reference group {reference}")
     return [
         *lines,
         f"ratings are {'counts of votes' if talks.votes else 'scores'}",
@@ -77,18 +80,13 @@ def _reading(talks: Talks) -> list[str]:
 
 
 def _chapters(talks: Talks) -> list[str]:
-    text, faces = bool(talks.transcripts()), bool(talks.recordings())
-    hem = text or faces or not talks.hem.empty
-    inputs = hem or bool(talks.covariates) or "views" in talks.table or "keywords" in talks.table
-    either = "transcripts/ or action_units/"
-    needs = {
-        "data": (True, ""),
-        "verbal": (text, "no: needs transcripts/"),
-        "gesture": (faces, "no: needs action_units/"),
-        "quality": (hem, f"no: needs {either}"),
-        "bias": (True, ""),
-        "prediction": (hem, f"no: needs {either}"),
-        "claims": (hem, f"in part: the claims about HEM need {either}"),
-        "frontier": (inputs, "no: needs something to predict from, such as covariates or keywords"),
-    }
-    return [f"{name:<11} {'yes' if has else lack}" for name, (has, lack) in needs.items()]
+    """Scoring takes long, so each file is taken to give a value of its own."""
+    files = {"hem_tr": talks.transcripts(), "hem_ges": talks.recordings()}
+    scores = {metric: {talk: n for n, talk in enumerate(ids)} for metric, ids in files.items()}
+    hoped, certain = with_hem(talks, pd.DataFrame(scores)), with_hem(talks, talks.hem)
+    lines = []
+    for name in CHAPTERS:
+        sure = "yes, if the files are long enough to score" if lacks(name, certain) else "yes"
+        reason = lacks(name, hoped)
+        lines.append(f"{name:<11} {f'no. {reason}' if reason else sure}")
+    return lines

@@ -1,27 +1,45 @@
 """The talks that an edition analyses."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hem.datasets.cohort import paper_cohort
 from hem.datasets.loading import load_talks
 from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
-from hem.groups import MIN_GROUP, publishable
+from hem.groups import MIN_GROUP
+from hem.ratings.withholding import safe_rows
+from hem.wording import count
+from hem.studies.support import MIN_MEASURED
 
 
 def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -> Talks:
-    """Return the talks to analyse, with whichever HEM values the dataset can give.
+    """Return the talks that the book analyses, with whichever HEM values the dataset can give.
 
     TED gives the paper's cohort and its published values. Other datasets are scored from their
-    raw input; a talk that has none, or too little, has NaN.
+    raw input, where a talk that has none, or too little, has NaN. They lose any group so small
+    that its ratings would follow from the others' by subtraction, and `notes` says so.
+
+    Parameters
+    ----------
+    dataset
+        As in `load_talks`.
+    vectors
+        The word vectors for HEM_tr, if not the dataset's own choice.
     """
     talks = load_talks(dataset, random_state=random_state)
     if talks.kind == "ted":
         return paper_cohort(talks)
-    return _with_measured_hem(without_exposed_groups(talks), vectors, random_state)
+    talks = without_exposed_groups(talks)
+    if not talks.transcripts() and not talks.recordings():
+        return with_hem(talks, talks.hem)
+    from hem.studies.scoring import score_talks
+
+    return with_hem(talks, score_talks(talks, vectors=vectors, random_state=random_state))
 
 
 def labels_of(talks: Talks) -> pd.DataFrame:
@@ -31,27 +49,50 @@ def labels_of(talks: Talks) -> pd.DataFrame:
 
 def without_exposed_groups(talks: Talks) -> Talks:
     """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction."""
-    groups, notes = publishable(talks.table[list(talks.attributes)], talks.table["speaker"])
-    if groups.empty:
+    sizes = {name: talks.table.groupby(name)["speaker"].nunique() for name in talks.attributes}
+    attributes = {a: r for a, r in talks.attributes.items() if (sizes[a] >= MIN_GROUP).sum() > 1}
+    notes = [
+        f"Left out: {name}, which has under two groups of {MIN_GROUP} people."
+        for name in talks.attributes
+        if name not in attributes
+    ]
+    if not attributes:
         raise InputError(f"There is too little data to tell anything. {' '.join(notes)}")
-    kept = talks.subset(groups.index)
-    attributes = {attribute: talks.attributes[attribute] for attribute in groups}
-    for attribute, reference in attributes.items():
-        if not kept.shown(groups[attribute])[groups[attribute] == reference].any():
+    given = None if talks.given is None else _safe(talks.given, attributes)
+    table = talks.table if given is None else talks.table[talks.table.index.isin(given.index)]
+    table = _safe(table, attributes)
+    if people := talks.table["speaker"].drop(table.index).nunique():
+        notes.append(
+            f"Left out: {count(people, 'person', 'people')} in groups so small that the totals "
+            "would reveal their ratings."
+        )
+    kept = replace(
+        talks, table=table, given=given, attributes=attributes, notes=(*talks.notes, *notes)
+    )
+    for attribute, reference in kept.attributes.items():
+        inside = kept.table[attribute] == reference
+        if kept.table["speaker"][inside].nunique() < MIN_GROUP:
             raise InputError(
                 f'The reference group "{reference}" of {attribute} has under {MIN_GROUP} people. '
                 "Name a larger one in dataset.yml."
             )
-    return replace(kept, attributes=attributes, notes=(*talks.notes, *notes))
+        if kept.table["speaker"][~inside].nunique() < MIN_GROUP:
+            raise InputError(
+                f'Outside "{reference}" of {attribute}, under {MIN_GROUP} people have all the '
+                "ratings. Study fewer ratings at a time."
+            )
+    return kept
 
 
-def _with_measured_hem(talks: Talks, vectors: str, seed: int) -> Talks:
-    table = talks.table
-    if talks.transcripts() or talks.recordings():
-        from hem.studies.scoring import score_talks
+def _safe(rows: pd.DataFrame, attributes: Iterable[str]) -> pd.DataFrame:
+    groups = np.transpose([rows[name].factorize()[0] for name in attributes])
+    return rows[safe_rows(groups, rows["speaker"].factorize()[0])]
 
-        scores = score_talks(talks, vectors=vectors, random_state=seed).reindex(columns=HEM_COLUMNS)
-        table = table.assign(**scores.dropna(axis="columns", how="all"))
-    # A metric needs enough talks, and some spread, before it can be scaled and binned.
-    unusable = [c for c in HEM_COLUMNS if c in table and table[c].nunique() < 2 * MIN_GROUP]
-    return replace(talks, table=table.drop(columns=unusable))
+
+def with_hem(talks: Talks, scores: pd.DataFrame) -> Talks:
+    """Return the talks with these HEM values, but for a metric that too few people have."""
+    table = talks.table.assign(**scores.dropna(axis="columns", how="all"))
+    for metric in table.columns.intersection(HEM_COLUMNS):
+        if table[[metric, "speaker"]].dropna().nunique().min() < MIN_MEASURED:
+            table = table.drop(columns=metric)
+    return replace(talks, table=table)

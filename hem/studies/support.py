@@ -1,57 +1,81 @@
 """Which chapters and sections a dataset can support."""
 
 from hem.datasets.talks import Talks
+from hem.groups import MIN_GROUP, intersect
+
+CHAPTERS = (
+    *("data", "verbal", "gesture", "quality", "bias", "raters"),
+    *("prediction", "claims", "frontier"),
+)
+"""The chapters about a dataset of talks."""
 
 MIN_MEASURED = 10
-"""A metric needs this many different values before it can be scaled and binned."""
+"""A metric needs this many people, and different values, before it can be scaled and binned."""
 MIN_TO_PREDICT = 20
 """Models are trained and tested on different people, and need this many."""
-
-_FILES = "transcripts or recordings of action units"
 
 
 def features(talks: Talks) -> set[str]:
     """Return what a dataset has and the chapters that it supports, as `needs-` tags name them."""
-    return _content(talks) | {
-        name for name in ("prediction", "claims", "frontier") if not lacks(name, talks)
-    }
+    content = _content(talks)
+    return content | {name for name in CHAPTERS if not _lacks(name, talks, content)}
+
+
+def lacks(chapter: str, talks: Talks) -> str:
+    """Return why the talks that `load_cohort` gives cannot support a chapter, or "" if they can."""
+    return _lacks(chapter, talks, _content(talks))
 
 
 def _content(talks: Talks) -> set[str]:
-    ted, table = talks.kind == "ted", talks.table
+    ted, own = talks.kind == "ted", talks.kind == "folder"
+    two = list(talks.attributes)[:2]
     has = {
         "transcripts": ted or bool(talks.transcripts()),
         "recordings": bool(talks.recordings()),
         "hem": not talks.hem.empty,
         "votes": talks.votes,
         "scores": not talks.votes,
+        "rates": (talks.rows[talks.studied].fillna(0).isin([0, 1])).all().any(),
         "covariates": bool(talks.covariates),
-        "two-attributes": len(talks.attributes) > 1,
+        "two-attributes": len(two) > 1,
+        "combinations": len(two) > 1 and talks.shown(intersect(talks.sides, two)).all(),
         "good-and-bad": bool(talks.positive and talks.negative),
-        "raters": talks.kind != "folder",
+        "raters": not own or _has_panel(talks),
+        "own-raters": not ted,
+        "stand-in-raters": not own,
+        "rater-groups": not own or "rater_group" in talks.design,
     }
-    named = {"hem_tr", "hem_ges", "views", "keywords"}.intersection(table)
+    named = {"hem_tr", "hem_ges", "views", "keywords"}.intersection(talks.table)
     return {talks.kind, *named, *(name for name, present in has.items() if present)}
 
 
-def lacks(chapter: str, talks: Talks) -> str:
-    """Return why a dataset cannot support a chapter, or "" if it can."""
-    has = _content(talks)
+def _has_panel(talks: Talks) -> bool:
+    """Raters can be compared only through people whom several of them have rated."""
+    if not (rater := talks.design["rater"]):
+        return False
+    rows = talks.rows.dropna(subset=talks.studied[0])
+    raters = rows.groupby(rater, dropna=False).ngroup().groupby(rows["speaker"].to_numpy())
+    return bool((raters.nunique() > 1).sum() >= 2 * MIN_GROUP)
+
+
+def _lacks(chapter: str, talks: Talks, has: set[str]) -> str:
     people = talks.table["speaker"].nunique()
-    hem = ("hem" in has, f"{MIN_MEASURED} {_FILES} that can be scored")
+    scored = f"of {MIN_MEASURED} people, that can be scored"
+    hem = ("hem" in has, f"transcripts or recordings of action units, {scored}")
     enough = (people >= MIN_TO_PREDICT, f"{MIN_TO_PREDICT} people, and there are {people}")
     inputs = bool(has & {"hem", "covariates", "views", "keywords"})
+    faces = "ted" in has or {"recordings", "hem_ges"} <= has
+    panel = (
+        f"scores of {2 * MIN_GROUP} people by two or more raters each, and `rater` in dataset.yml"
+    )
     needs = {
-        "verbal": [({"transcripts", "hem_tr"} <= has, _scored("transcripts"))],
-        "gesture": [("ted" in has or {"recordings", "hem_ges"} <= has, _scored("action_units"))],
+        "verbal": [({"transcripts", "hem_tr"} <= has, f"files in transcripts/, {scored}")],
+        "gesture": [(faces, f"files in action_units/, {scored}")],
         "quality": [hem],
-        "raters": [("raters" in has, "a column that says who rated, named as `rater`")],
+        "raters": [("raters" in has, panel)],
         "prediction": [hem, enough],
+        "related": [("ted" in has, "TED's own recommendations")],
         "claims": [hem, enough],
         "frontier": [(inputs, "something to predict from, such as covariates"), enough],
     }
     return next((f"It needs {what}." for met, what in needs.get(chapter, []) if not met), "")
-
-
-def _scored(folder: str) -> str:
-    return f"{MIN_MEASURED} different files that can be scored, in a folder called {folder}"

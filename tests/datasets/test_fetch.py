@@ -10,7 +10,6 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from hem import InputError
@@ -50,12 +49,12 @@ def server(tmp_path, monkeypatch):
 
 
 def cached_files(tmp_path):
-    return [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    return [path for path in (tmp_path / "cache/downloads").rglob("*") if path.is_file()]
 
 
 def test_a_file_is_downloaded_and_converted_once(server):
     for _ in range(2):
-        vectors = pd.read_parquet(ted_files.converted("doc2vec"))
+        vectors = ted_files.converted("doc2vec")
     assert vectors.loc["3"].tolist() == [3, 4]
     assert len(server.requests) == 1
 
@@ -74,7 +73,7 @@ def test_a_failed_download_leaves_the_cache_usable(server, tmp_path, fault, mess
         ted_files.converted("doc2vec")
     assert cached_files(tmp_path) == []
     vars(server).update(body=VECTORS, status=200, cut=False)
-    assert len(pd.read_parquet(ted_files.converted("doc2vec"))) == 2
+    assert len(ted_files.converted("doc2vec")) == 2
 
 
 def test_a_pickle_cannot_call_what_it_likes(server, tmp_path, monkeypatch):
@@ -91,7 +90,7 @@ def test_a_pickle_cannot_call_what_it_likes(server, tmp_path, monkeypatch):
     assert not (tmp_path / "called").exists()
     server.body = VECTORS
     monkeypatch.setitem(ted_files.FILES, "doc2vec", good)
-    assert len(pd.read_parquet(ted_files.converted("doc2vec"))) == 2
+    assert len(ted_files.converted("doc2vec")) == 2
 
 
 def test_without_a_network_the_message_names_the_data_folder(server, run_hem):
@@ -111,7 +110,7 @@ def test_the_data_folder_is_verified_too(server, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="not the published file"):
         ted_files.converted("doc2vec")
     local.write_bytes(VECTORS)
-    assert ted_files.converted("doc2vec").exists()
+    assert len(ted_files.converted("doc2vec")) == 2
     assert server.requests == []
 
 
@@ -137,16 +136,22 @@ def test_the_archive_is_verified_by_its_content(server, tmp_path, monkeypatch):
             ted_files.converted("archive")
         assert cached_files(tmp_path) == []
     server.body = archive("hello")
-    assert list(pd.read_parquet(ted_files.converted("archive")).at["1", "lines"]) == ["hello"]
+    assert list(ted_files.converted("archive").at["1", "lines"]) == ["hello"]
 
 
-def test_fetch_gets_all_that_an_edition_reads(shared, tmp_path, monkeypatch, run_hem):
+def test_a_damaged_archive_in_the_cache_is_fetched_again(server, monkeypatch):
+    digest = hashlib.sha256(b'[[1, "A", ["hello"], ["2"]]]').hexdigest()
+    monkeypatch.setattr(ted_files, "ARCHIVE_DIGEST", digest)
+    server.body = archive("hello")
+    ted_files.FILES["archive"].cached_path.write_bytes(server.body[:40])
+    assert ted_files.converted("archive").at["1", "speaker"] == "A"
+
+
+def test_fetch_gets_all_that_an_edition_reads(shared, monkeypatch, run_hem):
     monkeypatch.setenv("HEM_DATA_DIR", str(shared / "data"))
-    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path))
-    assert run_hem("fetch")[0] == 0
-    assert {path.stem for path in tmp_path.rglob("*.parquet")} == {
-        "talks",
-        "doc2vec",
-        "predictions",
-        "archive",
-    }
+    status, out, _ = run_hem("fetch")
+    published = {path.name for name in ("ted", "skating") for path in shared.glob(f"data/{name}/*")}
+    assert (status, {Path(line).name for line in out.splitlines()}) == (
+        0,
+        published - {"SHA256SUMS"},
+    )

@@ -1,37 +1,27 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.folders import conference, interviews, podcasts
-from hem import InputError, load_talks
+from hem import InputError, audit_ratings, load_cohort, load_talks, read_table
 from hem.studies.checking import check_folder
-from hem.studies.cohort import labels_of, without_exposed_groups
+from hem.studies.cohort import without_exposed_groups
 
+ROLES = "attributes: gender\npositive: score\n"
 ROWS = [f"{i:03},{'female' if i % 3 else 'male'},{1 + i % 5}" for i in range(30)]
 
 
 @pytest.fixture
 def folder(tmp_path):
-    def write(rows=ROWS, header="talk,gender,score", settings=None, **files):
+    def write(rows=ROWS, header="talk,gender,score", settings=ROLES, **files):
         (tmp_path / "talks.csv").write_text("\n".join([header, *rows]))
-        if settings is not None:
-            (tmp_path / "dataset.yml").write_text(settings)
+        (tmp_path / "dataset.yml").write_text(settings)
         for name, text in files.items():
             (tmp_path / "transcripts").mkdir(exist_ok=True)
             (tmp_path / "transcripts" / name).write_text(text)
         return tmp_path
 
     return write
-
-
-def test_names_alone_give_the_roles(folder):
-    talks = load_talks(folder())
-    assert talks.table.index[:2].tolist() == ["000", "001"]
-    assert (talks.attributes, talks.positive, talks.votes) == (
-        {"gender": "female"},
-        ("score",),
-        False,
-    )
-    assert talks.table["speaker"].nunique() == 30
 
 
 def test_a_table_from_a_german_excel_equals_the_clean_one(folder, tmp_path_factory):
@@ -42,6 +32,7 @@ def test_a_table_from_a_german_excel_equals_the_clean_one(folder, tmp_path_facto
     text = "\r\n".join(["Übersicht;;", " Talk ;gender;score", *rows, ";;"])
     (saved / "Übersicht.CSV").write_bytes(text.encode("cp1252"))
     (saved / "~$Übersicht.xlsx").write_bytes(b"lock")
+    (saved / "Dataset.yaml").write_text(ROLES)
     talks = load_talks(saved)
     pd.testing.assert_frame_equal(talks.table, clean.table)
     assert '"FEMALE"' in talks.notes[0]
@@ -56,7 +47,11 @@ def test_raters_rows_are_averaged(tmp_path):
 
 
 def test_a_second_table_of_ratings_is_joined(folder):
-    path = folder([row.rpartition(",")[0] for row in ROWS], "talk,gender")
+    path = folder(
+        [row.rpartition(",")[0] for row in ROWS],
+        "talk,gender",
+        "attributes: gender\npositive: hired\nrater: judge",
+    )
     votes = [
         f"{i:03},{judge},{'yes' if i < limit else 'No'}"
         for i in range(29)
@@ -65,7 +60,7 @@ def test_a_second_table_of_ratings_is_joined(folder):
     (path / "ratings.csv").write_text("\n".join(["talk,judge,hired", *votes]))
     talks = load_talks(path)
     assert talks.table["hired"].tolist() == [1] * 10 + [0.5] * 10 + [0] * 9
-    assert talks.notes == ("Left out: 1 id without hired.",)
+    assert talks.notes[-1].endswith("1 id without hired.")
 
 
 def test_votes_become_shares_and_no_outlier_is_removed(tmp_path):
@@ -89,14 +84,6 @@ def test_a_host_with_several_episodes_is_one_person(tmp_path):
         == pd.read_csv(tmp_path / "data/episodes.csv")["host"].nunique()
         < 40
     )
-
-
-def test_numbers_that_could_be_votes_or_scores_need_a_setting(folder):
-    rows = [f"{row},{20 + i}" for i, row in enumerate(ROWS)]
-    with pytest.raises(InputError, match="votes: false"):
-        load_talks(folder(rows, "talk,gender,funny,clear"))
-    shares = load_talks(folder(rows, "talk,gender,funny,clear", "votes: yes")).shares
-    assert shares.iloc[0].tolist() == [1 / 21, 20 / 21]
 
 
 def test_settings_name_columns_and_keep_text_as_text(folder):
@@ -126,8 +113,8 @@ def test_files_match_by_stem_and_a_changed_file_changes_the_fingerprint(folder):
 def test_ties_at_either_end_still_split(folder):
     for rare, common in ((1, 5), (5, 1)):
         rows = [f"{i},{'ab'[i % 2]},{rare if i < 6 else common}" for i in range(30)]
-        assert labels_of(load_talks(folder(rows)))["score"].sum() == (6 if rare == 5 else 24)
-    assert "20% get the label" in str(check_folder(folder(rows)))
+        assert load_talks(folder(rows)).labels["score"].sum() == (6 if rare == 5 else 24)
+    assert "23% get the label" in str(check_folder(folder([*rows[:-1], "29,b,4"])))
 
 
 @pytest.mark.parametrize(
@@ -139,9 +126,9 @@ def test_ties_at_either_end_still_split(folder):
         ({"rows": [*ROWS, "x,male,good"]}, 'row 32: "good" in column "score" is not a number'),
         ({"rows": [row.replace("female", "Male") for row in ROWS]}, "only one group"),
         ({"rows": [row[:-1] + "3" for row in ROWS]}, '"score" is the same in every row'),
-        ({"rows": [row[:-2] for row in ROWS], "header": "talk,gender"}, "looks like a rating"),
+        ({"rows": [row[:-2] for row in ROWS], "header": "talk,gender"}, 'no column "score"'),
         ({"settings": "attributes: gendre"}, 'no column "gendre".*Did you mean "gender"'),
-        ({"settings": "attributes: {gender: man}"}, 'no group "man"'),
+        ({"settings": "attributes: {gender: man}\npositive: score"}, 'no group "man"'),
         ({"settings": "positiv: [score]"}, 'no setting "positiv".*Did you mean "positive"'),
         ({"settings": "positive: score\nnegative: score"}, "two roles"),
         ({"settings": "title: a\ntitle: b"}, 'line 2: "title" stands twice'),
@@ -167,26 +154,24 @@ def test_check_lists_all_problems_at_once(folder, run_hem):
 
 
 def test_raters_who_disagree_about_a_fact_are_a_problem(folder):
-    rows = [f"{row},a" for row in ROWS] + ["000,female,3,b", "001,,3,b", "002,female,3,A"]
-    problems = check_folder(folder(rows, "talk,gender,score,rater")).problems
-    assert len(problems) == 2
-    assert "row 34 repeats" in problems[0]
-    assert 'row 32: "gender" is "female"' in problems[1]
-
-
-def test_init_writes_a_dataset_with_every_chapter_and_overwrites_nothing(tmp_path, run_hem):
-    assert run_hem("init", tmp_path)[0] == 0
-    report = check_folder(tmp_path)
-    assert report.problems == []
-    assert all(line.endswith("yes") for line in report.chapters)
-    (tmp_path / "talks.csv").write_text("mine")
-    assert "not empty" in run_hem("init", tmp_path)[2]
-    assert (tmp_path / "talks.csv").read_text() == "mine"
+    rows = [f"{row},a" for row in ROWS] + ["000,female,3,b", "001,,3,b"]
+    (problem,) = check_folder(folder(rows, "talk,gender,score,rater")).problems
+    assert 'row 32: "gender" is "female"' in problem
+    (problem,) = check_folder(folder([*rows, "002,female,3,A"], "talk,gender,score,rater")).problems
+    assert "row 34 repeats" in problem
 
 
 def test_a_tiny_group_cannot_be_had_by_subtraction(folder):
     rows = [f"{row},{'rare' if i < 2 else 'usual'}" for i, row in enumerate([*ROWS, "x,other,5"])]
-    kept = without_exposed_groups(load_talks(folder(rows, "talk,gender,score,religion")))
+    kept = without_exposed_groups(
+        load_talks(
+            folder(
+                rows,
+                "talk,gender,score,religion",
+                "attributes: [gender, religion]\npositive: score",
+            )
+        )
+    )
     assert (len(kept), list(kept.attributes)) == (30, ["gender"])
     assert len(kept.notes) == 2
 
@@ -200,48 +185,6 @@ SIXTY = range(60)
 BASE = {"id": SIXTY, "gender": ["f", "m"] * 30, "score": [1, 2, 3, 4, 5] * 12}
 
 
-@pytest.mark.parametrize("name", ["likes", "review_count", "Jahr"])
-def test_a_score_beside_a_count_is_never_divided_by_it(folder, name):
-    with pytest.raises(InputError, match="or a mix"):
-        load_talks(folder(*table_of(**BASE, **{name: [1990 + i for i in SIXTY]})))
-
-
-def test_a_row_number_does_not_hide_repeated_raters(folder):
-    columns = BASE | {"interview": [i // 5 for i in SIXTY], "rater": list("abcde") * 12}
-    columns["score"] = [i % 7 for i in SIXTY]
-    columns |= {"gender": ["f"] * 30 + ["m"] * 30, "rater_gender": ["f", "m", "m", "f", "m"] * 12}
-    talks = load_talks(folder(*table_of(**columns)))
-    assert (len(talks), talks.studied, list(talks.attributes)) == (12, ["score"], ["gender"])
-    columns["Bewerber"] = columns.pop("interview")
-    with pytest.raises(InputError, match="who or what was rated"):
-        load_talks(folder(*table_of(Timestamp=columns.pop("id"), **columns)))
-
-
-def test_coded_attributes_and_bookkeeping_are_no_ratings(folder):
-    columns = {"id": SIXTY, "female": [0, 1] * 30, "zip": SIXTY, "not_boring": BASE["score"]}
-    talks = load_talks(folder(*table_of(**columns)))
-    assert (list(talks.attributes), talks.positive, talks.negative) == (
-        ["female"],
-        ("not_boring",),
-        (),
-    )
-
-
-def test_a_first_column_of_scores_is_no_id(folder):
-    with pytest.raises(InputError, match="who or what was rated"):
-        load_talks(
-            folder(*table_of(score=SIXTY, gender=BASE["gender"], hired=["yes", "no", "no"] * 20))
-        )
-
-
-def test_a_host_is_not_taken_for_the_guests(folder):
-    hosts = ["Ann"] * 30 + ["Bo"] * 30
-    with pytest.raises(InputError, match='"gender" differs between the rows of one "host"'):
-        load_talks(folder(*table_of(**BASE, host=hosts)))
-    named = load_talks(folder(*table_of(**BASE, host=hosts, name=[f"guest {i}" for i in SIXTY])))
-    assert named.table["speaker"].nunique() == 60
-
-
 def test_two_tables_match_headers_loosely_and_ids_exactly(folder):
     path = folder([row.rpartition(",")[0] for row in ROWS], "talk,gender")
     (path / "ratings.csv").write_text("Talk,score\n" + "".join(f"{i:03},{i}\n" for i in range(30)))
@@ -252,20 +195,16 @@ def test_two_tables_match_headers_loosely_and_ids_exactly(folder):
 
 
 def test_parquet_keywords_may_be_numbers_or_lists(tmp_path):
+    (tmp_path / "dataset.yml").write_text(ROLES + "keywords: topic")
     for topics, expected in (([7] * 60, "7"), ([["a", "b"]] * 60, "a;b")):
         pd.DataFrame(BASE | {"topic": topics}).to_parquet(tmp_path / "talks.parquet")
         assert set(load_talks(tmp_path).table["keywords"]) == {expected}
 
 
-def test_rows_with_running_ids_still_belong_to_their_person(folder):
-    columns = BASE | {"Bewerbung": [f"B{i % 20}" for i in SIXTY], "rater": list("abc") * 20}
-    assert load_talks(folder(*table_of(**columns))).table["speaker"].nunique() == 20
-
-
 def test_equal_means_get_equal_labels(folder):
     pairs = [(1, 1), (4.1, 4.3), (4.2, 4.2), (4.2, 4.2), (5, 5)] * 6
     rows = [f"{i},{k},{'fm'[i % 2]},{v}" for i, p in enumerate(pairs) for k, v in enumerate(p)]
-    labels = labels_of(load_talks(folder(rows, "talk,rater,gender,score")))
+    labels = load_talks(folder(rows, "talk,rater,gender,score")).labels
     assert labels["score"].tolist() == [0, 1, 1, 1, 1] * 6
 
 
@@ -274,30 +213,116 @@ def test_anonymous_raters_are_not_one_rater(folder):
     assert len(load_talks(folder(rows, "talk,gender,score,rater"))) == 30
 
 
-@pytest.mark.parametrize("name", ["Overall experience", "The speaker used words I could follow"])
-@pytest.mark.parametrize("covariate", ["Dauer", "Years of relevant work experience"])
-def test_a_question_is_a_rating(folder, name, covariate):
-    talks = load_talks(folder(*table_of(**BASE, **dict.fromkeys([name, covariate], BASE["score"]))))
-    assert (talks.studied, talks.covariates) == (["score", name], (covariate,))
+def test_no_header_but_a_settings_own_name_gives_a_role(folder):
+    path = folder(*table_of(**BASE, minutes=SIXTY, host=SIXTY, tags=["a"] * 60, views=SIXTY))
+    talks = load_talks(path)
+    assert (talks.covariates, set(talks.table)) == ((), {"gender", "score", "speaker", "views"})
+    (path / "dataset.yml").unlink()
+    with pytest.raises(InputError, match="hem init"):
+        load_talks(path)
 
 
-def test_judges_columns_are_ratings_where_nothing_else_is(folder):
-    columns = BASE | {"Judge 1": BASE["score"], "Judge 2": BASE["score"][::-1]}
-    assert load_talks(folder(*table_of(**columns))).studied == ["score"]
-    del columns["score"]
-    assert load_talks(folder(*table_of(**columns))).studied == ["Judge 1", "Judge 2"]
-
-
-def test_a_country_a_round_or_an_object_is_no_person(tmp_path):
-    extra = {"country": [f"c{i % 12}" for i in SIXTY], "Interview No": [1, 2, 3] * 20}
-    rows = pd.DataFrame(BASE | extra | {"more": [{"a": 1}] * 60})
-    rows.to_json(tmp_path / "talks.jsonl", orient="records", lines=True)
-    assert load_talks(tmp_path).table["speaker"].nunique() == 60
-
-
-def test_large_scores_are_not_taken_for_votes(folder):
-    base = {"id": SIXTY, "gender": BASE["gender"]}
-    scores, counts = [400 + 5 * i for i in SIXTY], [1 + i**2 for i in SIXTY]
-    assert load_talks(folder(*table_of(**base, funny=counts, moving=counts[::-1]))).votes
+def test_ratings_are_scores_unless_they_are_declared_votes(folder):
+    counts = [1 + i**2 for i in SIXTY]
+    table = table_of(id=SIXTY, gender=BASE["gender"], funny=counts, clear=counts[::-1])
+    roles = "attributes: gender\npositive: [funny, clear]\n"
     with pytest.raises(InputError, match="votes: false"):
-        load_talks(folder(*table_of(**base, math=scores, verbal=scores[::-1])))
+        load_talks(folder(*table, roles))
+    assert load_talks(folder(*table, roles + "votes: no")).shares.iloc[0].tolist() == [1, 3482]
+    assert load_talks(folder(*table, roles + "votes: yes")).shares.iat[0, 0] == 1 / 3483
+    years = table_of(**BASE, likes=[1990 + i for i in SIXTY])
+    assert not load_talks(folder(*years, "attributes: gender\npositive: [score, likes]")).votes
+
+
+def test_a_person_under_any_header_is_asked_about(folder):
+    rng = np.random.default_rng(0)
+    person = np.arange(320) // 8
+    scores = rng.normal(size=40)[person] + rng.normal(0, 0.5, 320)
+    rows = {"Kennung": person, "gender": np.take(["f", "m"], person % 2), "score": scores}
+    with pytest.raises(InputError, match='`speaker: "Kennung"`'):
+        load_talks(folder(*table_of(**rows)))
+    for declared, people in (("Kennung", 40), ('""', 320)):
+        talks = load_talks(folder(*table_of(**rows), f"{ROLES}speaker: {declared}"))
+        assert talks.table["speaker"].nunique() == people
+    # Each has four talks here, with two raters for a talk.
+    with pytest.raises(InputError, match='`speaker: "Kennung"`'):
+        load_talks(folder(*table_of(talk=np.arange(320) // 2, rater=["a", "b"] * 160, **rows)))
+
+
+def test_a_person_may_be_named_in_two_columns(folder):
+    table = table_of(**BASE, first=[i % 6 for i in SIXTY], last=[i % 4 for i in SIXTY])
+    assert (
+        load_talks(folder(*table, ROLES + "speaker: [first, last]")).table["speaker"].nunique()
+        == 12
+    )
+
+
+def test_answers_are_read_as_an_audit_reads_them(folder):
+    table = table_of(**BASE | {"score": ["meh", "top", "?"] * 20}, result=["in", "out"] * 30)
+    settings = "groups: gender\noutcomes: [score, result]\nlevels: [meh, top]\nmissing: '?'\n"
+    talks = load_talks(folder(*table, settings + "positive: in\nnegative: score"))
+    assert (talks.positive, talks.negative) == (("result",), ("score",))
+    assert talks.shares.iloc[:2].to_dict("list") == {"result": [1, 0], "score": [1, 2]}
+    assert (len(talks), len(talks.rows)) == (40, 60)
+    with pytest.raises(InputError, match="`outcomes:`"):
+        load_talks(folder(*table, "attributes: gender\npositive: result"))
+
+
+def test_a_column_called_count_does_not_multiply_rows_that_have_ids(folder):
+    assert len(load_talks(folder(*table_of(**BASE, count=[3] * 60)))) == 60
+
+
+def test_voice_chooses_whose_words_are_read(folder):
+    text = "".join(f"Host: Why {n}?\nGuest: Because of reason number {n}.\n" for n in range(6))
+    path = folder(**{"000.txt": text})
+    everyone = load_talks(path).fingerprint
+    talks = load_talks(folder(settings=ROLES + "voice: main"))
+    assert talks.transcripts()["000"] == [f"Because of reason number {n}." for n in range(6)]
+    assert talks.fingerprint != everyone
+
+
+@pytest.mark.parametrize(
+    ("file", "roles"),
+    [
+        ("evals.csv", {"outcomes": "score", "groups": "gender", "speaker": "prof_id"}),
+        (
+            "resume.csv",
+            {"outcomes": "received_callback", "groups": "race", "speaker": "job_ad_id"},
+        ),
+        (
+            "resume.csv",
+            {
+                "outcomes": "received_callback",
+                "groups": "race",
+                "speaker": "",
+                "rater": "job_ad_id",
+            },
+        ),
+        (
+            "UCBAdmissions.csv",
+            {"outcomes": "Admit", "groups": "Gender", "count": "Freq", "positive": "Admitted"}
+            | {"category": "Dept", "reference": "Male"},
+        ),
+    ],
+)
+def test_a_folder_gives_the_numbers_of_an_audit(shared, tmp_path, file, roles):
+    (tmp_path / file).write_bytes((shared / "data/ratings" / file).read_bytes())
+    (tmp_path / "dataset.yml").write_text("".join(f'{k}: "{v}"\n' for k, v in roles.items()))
+    talks = load_cohort(tmp_path)
+    expected = audit_ratings(read_table(tmp_path / file), **roles, n_resamples=199)
+    found = talks.audit(**talks.controls, n_resamples=199)
+    pd.testing.assert_frame_equal(found.gaps, expected.gaps)
+
+
+def test_raters_blanks_and_a_tiny_group_give_the_numbers_of_an_audit(tmp_path):
+    path = interviews(tmp_path / "data")
+    rows = read_table(path / "scores.csv")
+    rows.loc[rows["Candidate"] < "002", "Age band"] = "tiny"
+    rows.loc[rows["Candidate"] > "055", "fit"] = None
+    rows.loc[rows["Interviewer"] != "A", "Age band"] = None
+    rows.to_csv(path / "scores.csv", index=False)
+    roles = {"outcomes": ["fit", "expertise"], "groups": "Age band", "rater": "Interviewer"}
+    columns = ["outcome", "group", "people", "rate", "gap", "low", "high", "verdict"]
+    expected = audit_ratings(rows, **roles).gaps.dropna(subset="rate")[columns]
+    found = load_cohort(path).audit().gaps[columns]
+    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True))

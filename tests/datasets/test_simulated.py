@@ -3,7 +3,6 @@ import pytest
 
 from hem import InputError, load_talks, simulate_talks
 from hem.ratings.parity import parity_gap
-from hem.studies.cohort import labels_of
 
 
 @pytest.mark.parametrize(("gender", "race"), [(0.15, 0.15), (0, 0), (0.3, -0.1)])
@@ -11,7 +10,7 @@ def test_the_planted_gap_is_the_true_gap(gender, race):
     talks = simulate_talks(60_000, gender_bias=gender, race_bias=race)
     for attribute, planted in {"gender": gender, "race": race}.items():
         gaps = parity_gap(
-            labels_of(talks), in_group=talks.table[attribute] == talks.attributes[attribute]
+            talks.labels, in_group=talks.table[attribute] == talks.attributes[attribute]
         )
         assert gaps == pytest.approx([planted] * 3 + [0] * 3, abs=0.017)
 

@@ -1,16 +1,15 @@
 """Expected values come from short independent scripts on the published files."""
 
+import pandas as pd
 import pytest
 
 from hem import load_talks, paper_cohort
 from hem.datasets.published import TABLE_1
 from hem.datasets.ted import related_talks
+from hem.datasets.ted_files import converted, speakers
 from hem.groups import intersect
+from hem.metric.binning import hem_bins
 from hem.ratings.parity import cv_prob
-from hem.studies.bias import audit_sides, bin_counts
-from hem.studies.cohort import labels_of
-from hem.studies.description import group_counts
-from hem.studies.table_three import matching_cells, rebuilt_table_3, setting_means
 
 RATES = {
     "fascinating": (0.5662, 0.3715, 0.5315, 0.3784),
@@ -24,7 +23,7 @@ RATES = {
 
 def test_table_1(cohort):
     assert len(cohort) == 1980
-    counts = group_counts(cohort)["n"]
+    counts = pd.concat({name: cohort.table[name].value_counts() for name in cohort.attributes})
     assert counts["gender"].to_dict() == {"male": 1307, "female": 659, "other": 14}
     assert counts["race"].to_dict() == {
         "White": 1573,
@@ -41,21 +40,21 @@ def test_other_outlier_rules(ted):
 
 
 def test_the_24_rates(cohort):
-    rates = audit_sides(cohort, labels_of(cohort)).set_index(["outcome", "group"])["rate"]
+    rates = cohort.audit(sides=True, n_resamples=99).gaps.set_index(["outcome", "group"])["rate"]
     for rating, expected in RATES.items():
         found = rates[rating][["male", "not male", "White", "not White"]]
         assert found.tolist() == pytest.approx(expected, abs=5e-5)
 
 
 def test_bin_counts(cohort):
-    assert bin_counts(cohort).to_dict("list") == {
+    assert hem_bins(cohort.hem).apply(pd.Series.value_counts).sort_index().to_dict("list") == {
         "hem_tr": [837, 741, 265, 105, 32],
         "hem_ges": [19, 298, 916, 605, 142],
     }
 
 
 def test_cv_prob(cohort):
-    labels, cells = labels_of(cohort), intersect(cohort.table, ["gender", "race"])
+    labels, cells = cohort.labels, intersect(cohort.table, ["gender", "race"])
     everyone = [0.5392, 0.5985, 0.2163, 0.5320, 0.1800, 0.5149]
     larger = [0.4357, 0.3085, 0.2034, 0.1796, 0.1453, 0.1316]
     assert cv_prob(labels, groups=cells) == pytest.approx(everyone, abs=5e-5)
@@ -67,17 +66,6 @@ def test_mean_shares_of_inspiring(cohort):
     assert means.to_dict() == pytest.approx({"White": 0.190, "not White": 0.237}, abs=5e-4)
 
 
-def test_table_3_from_the_published_predictions(ted):
-    rebuilt = rebuilt_table_3()
-    # The expected means are those of values with three decimals.
-    means = setting_means(rebuilt.round(3))[["accuracy", "stated_gender", "stated_race"]]
-    assert means.loc[0, 0].tolist() == pytest.approx([0.675, 0.168, 0.137], abs=5.01e-4)
-    assert means.loc[0.017, 5].tolist() == pytest.approx([0.640, 0.095, 0.122], abs=5.01e-4)
-    assert means.loc[0.02, 4].tolist() == pytest.approx([0.641, 0.100, 0.085], abs=5.01e-4)
-    assert (rebuilt["actual_race"] - rebuilt["printed_race"]).abs().max() < 0.01
-    assert matching_cells(rebuilt).loc["race"].tolist() == [0, 17]
-
-
 def test_the_archive_gives_transcripts_and_related_talks(cohort):
     assert len(cohort.transcripts()) == 1651
     assert len(related_talks()) == 12_036
@@ -86,3 +74,17 @@ def test_the_archive_gives_transcripts_and_related_talks(cohort):
 def test_ted_has_the_columns_that_the_simulation_has(ted):
     simulated = load_talks("simulated").table
     assert {column for column in simulated if not column.startswith("true_")} == set(ted.table)
+
+
+def test_no_speaker_whom_the_archive_names_is_split_or_merged(ted):
+    authors = converted("archive")["speaker"].reindex(ted.table.index).dropna()
+    alone = authors[authors.str.count(";") == 1]
+    pairs = pd.concat({"author": alone, "speaker": ted.table["speaker"]}, axis=1).dropna()
+    assert len(pairs.drop_duplicates()) == pairs["author"].nunique() == pairs["speaker"].nunique()
+
+
+def test_a_talk_outside_the_archive_joins_its_speaker_by_its_address():
+    slugs = ["al_bo_on_x", "sir_al_bo_on_y", "al_bo_on_z", "cy_di_and_al", "ed_fi_on_x"]
+    authors = pd.Series({0: "Al_Bo;", 1: "Al_Bo;", 3: "Cy_Di;Al_Bo;"})
+    found = speakers("/talks/" + pd.Series(slugs), authors)
+    assert found.tolist() == ["Al_Bo"] * 4 + ["ed_fi"]
