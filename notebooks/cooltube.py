@@ -46,7 +46,7 @@ from hem.book.chapter import Chapter
 
 chapter = Chapter(
     "cooltube",
-    has=["groups"] * bool(attributes),
+    has=["log" if log else "cooltube", *["groups"] * bool(attributes)],
     log=log,
     items=items,
     by=by,

@@ -98,5 +98,6 @@ def rerank(
     else:
         print_json({part: getattr(result, part) for part in _PARTS.split()})
     if not result.reachable:
-        note(result.summary()[0])
+        reason = "The target was not met." if output is Format.table else result.summary()[0]
+        note(f"{reason} Log longer lists, and cut them with --top.")
         raise typer.Exit(_OUT_OF_REACH)

@@ -16,6 +16,7 @@ _MISS = 100.0  # NDCG that one unit of share is worth, so that the target comes 
 _EXACT = 1e-7
 _UNSEEN = 5e-5  # A miss that no printed share would show.
 _ROUGH = 1e-3  # A miss that later lists can make up for at next to no cost.
+_COARSE = 1000  # Slots.
 _SAMPLE = 400  # Lists on which prices are sought.
 
 
@@ -94,7 +95,7 @@ class _Market:
             )
             parts, miss = np.maximum(best.x[: len(means)], 0), best.x[len(means) :].sum()
             ndcg, hoped = parts @ means[:, 0], bounds.min() + best.fun
-            room = hoped if miss <= allowed else bounds.min() - ndcg + 0.999 * _MISS * miss
+            room = hoped if miss <= allowed else bounds.min() - ndcg + _MISS * miss
             enough = _EXACT + 0.01 * (means[0, 0] - ndcg)
             if room <= enough or not turns_left:
                 break
@@ -161,10 +162,12 @@ def _shared_out(which: np.ndarray, parts: np.ndarray) -> list[np.ndarray]:
 
 def _settle(market: _Market, parts: np.ndarray) -> None:
     """Give each list one of the mixture's prices, then switch lists while that narrows the gap."""
-    # A few short lists move in coarse steps, so they may use every price that was tried.
-    coarse = len(market.lists.position) <= 1000
-    options = np.arange(len(parts)) if coarse else np.flatnonzero(parts)
+    options = np.flatnonzero(parts)
     prices = [market.prices[option] for option in options]
+    if len(market.lists.position) <= _COARSE:
+        # So few slots move in coarse steps, and need more ways to move: a push on any one group.
+        pushes = np.kron([[-1], [-0.2], [0.2], [1]], np.eye(len(prices[0])))
+        prices += [*market.prices, *(market.prices[parts.argmax()] + pushes)]
     outcomes = np.stack([market.respond(price, market.which) for price in prices], axis=1)
     everyone = np.arange(len(market.which))
     sizes = [len(some) for some in _shared_out(everyone, parts[options])]

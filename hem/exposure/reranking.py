@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import coo_array
 
-from hem.errors import setting
 from hem.exposure.candidates import Batch, Candidates
 from hem.exposure.fair import Target
 from hem.exposure.inputs import Split, read_catalogue
@@ -114,8 +113,8 @@ class Reranking:
         names = self.groups["group"][short.index[short >= short.max() / 10]].map('"{}"'.format)
         return (
             f"The target cannot be reached with these candidates, which have too few of "
-            f"{listing(names)}, so the new lists come as close as they can. Longer candidate "
-            f"lists, cut with {setting('top')}, give more room."
+            f"{listing(names)}, so the new lists come as close as they can. More candidates "
+            "for the same places would give more room."
         )
 
     def evenness(self) -> Sentences:

@@ -23,9 +23,9 @@ def test_a_reranked_log_passes_its_audit(run_hem, tmp_path, suffix):
 
 def test_a_target_out_of_reach_is_written_and_exits_with_3(run_hem, tmp_path):
     new = tmp_path / "new.csv"
-    status, _, err = run_hem("rerank", LOG, *ITEMS, "--target", "woman=95%", "-o", new)
+    status, out, err = run_hem("rerank", LOG, *ITEMS, "--target", "woman=95%", "-o", new)
     assert (status, len(pd.read_csv(new))) == (3, 50)
-    assert '"woman"' in err
+    assert 'too few of "woman"' in out
     assert "--top" in err
 
 
