@@ -130,23 +130,25 @@ def _pairs(
     Their combinations keep their groups, and tell more of the outcomes than either column.
     """
 
-    def adds_to(part: np.ndarray, codes: np.ndarray) -> bool:
-        left = values - pd.DataFrame(values).groupby(part).transform("mean").to_numpy()
-        p = _analysis_of_variance(codes, left, fitted=part.max() + 1)[0]
+    def adds_to(part: np.ndarray, codes: np.ndarray, group: np.ndarray) -> bool:
         # A column that keeps its groups by itself is the name, unless it joins many people.
-        finer = 2 if any(_mixing(part, group) < 1e-9 for group in groups) else 1
-        return codes.max() > finer * part.max() and bool((p < 0.001 / len(p)).any())
+        if codes.max() <= (2 if _mixing(part, group) < 1e-9 else 1) * part.max():
+            return False
+        known = pair_codes(part, pd.Series(group + 1).groupby(codes).transform("max").to_numpy())
+        left = values - pd.DataFrame(values).groupby(known).transform("mean").to_numpy()
+        p = _analysis_of_variance(codes, left, fitted=known.max() + 1)[0]
+        return codes.max() > known.max() and bool((p < 0.001 / len(p)).any())
 
     richest = sorted(found, key=lambda name: -found[name].max())[:_MAX_PAIRED]
     for pair in combinations([name for name in found if name in richest], 2):
         # One mixed combination rules a pair out, and the first rows nearly always have one.
+        kept = groups
         for rows in (slice(2000), slice(None)):
-            codes = pair_codes(*(found[name][rows] for name in pair))
-            if all(_mixing(codes, group[rows]) > 1e-9 for group in groups):
-                break
-        else:
-            if all(adds_to(found[name], codes) for name in pair):
-                yield pair, codes, False
+            if kept:
+                codes = pair_codes(*(found[name][rows] for name in pair))
+                kept = [group for group in kept if _mixing(codes, group[rows]) < 1e-9]
+        if kept and all(adds_to(found[name], codes, kept[0]) for name in pair):
+            yield pair, codes, False
 
 
 def find_clusters(

@@ -162,12 +162,18 @@ class Design:
         widen = 1 / (1 - hidden.clip(max=0.9))
         scores = weights[:, None] * residuals
         by_person = self.by_person @ scores
-        variance = np.maximum(widen @ by_person**2, self._pooled(residuals, weights) / free)
-        noise = variance**2 / max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
+        own = widen @ by_person**2
+        variance = np.maximum(own, self._pooled(residuals, weights) / free)
+        fewest = max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
+        noise = own**2 / fewest
         if self.rater is not None:
-            extra, uncertain = self._lean_variance(scores, by_person, weights * inside, widen)
-            variance, noise = variance + extra, noise + uncertain
-        degrees = (variance**2 / noise.clip(min=1e-300)).clip(min=1)
+            observed, expected, raters = self._leans(scores, by_person, weights * inside, widen)
+            variance = np.maximum(variance + observed - expected, variance / 2)
+            noise, fewest = (
+                noise + np.maximum(observed, expected) ** 2 / raters,
+                min(fewest, raters),
+            )
+        degrees = (variance**2 / noise.clip(min=1e-300)).clip(min=fewest)  # Satterthwaite's.
         return Effect(value, np.sqrt(variance), degrees)
 
     def _fitted_variance(self, weights: np.ndarray) -> np.ndarray:
@@ -188,13 +194,13 @@ class Design:
         outer = ((means**2).mean(axis=0) - inner * (1 / self.sizes).mean()).clip(min=0)
         return outer * ((self.by_person @ weights) ** 2).sum() + inner * (weights @ weights)
 
-    def _lean_variance(
+    def _leans(
         self, scores: np.ndarray, by_person: np.ndarray, weights: np.ndarray, widen: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the variance that raters' differing leans add, and its Satterthwaite term.
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return the variance by rater, the part that people account for, and degrees of freedom.
 
-        It is the spread of the raters' scores beyond what their people's scores account for:
-        two-way clustering, corrected so that it holds for a few raters too.
+        The difference is what raters' differing leans add: two-way clustering, corrected so that
+        it holds for a few raters too.
         """
         assert self.rater is not None
         share, cell = np.bincount(self.rater, weights), self.cells[0]
@@ -205,8 +211,7 @@ class Design:
         visible = share**2 @ (1 - 2 * share + overlap)
         scale = overlap / visible if visible > 1e-9 else 0
         observed = ((indicator(self.rater) @ scores) ** 2).sum(axis=0)
-        degrees = max(1 / overlap - 1, 1)
-        return scale * (observed - expected).clip(min=0), (scale * observed) ** 2 / degrees
+        return scale * observed, scale * expected, max(1 / overlap - 1, 1)
 
 
 def holm(p: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
