@@ -54,10 +54,11 @@ chapter = Chapter("raters", talks, dataset=dataset, seed=seed, vectors=vectors)
 rows, roles = load_panel(talks, random_state=seed)
 audit = hem.audit_ratings(rows, **roles, random_state=seed)
 
-outcome = audit.agreement.index[0]  # The first that raters mark, and not a joint decision.
-rows = rows.dropna(subset=outcome).reset_index(drop=True)
-y = rows[outcome]
-person, rater = (rows.groupby(roles[who], dropna=False).ngroup() for who in ("speaker", "rater"))
+outcome = audit.agreement["alpha"].first_valid_index()  # The first that several raters mark.
+rows = rows.reset_index(drop=True)
+y = rows[outcome].dropna()
+person = rows.groupby(roles["speaker"]).ngroup()[y.index]
+rater = rows.groupby(roles["rater"], dropna=False).ngroup()[y.index]
 about = (
     f"{count(rater.nunique(), 'rater')} gave {count(len(y), 'rating')} of {outcome}, "
     f"on average {len(y) / person.nunique():.1f} for each one who was rated."
@@ -135,19 +136,16 @@ scores.corrwith(means["true_skill"]).rename("correlation").rename_axis("score")
 
 # %% tags=["needs-own-raters"] caption="Each group's gap as the plain means give it, and net of the raters. Where the two differ, who rated matters."
 plain = hem.audit_ratings(rows, **roles | {"rater": "", "rater_group": ""}, random_state=seed)
-net = hem.audit_ratings(rows, **roles, random_state=seed)
-both = {"plain": plain, "net": net}
-both = {
-    name: one.readable().set_index(["outcome", "attribute", "group"]) for name, one in both.items()
-}
-pd.concat(
+plain, net = plain.readable(), audit.readable()
+pd.DataFrame(
     {
-        f"{name} {column}": table.loc[outcome, column]
-        for name, table in both.items()
-        for column in ("gap (95% interval)", "verdict")
-    },
-    axis=1,
-)
+        "group": net["attribute"] + ": " + net["group"],
+        "plain gap": plain["gap (95% interval)"],
+        "plain verdict": plain["verdict"],
+        "net of raters": net["gap (95% interval)"],
+        "verdict": net["verdict"],
+    }
+)[net["outcome"] == outcome].reset_index(drop=True)
 
 # %% [markdown] tags=["needs-rater-groups"]
 # ## Do raters favour their own?
@@ -196,7 +194,9 @@ ax.set(xlabel=f"{outcome}, less the other raters' mean", ylabel="Density")
 # Simulate another panel. For ratings of your own, give `hem audit` the flag `--rater`.
 
 # %% tags=["remove-input"]
-said = audit.rater_summary()
+from hem.ratings.sentences import about_raters
+
+said = list(about_raters(audit))
 chapter.answer([about, *said[:1], *said[len(audit.agreement) :][:1]])
 chapter.record(agreement=audit.agreement, own_group=audit.own_group)
 chapter.try_it(dataset="simulated", seed=1, vectors="")

@@ -34,7 +34,7 @@ def _with_blank_references(value: Any) -> Any:
 
 
 class Settings(BaseModel):
-    """The content of dataset.yml. A role that is None is undeclared, and one that is empty is absent."""
+    """The content of dataset.yml. None leaves a role undeclared, and empty says there is none."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -75,7 +75,7 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Drop "" where it declares nothing, and take the ratings from `positive: {rating: yes}`."""
+        """Drop "" where it declares nothing. `positive: {rating: word}` names ratings too."""
         given = {key: v for key, v in given.items() if v != "" or key in (*HEADERS, *_PEOPLE)}
         if isinstance(given.get("positive"), dict):
             return {"outcomes": list(given["positive"])} | given

@@ -1,4 +1,4 @@
-"""A draft of dataset.yml for the user to confirm: the one place that guesses what a column means."""
+"""A draft of dataset.yml for the user to confirm. Only here is a column's meaning guessed."""
 
 import json
 import re
@@ -131,7 +131,7 @@ def _listed(cells: pd.DataFrame, settings: Settings) -> list[str]:
 
 
 def _numbers(cells: pd.DataFrame, name: str) -> pd.Series | None:
-    """Return a column's numbers, slips aside, or None if it holds no answers that need no setting."""
+    """Return a column's numbers, slips aside, or None if they cannot be read as they are."""
     try:
         return as_ratings(cells, name, missing=[""]).dropna()
     except (InputError, TypeError):
@@ -194,7 +194,7 @@ class _Guesses:
             bad = [c for c in ratings if _mentions(c, _BAD) != _mentions(c, "not")]
             self._give("negative", bad, several=True)
             self._give("positive", [c for c in ratings if c not in bad], several=True)
-            # Words need `levels` or `positive`, and beside `outcomes` that is a value, as in an audit.
+            # Words may need `positive`, which names a word only beside `outcomes`.
             worded = [
                 c for c in self.free if c not in self.numbers and _mentions(c, _SCORE, _DECISION)
             ]
@@ -271,7 +271,7 @@ class _Guesses:
         return True
 
     def _people(self) -> list[str]:
-        """Return the columns that behave like a person's name whatever their header, finest first."""
+        """Return the columns that behave like a person's name, finest first."""
         if any(self._repeats(column) for column in self._named("id")):
             return []
         sizes = {}

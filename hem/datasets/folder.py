@@ -135,7 +135,7 @@ def _are_votes(cells: pd.DataFrame, settings: Settings) -> bool:
     spread = (values.max() > 10 * values.min().clip(lower=1)).any()
     if whole and spread and len(names) > 1 and not settings.missing:
         raise InputError(
-            f"The ratings ({first_few(settings.ratings, 8)}) could be scores or counts of votes. In "
+            f"The ratings ({first_few(settings.ratings, 8)}) could be scores or votes. In "
             "dataset.yml, add `votes: false` for scores, or `votes: true` for counts, which are "
             "divided by their total."
         )

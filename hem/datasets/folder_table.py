@@ -187,8 +187,9 @@ def _disagreements(
     facts = facts.mask(facts == MISSING)
     first = facts.groupby(ids).transform("first")
     return [
-        f'{place(cells, rows.index[row])}: "{facts.columns[column]}" is "{facts.iat[row, column]}", '
-        f'but an earlier row of "{ids[row]}" has "{first.iat[row, column]}". Make them agree.'
+        f'{place(cells, rows.index[row])}: "{facts.columns[column]}" is '
+        f'"{facts.iat[row, column]}", but an earlier row of "{ids[row]}" has '
+        f'"{first.iat[row, column]}". Make them agree.'
         for row, column in np.argwhere((facts.notna() & (facts != first)).to_numpy())
     ]
 

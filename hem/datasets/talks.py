@@ -181,7 +181,7 @@ class Talks:
     def audit(
         self, columns: pd.DataFrame | None = None, *, sides: bool = False, **options: Any
     ) -> "RatingAudit":
-        """Return `audit_ratings(rows, **roles)`, with `options` added to the roles or replacing them.
+        """Return `audit_ratings(rows, **roles)`, where `options` add to or replace the roles.
 
         Parameters
         ----------

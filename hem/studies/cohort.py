@@ -13,8 +13,8 @@ from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
 from hem.groups import MIN_GROUP
 from hem.ratings.withholding import safe_rows
-from hem.wording import count
 from hem.studies.support import MIN_MEASURED
+from hem.wording import count
 
 
 def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -> Talks:
@@ -78,8 +78,8 @@ def without_exposed_groups(talks: Talks) -> Talks:
             )
         if kept.table["speaker"][~inside].nunique() < MIN_GROUP:
             raise InputError(
-                f'Outside "{reference}" of {attribute}, under {MIN_GROUP} people have all the '
-                "ratings. Study fewer ratings at a time."
+                f'Outside "{reference}" of {attribute}, under {MIN_GROUP} people have every '
+                "rating and are in groups large enough to show. Name fewer ratings or attributes."
             )
     return kept
 

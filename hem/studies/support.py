@@ -50,12 +50,16 @@ def _content(talks: Talks) -> set[str]:
 
 
 def _has_panel(talks: Talks) -> bool:
-    """Raters can be compared only through people whom several of them have rated."""
+    """Raters can be compared only on people whom several rated, and not by one joint decision."""
     if not (rater := talks.design["rater"]):
         return False
-    rows = talks.rows.dropna(subset=talks.studied[0])
-    raters = rows.groupby(rater, dropna=False).ngroup().groupby(rows["speaker"].to_numpy())
-    return bool((raters.nunique() > 1).sum() >= 2 * MIN_GROUP)
+    rows = talks.rows.reset_index(drop=True)
+    raters, people = rows.groupby(rater, dropna=False).ngroup(), rows["speaker"]
+    return any(
+        (raters.where(marks.notna()).groupby(people).nunique() > 1).sum() >= 2 * MIN_GROUP
+        and marks.groupby(people).nunique().max() > 1
+        for _, marks in rows[talks.studied].items()
+    )
 
 
 def _lacks(chapter: str, talks: Talks, has: set[str]) -> str:
@@ -65,9 +69,7 @@ def _lacks(chapter: str, talks: Talks, has: set[str]) -> str:
     enough = (people >= MIN_TO_PREDICT, f"{MIN_TO_PREDICT} people, and there are {people}")
     inputs = bool(has & {"hem", "covariates", "views", "keywords"})
     faces = "ted" in has or {"recordings", "hem_ges"} <= has
-    panel = (
-        f"scores of {2 * MIN_GROUP} people by two or more raters each, and `rater` in dataset.yml"
-    )
+    panel = f"`rater` in dataset.yml, and {2 * MIN_GROUP} people whom several raters each scored"
     needs = {
         "verbal": [({"transcripts", "hem_tr"} <= has, f"files in transcripts/, {scored}")],
         "gesture": [(faces, f"files in action_units/, {scored}")],

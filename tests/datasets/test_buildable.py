@@ -1,0 +1,97 @@
+"""What `hem check` passes must build. The chapters run here as plain code, without a kernel."""
+
+import jupytext
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from hem import load_cohort
+from hem.book.chapter import applies
+from hem.io.resources import resource
+from hem.studies.checking import check_folder
+from hem.studies.support import CHAPTERS, features
+
+
+def random_folder(path, seed, *, people, groups, raters=0, talks_each=1, votes=False, extras=()):
+    """`groups` has each attribute's mix. Each rating's groups, blanks and ties fall as they may."""
+    rng = np.random.default_rng(seed)
+    person = np.repeat(np.arange(people), rng.integers(1, talks_each + 1, people))
+    n = len(person)
+    table = pd.DataFrame({"id": range(n), "speaker": person})
+    for number, mix in enumerate(groups):
+        names = [f"g{group}" for group in range(len(mix))]
+        table[f"a{number}"] = rng.choice(names, people, p=np.divide(mix, sum(mix)))[person]
+    offered = {
+        "hem_tr": rng.lognormal(size=n),
+        "hem_ges": np.where(rng.random(n) < 0.3, np.nan, rng.random(n)),
+        "views": rng.integers(0, 1000, n),
+        "keywords": rng.choice(["x;y", "y", ""], n),
+        "minutes": np.where(rng.random(n) < 0.1, np.nan, rng.normal(20, 5, n)),
+        "room": rng.integers(0, n // 2, n),
+    }
+    table = table.assign(**{name: offered[name] for name in extras})
+    roles = {"attributes": list(table.filter(regex=r"a\d")), "votes": votes, "positive": ["good"]}
+    roles |= {"covariates": ["minutes"] * ("minutes" in table)}
+    roles |= {"category": ["room"] * ("room" in table)}
+    if raters:
+        table = table.loc[table.index.repeat(rng.integers(1, min(raters, 3) + 1, n))]
+        table["rater"] = (table.groupby("id").cumcount() + table["id"]) % raters
+        table["rater_group"] = np.take(["g0", "g1"], table["rater"] % 2)
+    table["good"] = rng.poisson(3, len(table))
+    if votes or seed % 2:
+        table["bad"] = np.where(rng.random(len(table)) < 0.05, np.nan, rng.random(len(table)) < 0.2)
+        roles["negative"] = ["bad"]
+    table.to_csv(path / "talks.csv", index=False)
+    (path / "dataset.yml").write_text(yaml.safe_dump(roles))
+    return path
+
+
+def run_chapter(name, folder):
+    present, names = features(load_cohort(folder)), {"__name__": "__main__"}
+    for cell in jupytext.read(resource("notebooks") / f"{name}.py").cells:
+        tags = cell.metadata.get("tags", [])
+        if cell.cell_type == "code" and applies(tags, present):
+            exec(cell.source, names)
+            plt.close("all")
+        if "parameters" in tags:
+            names["dataset"] = str(folder)
+
+
+EVERYTHING = ("hem_tr", "hem_ges", "views", "keywords", "minutes", "room")
+SHAPES = {
+    "twelve people": {"people": 12, "groups": [[1, 1]], "raters": 2, "extras": ["hem_tr"]},
+    "twenty-two people": {"people": 22, "groups": [[2, 1]], "extras": EVERYTHING},
+    "three attributes of four": {"people": 60, "groups": [[1] * 4] * 3, "extras": ["hem_tr"]},
+    "a small minority": {"people": 90, "groups": [[12, 1], [6, 3, 1]], "raters": 5},
+    "votes": {"people": 30, "groups": [[3, 1], [1, 1]], "talks_each": 4, "votes": True}
+    | {"extras": ["hem_ges", "minutes"]},
+}
+
+
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+def test_each_chapter_that_check_promises_runs(tmp_path, seed, shape):
+    folder = random_folder(tmp_path, seed, **SHAPES[shape])
+    report = check_folder(folder)
+    assert report.problems == []
+    promised = [line.split()[0] for line in report.chapters if line.endswith("yes")]
+    assert promised == [name for name in CHAPTERS if name in features(load_cohort(folder))]
+    for name in ["overview", *promised, "conclusion"]:
+        run_chapter(name, folder)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_audits_chapters_run_on_whatever_check_passes(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    groups = [rng.dirichlet([1.5] * rng.integers(2, 5)) for _ in range(rng.integers(1, 4))]
+    shape = {"raters": rng.choice([0, 1, 2, 9]), "talks_each": rng.choice([1, 5])}
+    extras = rng.choice(EVERYTHING, 2, replace=False)
+    folder = random_folder(
+        tmp_path, seed, people=rng.integers(14, 50), groups=groups, extras=extras, **shape
+    )
+    report = check_folder(folder)
+    assert bool(report.problems) != bool(report.chapters)
+    for name in (line.split()[0] for line in report.chapters if line.endswith("yes")):
+        if name in ("data", "bias", "raters"):
+            run_chapter(name, folder)
