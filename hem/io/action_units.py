@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def read_action_units(
             f"{setting('fps')} must be a positive number of frames a second, not {fps}."
         )
     frames = _standard_columns(read_table(path, encoding=encoding, columns=_is_needed), path)
-    if (blank := frames.isna()).any(axis=None):
+    if (blank := frames.isna()).to_numpy().any():
         empty = [unit for unit in unit_columns(frames.columns) if blank[unit].all()]
         if empty:
             raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
@@ -113,9 +114,6 @@ def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         raise InputError(f"{path} has two columns for one action unit. Delete one of them.")
     frames = {}
     for column, name in names.items():
-        if name == "success":  # Spreadsheets and R write TRUE and FALSE.
-            words = table[column].astype("str").str.lower()
-            table[column] = words.replace({"true": "1", "false": "0"})
         try:
             frames[name] = table[column] if name == "identity" else _decimals(table, column)
         except InputError:
@@ -126,10 +124,12 @@ def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _decimals(table: pd.DataFrame, column: str) -> pd.Series:
-    """No tracker writes thousands marks, so 1,234 and 1.234 are not ambiguous here."""
-    cells = table[column]
-    if cells.dtype == "str" and cells.str.contains(",", regex=False).any():
-        table[column] = cells.str.replace(",", ".")
+    """No tracker writes thousands marks, so 1,234 is not ambiguous here."""
+    with suppress(InputError):
+        return as_numbers(table, column)
+    cells = table[column].astype("str").str.replace(",", ".")
+    # Spreadsheets and R write a success as TRUE.
+    table[column] = cells.replace({"(?i)^true$": "1", "(?i)^false$": "0"}, regex=True)
     return as_numbers(table, column)
 
 

@@ -15,7 +15,6 @@ from hem.io.tables import first_few
 _YES = "yes y true t 1 j ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
 _NO = "no n false f 0 nein falsch nee onwaar non faux falso não nao nej"
 _ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
-_NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _NUMBER = r"[-+−]?[\d.,' ]*\d[\d.,' ]*(e[-+]?\d+)?%?"
 _MAX_FAULTS = 20
 
@@ -244,7 +243,7 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
 
 def _readable(cells: pd.Series) -> pd.Series:
     text = cells.dropna().astype("str").str.strip().str.lower()
-    text = text[~text.isin(_NO_ANSWER - {"-"})]
+    text = text[~text.str.fullmatch(NOT_AVAILABLE)]
     return text.str.fullmatch(_NUMBER) | text.isin(_ANSWERS)
 
 

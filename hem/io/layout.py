@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def chosen(names: Collection[str], wanted: Callable[[str], bool], path: Path) ->
 
 def width(row: list[str]) -> int:
     """Return the place of a row's last filled cell, from 1."""
-    return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
 def find_header(rows: Rows) -> tuple[range, list[str]]:
@@ -65,7 +66,7 @@ def find_header(rows: Rows) -> tuple[range, list[str]]:
             return range(top, top + 2), _survey_names(questions, parts)
     if not any(map(width, rows)):
         return range(0), []
-    top = header_row(rows)
+    top = _header_row(rows)
     header, stop = rows[top][: width(rows[top])], top + 1
     # Under its header, Qualtrics writes each question's text, and in CSV its id for importing.
     for place, row in enumerate(rows[stop : stop + 2], stop):
@@ -96,7 +97,7 @@ def _survey_names(questions: list[str], parts: list[str]) -> list[str]:
     ]
 
 
-def header_row(rows: Rows) -> int:
+def _header_row(rows: Rows) -> int:
     """Return the place of the first row that is as wide as most, which skips a title."""
     widths = [width(row) for row in rows]
     counts = Counter(filter(None, widths))
@@ -117,20 +118,23 @@ def _looks_like_data(row: list[str], below: Rows) -> bool:
 
 
 def refuse_totals(
-    foot: pd.DataFrame, table: Callable[[], Iterable[pd.DataFrame]], path: Path
+    foot: list[dict[str, Any]], table: Callable[[], Iterable[pd.DataFrame]], path: Path
 ) -> None:
     """Refuse a row at the foot that its label, or its arithmetic, shows to sum up the others.
 
     `table` reads all the rows again, which only a suspect makes necessary.
     """
-    for number, row in foot.iterrows():
-        filled = row.dropna()
-        name, label = filled.index[0], filled.iloc[0]
-        figures = filled[[bool(_NUMBER.fullmatch(cell)) for cell in filled]]
+    for row in foot:
+        number = row.pop(ROW)
+        filled = {name: cell for name, cell in row.items() if cell is not None}
+        name, label = next(iter(filled.items()))
+        figures = {name: cell for name, cell in filled.items() if _NUMBER.fullmatch(cell)}
         only_figures = len(figures) >= max(len(filled) - 1, 1)  # Beside at most a label.
         is_labelled = _TOTAL.fullmatch(label) or (only_figures and _MEAN.fullmatch(label))
         if (is_labelled and sum((part[name] == label).sum() for part in table()) == 1) or (
-            only_figures and len(filled) < len(row) and _are_sums(figures, table())
+            only_figures
+            and len(filled) < len(row)
+            and _are_sums(pd.Series(figures, name=number), table())
         ):
             raise InputError(
                 f'{path}, row {number} starts with "{label}" and looks like a row of totals. '

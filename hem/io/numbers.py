@@ -5,13 +5,14 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hem.errors import InputError
 
 NOT_AVAILABLE = r"(?i:na|n/a|#n/a|nan|null|#null!|\.[a-z]?|)"
 """What R, Excel, databases, SPSS and Stata write for a missing number."""
 
-_GROUPED = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
+_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -56,10 +57,11 @@ def as_numbers(frame: pd.DataFrame, column: str) -> pd.Series:
         if (infinite := np.isinf(numbers)).any():
             raise refusal(frame, column, cells[infinite].iloc[0], "is not a finite number.")
         return numbers
-    cells = cells.astype("str")
+    cells = cells if cells.dtype == "str" else cells.astype("str")
     with suppress(pa.ArrowInvalid):  # Plain numbers, as machines write them, need no more.
-        plain = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if not np.isinf(plain).any() and not _may_be_thousands(cells, plain):
+        text = pa.array(cells.array)
+        plain = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if not np.isinf(plain).any() and not _may_be_thousands(text, plain):
             return pd.Series(plain, cells.index, name=column, copy=True)
     codes, spellings = pd.factorize(cells)
     numbers = _as_typed(frame, column, spellings.to_series())
@@ -82,7 +84,7 @@ def _as_typed(frame: pd.DataFrame, column: str, spellings: pd.Series) -> pd.Seri
     if not_point.any():
         return comma / unit
     unclear = text.notna() & (point != comma)
-    if not _may_be_thousands(text, point.to_numpy()):
+    if not _may_be_thousands(pa.array(text), point.to_numpy()):
         unclear &= text.str.contains(",")
     if unclear.any() and not not_comma.any():
         problem = (
@@ -93,16 +95,17 @@ def _as_typed(frame: pd.DataFrame, column: str, spellings: pd.Series) -> pd.Seri
     return point / unit
 
 
-def _may_be_thousands(text: pd.Series, values: np.ndarray) -> bool:
+def _may_be_thousands(text: pa.Array, values: np.ndarray) -> bool:
     """Return whether cells such as 1.200 stand beside whole numbers as decimals would not.
 
     Whatever writes 3 for 3.000 writes 1.2 for 1.200, and its whole numbers lie among the rest.
     """
     if ((np.abs(values) < 1) & (values != 0)).any():
         return False
-    dotted = text.str.contains(".", regex=False).to_numpy(bool)
-    whole = values[~dotted & ~np.isnan(values)]
-    if not (len(whole) and dotted.any() and text[dotted].str.fullmatch(_GROUPED).all()):
+    has_dot = pc.match_substring(text, ".").fill_null(False)
+    dotted, is_dotted = text.filter(has_dot), np.asarray(has_dot)
+    whole = values[~is_dotted & ~np.isnan(values)]
+    if not (len(whole) and pc.all(pc.match_substring_regex(dotted, _GROUPED)).as_py()):
         return False
-    lies_apart = np.abs(whole).max() > 3 * np.median(np.abs(values[dotted]))
-    return bool(lies_apart or text[dotted].str.endswith("0").any())
+    lies_apart = np.abs(whole).max() > 3 * np.median(np.abs(values[is_dotted]))
+    return bool(lies_apart or pc.any(pc.ends_with(dotted, "0")).as_py())

@@ -100,15 +100,15 @@ def read_batches(
         foot = batch if foot is None else pa.concat_tables([foot, batch])
         foot = foot.slice(max(len(foot) - FOOT_ROWS, 0))
         yield batch
-    if suffix in DELIMITED + WORKBOOKS:
-        refuse_totals(as_frame(foot), lambda: map(as_frame, batches()), path)
+    if foot and suffix in DELIMITED + WORKBOOKS:
+        refuse_totals(foot.to_pylist(), lambda: map(as_frame, batches()), path)
 
 
 def as_frame(batch: pa.Table) -> pd.DataFrame:
     """Return rows from `read_batches` as a frame, indexed by their numbers."""
     # Beside a blank, whole numbers would become floats, and long ids would lose digits.
-    frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    return frame.set_index(ROW).rename_axis("row")
+    frame = batch.drop_columns(ROW).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return frame.set_axis(pd.Index(batch[ROW].to_numpy(), name="row"))
 
 
 def table_suffix(path: Path) -> str:
@@ -196,8 +196,9 @@ def _tidy_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         cells = pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
     if pc.any(pc.starts_with(cells, "'")).as_py():
         cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
-    blank = pc.equal(pc.binary_length(cells), 0)
-    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+    lengths = pc.binary_length(cells)
+    has_blanks = pc.min(lengths).as_py() == 0
+    return pc.if_else(pc.equal(lengths, 0), None, cells) if has_blanks else cells
 
 
 def _cell_text(value: object) -> str:

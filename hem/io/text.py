@@ -54,7 +54,8 @@ def read_text(path: str | Path, *, encoding: str | None = None, errors: str = "s
 def blocks(file: IO[str]) -> Iterator[str]:
     """Yield whole lines, many at a time, without the marks that joining files leaves in them."""
     while text := file.read(BLOCK) + file.readline():
-        text = text.replace("\ufeff", "").replace("\0", "").replace("\x1a", "")
+        for mark in filter(text.__contains__, "\ufeff\0\x1a"):
+            text = text.replace(mark, "")
         yield text if text.endswith("\n") else text + "\n"
 
 
