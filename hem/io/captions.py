@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 from hem.errors import InputError, did_you_mean, setting
 from hem.io.text import read_text
@@ -128,7 +129,7 @@ def read_speech(path: str | Path, *, encoding: str | None = None) -> Speech:
     lines = with_voices(lines, are_captions=are_captions)
     said = []
     for voice, turn in groupby(_said_once(lines) if are_captions else lines, lambda x: x.voice):
-        spoken = without_sounds("\n".join(line.text for line in turn)).splitlines()
+        spoken = without_sounds(normalize("NFC", "\n".join(x.text for x in turn))).splitlines()
         said += [(voice or UNNAMED, " ".join(line.split())) for line in spoken if line.strip()]
     return Speech(str(path), said)
 
@@ -174,7 +175,7 @@ def _whole_words(lines: list[Line], *, capitals_too: bool = False) -> list[Line]
             whole[-1] = whole[-1]._replace(text=whole[-1].text + line.text)
         else:
             whole.append(line)
-    return [Line(text.strip(), cue, voice) for text, cue, voice in whole]
+    return [Line(text.replace("\xa0", " ").strip(), cue, voice) for text, cue, voice in whole]
 
 
 def _cue_lines(text: str, path: Path) -> list[Line]:

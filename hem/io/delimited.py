@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from hem.errors import InputError
 from hem.io.layout import HEAD_ROWS, ROW, Rows, chosen, find_header, header_names, width
+from hem.io.numbers import AMBIGUOUS, GROUPED
 from hem.io.text import blocks
 
 _OPENED = r'"(?:[^"]|"")*'
@@ -42,7 +43,9 @@ def delimited_batches(
         return
     kept = chosen(names, wanted, path)
     # Files that were joined end to end repeat their header. One of numbers may well be data.
-    repeats = [] if "".join(names).isdigit() else [rows[number] for number in place]
+    repeats = [] if "".join(names).isdigit() else [rows[n] for n in place if width(rows[n])]
+    body = rows[place.stop :]
+    has_thousands = delimiter != "," and _points_are_thousands(body, names, kept, delimiter, path)
     first = 1
     for text in blocks(file):
         if header:
@@ -53,7 +56,7 @@ def delimited_batches(
         first += count
         for repeat in repeats:
             table = _without_row(table, dict(zip(names, repeat, strict=False)))
-        yield table
+        yield _without_thousands(table) if has_thousands else table
 
 
 def _sniff_delimiter(text: str) -> str:
@@ -63,6 +66,34 @@ def _sniff_delimiter(text: str) -> str:
     head = "".join(islice(io.StringIO(text[:20_000]), HEAD_ROWS))
     # The rows' shapes alone decide: judging the cells' types too would split a column of lists.
     return max(",;\t|", key=lambda mark: pattern_score(head, SimpleDialect(mark, '"', "")))
+
+
+def _points_are_thousands(
+    rows: Rows, names: list[str], kept: list[str], delimiter: str, path: Path
+) -> bool:
+    """Return whether 1.234 is a whole number, as it is in a sheet with decimal commas."""
+    cells = {cell.strip() for row in rows for cell in row}
+    decimals = (
+        re.fullmatch(r"[+-]?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,}))", cell) for cell in cells
+    )
+    marks = {found[1] or found[2] for found in decimals if found}
+    if delimiter == ";" and not marks:
+        for name, column in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
+            filled = list(filter(None, map(str.strip, column)))
+            if name in kept and filled and all(re.match(GROUPED, cell) for cell in filled):
+                raise InputError(f'{path}: "{filled[0]}" in column "{name}" {AMBIGUOUS}')
+    return marks == {","}
+
+
+def _without_thousands(table: pa.Table) -> pa.Table:
+    *texts, numbers = table.columns
+    cells = [
+        pc.if_else(
+            pc.match_substring_regex(text, GROUPED), pc.replace_substring(text, ".", ""), text
+        )
+        for text in texts
+    ]
+    return pa.table([*cells, numbers], table.column_names)
 
 
 def _split_rows(text: str, delimiter: str, limit: int | None = None) -> Rows:

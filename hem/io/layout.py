@@ -29,7 +29,7 @@ _TOTAL = re.compile(
 )
 _MEAN = re.compile(r"(?i)(average|mean|mittelwert|durchschnitt|moyenne|promedio):?")
 _QUALTRICS = {"startdate", "responseid", "recordeddate"}
-_PLAIN_ANSWERS = {"Response", "Open-Ended Response"}  # SurveyMonkey's label of a lone column.
+_PLAIN_ANSWERS = {"response", "open-endedresponse"}  # SurveyMonkey's label of a lone column.
 _FEWEST_SUMMED = 5
 
 
@@ -69,9 +69,12 @@ def find_header(rows: Rows) -> tuple[range, list[str]]:
     top = _header_row(rows)
     header, stop = rows[top][: width(rows[top])], top + 1
     # Under its header, Qualtrics writes each question's text, and in CSV its id for importing.
-    for place, row in enumerate(rows[stop : stop + 2], stop):
+    filled = [(place, row) for place, row in enumerate(rows) if place > top and width(row)]
+    for place, row in filled[:2]:
         pairs = zip(map(column_key, header), map(column_key, row), strict=False)
-        is_labels = place == stop and any(name == cell in _QUALTRICS for name, cell in pairs)
+        is_labels = place == filled[0][0] and any(
+            name == cell in _QUALTRICS for name, cell in pairs
+        )
         if is_labels or any(cell.startswith('{"ImportId"') for cell in row):
             stop = place + 1
     return range(top, stop), header
@@ -82,14 +85,18 @@ def _is_surveymonkey(questions: list[str], parts: list[str]) -> bool:
     if not (questions and width(parts)) or parts[0].strip():
         return False
     is_first = column_key(questions[0]) == "respondentid"
-    return is_first and (width(parts) > width(questions) or not _PLAIN_ANSWERS.isdisjoint(parts))
+    return is_first and (
+        width(parts) > width(questions) or not _PLAIN_ANSWERS.isdisjoint(map(column_key, parts))
+    )
 
 
 def _survey_names(questions: list[str], parts: list[str]) -> list[str]:
     """Name a column by its part, such as a row of a matrix, and its question too if need be."""
-    asked = accumulate(questions, lambda last, cell: cell.strip() or last)
+    asked: Iterable[str] = accumulate(questions, lambda last, cell: cell.strip() or last)
     pairs = list(zip_longest(asked, parts, fillvalue=""))[: max(width(questions), width(parts))]
-    names = [question if part in {"", *_PLAIN_ANSWERS} else part for question, part in pairs]
+    names = [
+        question if column_key(part) in {"", *_PLAIN_ANSWERS} else part for question, part in pairs
+    ]
     keys = Counter(map(column_key, names))
     return [
         name if keys[column_key(name)] == 1 or name == question else f"{question}: {name}"

@@ -12,7 +12,11 @@ from hem.errors import InputError
 NOT_AVAILABLE = r"(?i:na|n/a|#n/a|nan|null|#null!|\.[a-z]?|)"
 """What R, Excel, databases, SPSS and Stata write for a missing number."""
 
-_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+AMBIGUOUS = (
+    "is ambiguous: its mark may set off decimals or thousands. "
+    "Remove the thousands marks, or add a fourth decimal."
+)
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -87,11 +91,7 @@ def _as_typed(frame: pd.DataFrame, column: str, spellings: pd.Series) -> pd.Seri
     if not _may_be_thousands(pa.array(text), point.to_numpy()):
         unclear &= text.str.contains(",")
     if unclear.any() and not not_comma.any():
-        problem = (
-            "is ambiguous: its mark may set off decimals or thousands. "
-            "Remove the thousands marks, or add a fourth decimal."
-        )
-        raise refusal(frame, column, unclear.idxmax(), problem)
+        raise refusal(frame, column, unclear.idxmax(), AMBIGUOUS)
     return point / unit
 
 
@@ -105,7 +105,7 @@ def _may_be_thousands(text: pa.Array, values: np.ndarray) -> bool:
     has_dot = pc.match_substring(text, ".").fill_null(False)
     dotted, is_dotted = text.filter(has_dot), np.asarray(has_dot)
     whole = values[~is_dotted & ~np.isnan(values)]
-    if not (len(whole) and pc.all(pc.match_substring_regex(dotted, _GROUPED)).as_py()):
+    if not (len(whole) and pc.all(pc.match_substring_regex(dotted, GROUPED)).as_py()):
         return False
     lies_apart = np.abs(whole).max() > 3 * np.median(np.abs(values[is_dotted]))
     return bool(lies_apart or pc.any(pc.ends_with(dotted, "0")).as_py())

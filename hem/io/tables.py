@@ -241,7 +241,7 @@ def _labelled_rows(path: Path, encoding: str | None) -> Rows:
     for name, labels in about.variable_value_labels.items():
         # A scale with words only at its ends keeps its numbers.
         if set(columns[name]) <= {*labels, None, ""}:
-            columns[name] = map(labels.get, columns[name])
+            columns[name] = list(map(labels.get, columns[name]))
     cells = (map(_cell_text, column) for column in columns.values())
     return [list(columns), *map(list, zip(*cells, strict=True))]
 

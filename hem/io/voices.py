@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -58,7 +59,8 @@ def with_voices(lines: list[Line], *, are_captions: bool) -> list[Line]:
     # A labelled transcript that a tool has labelled again has two layers.
     if (unlabelled := _without_labels(lines)) is not lines:
         lines = _without_labels(unlabelled)
-    voices = accumulate((line.voice for line in lines), lambda last, voice: voice or last)
+    named = [line.voice for line in lines]
+    voices: Iterable[str | None] = accumulate(named, lambda last, voice: voice or last)
     return [
         Line(line.text, line.cue, voice)
         for line, voice in zip(lines, voices, strict=True)

@@ -119,6 +119,8 @@ def test_the_column_decides_what_its_marks_mean(cells, expected):
         ('a,x\nq,"1,234"\nr,5\n', "ambiguous"),
         ("a;x\nq;1.234\nr;5\n", "ambiguous"),
         ("a;x\nq;1.5\nr;2,5\ns;3.5\n", "row 3.*another decimal mark"),
+        ("a;x\nq;45.000\nr;52.300\n", "ambiguous"),
+        ("a,x\nq,1.200\nr,850\n", "ambiguous"),
         ("a,x\nq,85%\nr,70\n", "not a number"),
         ("a,x\nq,inf\n", "not a number"),
     ],
@@ -137,6 +139,20 @@ def test_hostile_text_survives_a_round_trip(tmp_path, suffix):
     assert frame["label"].tolist() == labels
     assert as_numbers(frame, "n").tolist() == [-1.5, 2, 3, 4, 5, 6]
     assert [file.name for file in tmp_path.iterdir()] == [path.name]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;x\n2,5;45.000\n3;52.300\n", [45000, 52300]),
+        ("a;x\n2.5;45.000\n3;52.300\n", [45, 52.3]),
+        ("a,x\nq,3.333\nr,4\n", [3.333, 4]),
+    ],
+)
+def test_the_sheets_other_numbers_say_what_a_point_means(tmp_path, content, expected):
+    table = read_table(saved(tmp_path, content))
+    table.attrs.clear()
+    assert as_numbers(table, "x").tolist() == expected
 
 
 def test_a_written_csv_holds_no_formula(tmp_path):
