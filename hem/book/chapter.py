@@ -17,7 +17,7 @@ from hem.book.parameters import check_parameters
 from hem.datasets.talks import Talks
 from hem.io.plain import plain
 from hem.io.resources import resource
-from hem.plots.images import svg
+from hem.plots.images import ignore_missing_glyphs, svg
 from hem.plots.tables import html_table
 from hem.plots.theme import use_theme
 from hem.studies.support import features, lacks
@@ -122,6 +122,7 @@ def _style_outputs(shell: Any) -> None:
     shell.run_line_magic("matplotlib", "inline")
     set_matplotlib_formats()
     use_theme()
+    ignore_missing_glyphs()
     formatters = shell.display_formatter.formatters
     formatters["image/svg+xml"].for_type(Figure, svg)
     for table in (pd.DataFrame, pd.Series):

@@ -12,13 +12,17 @@ from matplotlib.figure import Figure
 from hem.plots.theme import figure_of, themed
 
 
+def ignore_missing_glyphs() -> None:
+    """matplotlib only measures an SVG's text. The browser has the fonts to draw it."""
+    warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+
+
 @themed
 def svg(figure: Figure) -> str:
     """Return a figure as SVG, the same for the same content."""
     buffer = io.StringIO()
     with warnings.catch_warnings():
-        # matplotlib only measures the text here. The browser has the fonts to draw it.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        ignore_missing_glyphs()
         figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     return buffer.getvalue()
 

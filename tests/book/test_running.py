@@ -37,7 +37,7 @@ def test_a_page_has_its_answer_first_its_captions_and_no_records_or_timings(tmp_
         "c.answer(['It is <b>.', 'Yes.'])",
     )
     first, second = run_all([run, run], print)
-    assert not [o for cell in first.cells for o in cell.get("outputs", []) if "text" in o][1:]
+    assert "Warning" not in nbformat.writes(first)
     answer = r"It is \<b\>. Yes."
     assert records_of(first) == {"exact": {"x": 1, "y": 2}, "estimated": {}, "answer": answer}
     first, second = (numbered(tidy(n, noun="essay", plural="essays")) for n in (first, second))
