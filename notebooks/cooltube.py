@@ -125,12 +125,12 @@ audit = hem.audit_exposure(
 )
 ranked = audit.known.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 due = ranked.iloc[0]
-print(
-    fair_number := f"Each of the {len(ranked):,} items is due {due['fair_appearances']:,.1f} "
+fair_number = (
+    f"Each of the {len(ranked):,} items is due {due['fair_appearances']:,.1f} "
     f"appearances, and they get from {ranked['appearances'].min():,} to "
     f"{ranked['appearances'].max():,}."
 )
-print(*audit.notes)
+print(fair_number, *audit.notes)
 
 # %% caption="The items with the most attention and the least. The shortfall is the fair score minus the score."
 ends = ranked[(ranked.index < 3) | (ranked.index >= len(ranked) - 3)]
@@ -383,7 +383,7 @@ repaired, all_at_once = (
     hem.rerank(lists, catalogue, by=some, top=places, details=True, random_state=seed)
     for some in (attributes[:1], attributes)
 )
-print(f"Balancing {attributes[0]}:", *repaired.summary(), *repaired.evenness())
+print(f"Balancing {attributes[0]}:", *repaired.summary())
 print(f"Balancing {' and '.join(attributes)}:", *all_at_once.summary())
 
 # %% tags=["needs-groups"] caption="Each group's gap before and after balancing the first attribute." alt="For each group, a line from its gap before re-ranking to its gap after."

@@ -66,7 +66,8 @@ print(
 # {term}`permutation test <Permutation test>` asks whether its gap is more than uneven popularity
 # would give. One speaker's talks are not separate evidence: they share a group, and may be
 # recommended beside each other. So the speaker is passed as the talks' `owner`, and the test deals
-# groups to whole speakers.
+# groups to whole speakers, among those with as many talks. A gap that arises because one group's
+# speakers return more often is therefore inside the range of chance, which need not centre on 0.
 
 # %%
 design = {
@@ -99,7 +100,7 @@ for row in audit.attributes.itertuples():
 # Equal shares are not the only defensible choice. A platform might hold that a talk is due attention
 # in proportion to its **views**, to its **ratings** (its share of the three positive votes), or to
 # its **age**, the time for which it could be linked to. The test then compares a group with speakers
-# who are alike in that respect, so its band need not centre on 0. As in
+# who are alike in that respect. As in
 # [the chapter on bias](bias.ipynb), we now pool everyone outside the reference group.
 
 # %% caption="The same attention, against four ideas of what is fair. \u201cMixed\u201d means that a group is on one side of its fair share, and on the other side of what like talks get. Each p allows for the groups, but not for our having tried four ideas."
@@ -145,17 +146,21 @@ ax = sns.lineplot(
 )
 ax.set(xlabel="Age of the talk (years)", ylabel="Attention score", ylim=(0, None))
 # %% [markdown]
-# Three regressions put numbers on it, with intervals that allow for speakers with several talks:
-# the groups' difference in age, their difference in attention, and that difference again with a
-# smooth curve in age held equal. What the last one loses is the part that goes with age. It would
-# still leave a group less seen, and it does not show that age is the cause.
+# Regressions put numbers on it, with intervals that allow for speakers with several talks. The first
+# gives the groups' difference in age, and the second their plain difference in attention. The third
+# holds the speaker's number of talks equal, as the test above does, though its interval does not
+# allow for the number of groups. The last holds a smooth curve in age equal. What it takes from the plain difference is
+# the part that goes with age. That does not show that age is the cause, and a group is no better
+# seen for its gap having an explanation.
 
 # %% caption="Each group minus its reference group, with 95% intervals."
 questions = {
     "age, in years": "years ~ outside",
     "attention": "score ~ outside",
+    "attention at as many talks": "score ~ outside + C(given)",
     "attention at like age": "score ~ outside + bs(years, df=5)",
 }
+table["given"] = table.groupby("speaker")["score"].transform("size")
 clusters = {"cov_type": "cluster", "cov_kwds": {"groups": pd.factorize(table["speaker"])[0]}}
 rows = {}
 for attribute, reference in talks.attributes.items():
@@ -175,11 +180,12 @@ print(
     f"A talk's attention has a rank correlation of {follows['age_days']:.2f} with its age, "
     f"{follows['views']:.2f} with its views and {follows['liked']:.2f} with its ratings."
 )
-raw, adjusted = by_age.loc[talks.rest("race"), "difference"].iloc[1:]
-print(
-    age_finding := f"A talk by a speaker not perceived as White scores {raw:+.1f} against the "
-    f"others, where the mean is {score.mean():.1f}, and {adjusted:+.1f} among talks of like age."
-)
+relative = by_age.loc[talks.rest("race"), "difference"] / score.mean()
+age_finding = (
+    f"The difference by race is {relative['attention']:+.0%} of an average talk's attention, "
+    f"and {relative['attention at like age']:+.0%} among talks of like age."
+).replace("-", "−")
+print(age_finding)
 
 # %% [markdown]
 # ## It depends on the page
@@ -190,7 +196,7 @@ print(
 # leaves out.
 
 # %% caption="Each group's share of the catalogue, and of the attention by whose talk the viewer is watching."
-pairs = log.join(catalogue, on="item", how="inner").join(catalogue, on="query", rsuffix="_page")
+pairs = log.join(catalogue, on="item", how="inner").join(catalogue.add_suffix("_page"), on="query")
 pairs["weight"] = N - pairs["rank"]
 rows = {}
 for attribute in talks.attributes:
@@ -240,8 +246,8 @@ repaired.plot()
 chapter.answer(
     [
         f"Speakers not perceived as {talks.attributes[row.attribute]} give {row.fair_share:.1%} of "
-        f"TED's talks and get {row.share:.1%} of the attention in its recommendations: "
-        f"{row.verdict} (p = {row.p:.2f})."
+        f"TED's talks and get {row.share:.1%} of its recommendations' attention, which is "
+        f"{row.verdict} for speakers with as many talks."
         for row in bases[bases["basis"] == "equal"].itertuples()
     ]
     + [age_finding]

@@ -112,26 +112,27 @@ class Reranking:
         short = (self.groups["fair_share"] - self.groups["after"]).nlargest(3)
         names = self.groups["group"][short.index[short >= short.max() / 10]].map('"{}"'.format)
         return (
-            f"The target cannot be reached with these candidates, which have too few of "
-            f"{listing(names)}, so the new lists come as close as they can. More candidates "
-            "for the same places would give more room."
+            "The target cannot be reached with these candidates. The new lists come as close as "
+            f"they can, and leave {listing(names)} short. More candidates for the same places "
+            "would give more room."
         )
 
     def evenness(self) -> Sentences:
         """Return sentences on how the change is spread over the lists."""
         lost = (self.lists["ndcg_before"] - self.lists["ndcg_after"]).clip(lower=0).fillna(0)
         sentences = [
-            f"Of {count(len(self.lists), 'list')}, {self.lists_changed:,} change. Half lose at "
+            f"Half of the {count(len(self.lists), 'list')} lose at "
             f"most {lost.median():.1%} of the best NDCG, nine in ten at most "
             f"{lost.quantile(0.9):.1%}, and the hardest hit loses {lost.max():.1%}."
         ]
         groups = self.groups[self.groups["group"] != MISSING]
         raised = groups.loc[(groups["after"] - groups["before"]).idxmax()]
         if raised["after"] > raised["before"]:
+            same = raised["absent_after"] == raised["absent_before"]
+            old = "as before" if same else f"against {raised['absent_before']:.0%} of the old ones"
             sentences.append(
                 f'The group that gains most is {raised["attribute"]} "{raised["group"]}". '
-                f"{raised['absent_after']:.0%} of the new lists show none of its items, against "
-                f"{raised['absent_before']:.0%} of the old ones."
+                f"{raised['absent_after']:.0%} of the new lists show none of its items, {old}."
             )
         return Sentences(sentences)
 

@@ -25,7 +25,7 @@ def test_a_target_out_of_reach_is_written_and_exits_with_3(run_hem, tmp_path):
     new = tmp_path / "new.csv"
     status, out, err = run_hem("rerank", LOG, *ITEMS, "--target", "woman=95%", "-o", new)
     assert (status, len(pd.read_csv(new))) == (3, 50)
-    assert 'too few of "woman"' in out
+    assert 'leave "woman" short' in out
     assert "--top" in err
 
 

@@ -97,7 +97,7 @@ def test_a_target_out_of_reach_is_reported_and_approached(long):
     result = rerank(log, items, by="label", target={"b": 0.9}, details=True)
     assert not result.reachable
     assert result.log["item"].tolist() == [4, 0, 1, 2] * 500
-    with pytest.warns(UserWarning, match='cannot be reached.* too few of "b"'):
+    with pytest.warns(UserWarning, match='cannot be reached.* leave "b" short'):
         rerank(log, items, by="label", target={"b": 0.9})
 
 
