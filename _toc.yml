@@ -9,6 +9,7 @@ parts:
       - file: chapters/gesture
       - file: chapters/quality
       - file: chapters/bias
+      - file: chapters/raters
       - file: chapters/prediction
       - file: chapters/claims
       - file: chapters/frontier
@@ -32,10 +33,12 @@ parts:
       - file: docs/parameters
       - file: docs/formats-folder
       - file: docs/formats-tables
+      - file: docs/formats-logs
       - file: docs/formats-talks
       - file: docs/scoring
       - file: docs/auditing
       - file: docs/models
+      - file: docs/network
       - file: docs/exposure
       - file: docs/reranking
       - file: docs/api
