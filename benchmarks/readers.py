@@ -75,7 +75,7 @@ def _large_table(folder: Path) -> Iterator[Figure]:
     theirs, _ = python(f"import pandas; pandas.read_csv({str(path)!r}, engine='pyarrow')")
     calls = {
         "`read_table`": "tables.read_table(sys.argv[1])",
-        "The same reader in pieces, as for a log": "sum(map(len, tables.read_batches(sys.argv[1])))",
+        "`read_batches`, as for a log": "sum(map(len, tables.read_batches(sys.argv[1])))",
     }
     for name, call in calls.items():
         code = f"import sys; from hem.io import tables; {call}"

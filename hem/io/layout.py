@@ -28,6 +28,7 @@ _TOTAL = re.compile(
     r"\s*(:|\(.*\))?"
 )
 _MEAN = re.compile(r"(?i)(average|mean|mittelwert|durchschnitt|moyenne|promedio):?")
+_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 _QUALTRICS = {"startdate", "responseid", "recordeddate"}
 _PLAIN_ANSWERS = {"response", "open-endedresponse"}  # SurveyMonkey's label of a lone column.
 _FEWEST_SUMMED = 5
@@ -35,7 +36,8 @@ _FEWEST_SUMMED = 5
 
 def column_key(name: object) -> str:
     """Return the form in which two spellings of a header are equal."""
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+    bare = _RECBOLE_TYPE.sub("", str(name))
+    return "".join(unicodedata.normalize("NFKC", bare).casefold().replace("_", " ").split())
 
 
 def header_names(cells: Iterable[object]) -> list[str]:
