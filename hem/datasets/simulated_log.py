@@ -16,13 +16,15 @@ def simulate_log(
     shares: Sequence[float] = (0.6, 0.4),
     penalty: float = 0.0,
     skew: float = 1.0,
+    owners: int | None = None,
     random_state: int | None = 0,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a log (query, item, rank, relevance) and its items (item, label, region, appeal).
 
     Each item has a log-normal `appeal` with spread `skew`, and a random `label` and `region`. A
     query retrieves items at random, and lists them by appeal times the user's own taste. The
-    recommender takes `penalty` off the logarithm of that for items with the label "b".
+    recommender takes `penalty` off the logarithm of that for items with the label "b". With
+    `owners`, the items have an `artist`, who sets their label and most of their appeal.
 
     Examples
     --------
@@ -33,6 +35,9 @@ def simulate_log(
     rng = np.random.default_rng(random_state)
     label = rng.choice(len(shares), items, p=shares)
     appeal = rng.normal(0, skew, items)
+    artist = np.arange(items) % (owners or items)
+    if owners:
+        label, appeal = label[artist], 0.8 * rng.normal(0, skew, owners)[artist] + 0.6 * appeal
     pool = min(_POOL * length, items)
     # Steps that add up to no more than the catalogue never land on one item twice.
     steps = rng.integers(1, items // pool + 1, (queries, pool), dtype=np.int32)
@@ -53,4 +58,4 @@ def simulate_log(
         "region": rng.choice(["north", "south"], items),
         "appeal": np.exp(appeal),
     }
-    return log, pd.DataFrame(catalogue)
+    return log, pd.DataFrame(catalogue | ({"artist": artist} if owners else {}))

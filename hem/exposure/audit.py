@@ -124,7 +124,8 @@ def audit_exposure(
         groups = judge(groups, score, fair, catalogue, attributes, permutations, random_state)
         notes += _list_notes(tied=rows.tied, late=int(by_list[0].late.sum()))
 
-    listed = pd.DataFrame(_figures(score.sum(axis=0), seen.sum(axis=0), fair), catalogue.ids)
+    pooled = _figures(score.sum(axis=0), seen.sum(axis=0), fair)
+    listed = pd.DataFrame(pooled, catalogue.ids, copy=False)
     inequality = {measure.__name__: measure(listed["score"]) for measure in (gini, theil, atkinson)}
     listed = listed.assign(known=True)
     if lacking.any():

@@ -125,7 +125,7 @@ def _dealt_sums(
         layout = (dealt.data, dealt.indices + turn, dealt.indptr[::side])
         stacked = sparse.csc_array(layout, (side * groups, len(block)))
         for total, part in zip(sums, values, strict=True):
-            total += stacked @ part[block].take(right, axis=0).reshape(len(block), -1)
+            total += stacked @ part.take(block, axis=0).take(right, axis=0).reshape(len(block), -1)
     by_deal = sums.reshape(slices, side, groups, side, kinds).transpose(1, 3, 0, 2, 4)
     return by_deal.reshape(side * side, slices * groups, kinds)
 
@@ -134,7 +134,7 @@ def _random_order(
     values: np.ndarray, kinds: np.ndarray, strata: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Shuffle from an order that the content sets, so that the order of the rows cannot matter."""
-    scale = np.abs(values).max(axis=1) + 1e-9
+    scale = np.sqrt(np.einsum("snk,snk->sk", values, values) / len(kinds)) + 1e-9
     mix = np.log(np.arange(scale.size) + np.e).reshape(scale.shape) / scale
     key = kinds + np.einsum("snk,sk->n", values, mix)
     if strata is None:

@@ -37,8 +37,10 @@ def numbered(ids: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
         if (largest := int(values.view(np.uint64).max())) < _DENSE * len(values):
             seen = np.zeros(largest + 1, bool)
             seen[values] = True
-            codes = values.astype(np.int32) if seen.all() else (seen.cumsum(dtype=np.int32) - 1)[values]
-            return codes, pa.array(np.flatnonzero(seen), ids.type)
+            distinct, numbers = np.flatnonzero(seen), np.empty(largest + 1, np.int32)
+            numbers[distinct] = np.arange(len(distinct))
+            codes = values.astype(np.int32) if len(distinct) > largest else numbers.take(values)
+            return codes, pa.array(distinct, ids.type)
     encoded = pc.dictionary_encode(pa.chunked_array(ids)).combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 

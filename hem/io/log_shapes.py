@@ -51,7 +51,7 @@ def long_batches(source: Source, layout: Layout, also: list[str], *, keep: bool)
     labels = _labels(source, layout.queries, also) if keep else None
     done = 0
     step = max(log_sources.BATCH_ROWS // 32, 1)  # Each row becomes many.
-    for batch in (piece for batch in source.read(needed) for piece in batch.pieces(step)):
+    for batch in (piece for whole in source.read(needed) for piece in whole.pieces(step)):
         parents, columns = (_from_wide if layout.positions else _from_lists)(batch, layout)
         numbers = pa.array(parents + done)
         front = {query: numbers if labels is None else labels.take(numbers)} if keep else {}

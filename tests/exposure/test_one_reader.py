@@ -1,0 +1,125 @@
+"""Any log gives the same result at any size, in any order and in any format."""
+
+import gzip
+import json
+import tempfile
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hem import audit_exposure
+from hem.datasets.simulated_log import simulate_log
+from hem.exposure import sums
+from hem.io.logs import read_log
+
+NAMES = ["007", "7", "NA", "é", "a b", 'say "hi"', "two\nlines", "x,y", "1E3", "A0B1-C2"]
+ITEMS = pd.DataFrame(
+    {
+        "item": NAMES[1:],
+        "kind": ["x", "y", "x|y", "z", "x", "y|z", "y", "x", "z"],
+        "artist": list("aabbbcdde"),
+    }
+)
+ROWS = st.lists(
+    st.tuples(st.integers(0, 5), st.sampled_from("ab"), st.sampled_from(NAMES), st.integers(1, 4)),
+    max_size=40,
+)
+
+
+def saved(log, form, folder):
+    path = Path(folder, f"log.{form}")
+    lines = "".join(json.dumps(row) + "\n" for row in log.to_dict("records")).encode()
+    match form:
+        case "csv" | "csv.gz":
+            log.to_csv(path, index=False)
+        case "jsonl" | "json":
+            path.write_bytes(lines)
+        case "jsonl.gz":
+            path.write_bytes(gzip.compress(lines))
+        case "parquet":
+            log.to_parquet(path)
+        case "partitioned":
+            log.to_parquet(path, partition_cols=["day"])
+        case "mixed":
+            log[:1].to_parquet(Path(folder, "1.parquet"))
+            log[1:].to_csv(Path(folder, "2.csv"), index=False)
+            return Path(folder, "*")
+        case "categories":
+            return log.astype("category")
+        case "polars":
+            return pl.from_pandas(log).lazy()
+        case "duckdb":
+            return duckdb.from_arrow(pa.table(log))
+    return path
+
+
+@pytest.mark.parametrize(
+    "form",
+    "csv csv.gz jsonl json jsonl.gz parquet partitioned mixed categories polars duckdb".split(),  # noqa: SIM905
+)
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(
+    rows=ROWS,
+    by=st.sampled_from(["rank", "score"]),
+    size=st.integers(2, 50),
+    seed=st.integers(0, 99),
+)
+def test_size_order_and_format_change_nothing(
+    assert_same, in_small_pieces, form, rows, by, size, seed
+):
+    log = pd.DataFrame([(0, "a", "7", 1), *rows], columns=["user", "day", "item", by])
+    options = {"by": "kind", "split": "|", "owner": "artist", "query": ["user", "day"]}
+    options |= {
+        "weights": "logarithmic",
+        "permutations": 99,
+        "relevance": by if by == "score" else None,
+    }
+    if by == "score":
+        options["top"] = 50  # So that the first row counts, however the others fall.
+    expected = audit_exposure(log, ITEMS, **options)
+    other = log.sample(frac=1, random_state=seed) if seed % 3 else log.sort_values(["user", "day"])
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        in_small_pieces(patch, size)
+        items = ITEMS.sample(frac=1, random_state=seed)
+        found = audit_exposure(saved(other, form, folder), items, **options)
+    for audit in (found, expected):
+        audit.items.sort_values("item", inplace=True, ignore_index=True)
+    assert_same(found, expected)
+
+
+def test_late_rows_of_json_lines_keep_their_values(tmp_path):
+    rows = [
+        {"query": n // 2, "item": "AB-CD"[n % 2 :], "rank": n % 2, "relevance": 1}
+        for n in range(30_000)
+    ]
+    rows[-2] |= {"relevance": 0.827, "time": "2026-01-01T10:00:00+02:00"}
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    *_, lists = read_log(tmp_path / "log.jsonl", keep=True)
+    assert lists.table.to_pylist()[-2] == rows[-2]
+    assert lists.relevance[-2] == 0.827
+
+
+def test_a_scattered_log_comes_in_whole_lists_with_its_columns(in_small_pieces, monkeypatch):
+    log, _ = simulate_log(200)
+    in_small_pieces(monkeypatch, 100)
+    found = read_log(log.sample(frac=1, random_state=0), keep=True)
+    batches = list(found)
+    assert len(batches) > 10
+    for lists in batches:
+        assert (lists.position.reshape(-1, 10) == np.arange(10)).all()
+        assert lists.table["item"].to_pylist() == found.ids[lists.item].tolist()
+    again = pa.concat_tables(lists.table for lists in found).to_pandas()
+    assert again.sort_values(["query", "rank"], ignore_index=True).equals(log)
+
+
+def test_compiled_sums_are_those_of_python(messy, assert_same, monkeypatch):
+    expected = audit_exposure(*messy, by=["label", "region"])
+    monkeypatch.setattr(sums, "_COMPILED_FROM", 0)
+    assert_same(audit_exposure(*messy, by=["label", "region"]), expected)
