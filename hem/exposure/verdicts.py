@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hem.dependence import alike, find_clusters
+from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute, Catalogue, joint
 from hem.exposure.fair import base_shares
 from hem.exposure.permutation import permutation_test
 from hem.exposure.result import ALPHA
+from hem.groups import person_codes
 
 
 def judge(
@@ -27,27 +30,47 @@ def judge(
     shares = scores * np.divide(base, fair, np.ones(len(base)), where=fair > 0)
     shares = (shares / shares.sum(axis=1, keepdims=True)).round(14)
     standing = np.array([_centred_ranks(share) for share in shares])
-    test = permutation_test(
-        shares - base,
-        standing,
-        *joint(attributes),
-        merit=catalogue.merit,
-        owner=None
-        if catalogue.owner is None
-        else pd.factorize(catalogue.owner, use_na_sentinel=False)[0],
-        permutations=permutations,
-        random_state=random_state,
-    )
+
+    def tested(owners: pd.Series | None) -> pd.DataFrame:
+        test = permutation_test(
+            shares - base,
+            standing,
+            *joint(attributes),
+            merit=catalogue.merit,
+            owner=None if owners is None else person_codes(owners)[0],
+            permutations=permutations,
+            random_state=random_state,
+        )
+        return groups.join(test).assign(verdict=_verdicts(groups["gap"], test))
+
+    judged = tested(catalogue.owner)
+    cells = pd.DataFrame({attribute.name: attribute.cell for attribute in catalogue.attributes})
+    # A column that cuts across the groups, as genres do eras, is tried before anyone is asked.
+    suspects = [
+        found
+        for found in find_clusters(catalogue.others, shares.mean(axis=0) - base, cells)
+        if len(found.columns) == 1
+        if found.nested or not tested(pd.Series(found.codes))["verdict"].equals(judged["verdict"])
+    ]
+    if suspects:
+        raise InputError(
+            f"{alike(suspects, 'items')} If such items have one owner, or rise and fall together "
+            f"as if they had, add {setting('owner', suspects[0].columns[0])}. If each item stands "
+            f"alone, add {setting('owner', '')}."
+        )
+    return judged
+
+
+def _verdicts(gap: pd.Series, test: pd.DataFrame) -> np.ndarray:
     # Within strata the dealt gaps need not centre on 0. A group is called short only if it is
     # below both its fair share and what items of its merit get.
-    direction = np.sign(groups["gap"].round(9))
+    direction = np.sign(gap.round(9))
     cases = {
         "within chance": test["p"] > ALPHA,
         "mixed": direction != test["side"],
         "too little": direction < 0,
     }
-    verdict = np.select(list(cases.values()), list(cases), "too much")
-    return groups.join(test).assign(verdict=verdict)
+    return np.select(list(cases.values()), list(cases), "too much")
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:

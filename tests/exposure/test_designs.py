@@ -173,3 +173,25 @@ def test_slices_are_drawn_in_their_order(days, uncertainty):
     )
     drawn = ax.lines[1].get_ydata() if days > 2 else ax.collections[1].get_offsets()[:, 0]
     assert list(drawn) == pytest.approx(gaps[: len(drawn)])
+
+
+def test_an_undeclared_owner_is_asked_about_whatever_its_header():
+    log, items = simulate_log(300, items=320, owners=40)
+    items = items.rename(columns={"artist": "x7"})
+    with pytest.raises(InputError, match=r'"x7" \(40 values\).*`owner="x7"`.*`owner=""`'):
+        audit_exposure(log, items, by="label")
+    widths = [
+        audit_exposure(log, items, by="label", owner=owner).groups.eval("chance_high - chance_low")
+        for owner in ("x7", "")
+    ]
+    assert widths[0][0] > 1.5 * widths[1][0]
+
+
+def test_ordinary_columns_raise_no_question():
+    for seed in range(10):
+        log, items = simulate_log(200, random_state=seed)
+        rng = np.random.default_rng(seed)
+        items = items.assign(
+            year=rng.integers(1990, 2020, 300), shelf=rng.choice([*"abcdefg"], 300)
+        )
+        assert audit_exposure(log, items, by="label", permutations=99).lists == 200

@@ -3,6 +3,7 @@
 import gzip
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -11,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from hem import audit_exposure
@@ -64,7 +65,7 @@ def saved(log, form, folder):
     "form",
     "csv csv.gz jsonl json jsonl.gz parquet partitioned mixed categories polars duckdb".split(),  # noqa: SIM905
 )
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=6, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     rows=ROWS,
     by=st.sampled_from(["rank", "score"]),
@@ -89,9 +90,8 @@ def test_size_order_and_format_change_nothing(
         in_small_pieces(patch, size)
         items = ITEMS.sample(frac=1, random_state=seed)
         found = audit_exposure(saved(other, form, folder), items, **options)
-    for audit in (found, expected):
-        audit.items.sort_values("item", inplace=True, ignore_index=True)
-    assert_same(found, expected)
+    in_order = found.items.set_index("item").loc[expected.items["item"]].reset_index()
+    assert_same(replace(found, items=in_order), expected)
 
 
 def test_late_rows_of_json_lines_keep_their_values(tmp_path):
