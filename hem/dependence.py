@@ -41,19 +41,22 @@ class Cluster(NamedTuple):
 
 
 def _candidates(others: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, bool]]:
-    """Yield each column that could hold names: its codes, and whether it is a number."""
+    """Yield each column that could hold names: its codes, and whether it could be a measurement."""
     for name, cells in others.items():
         if cells.dtype == object and infer_dtype(cells) in ("mixed", "mixed-integer"):
             cells = cells.map(str, na_action="ignore")  # Lists and objects have no hash.
         if cells.dtype.kind == "f" and (cells % 1 > 0).any():
             continue
         codes, values = pd.factorize(cells, sort=True)
-        if 1 < len(values) < cells.count():
-            numeric = pd.to_numeric(pd.Series(values[:50]), errors="coerce").notna().all()
-            if numeric and values.dtype.kind == "O":
-                order = pd.to_numeric(pd.Series(values), errors="coerce").argsort().to_numpy()
-                codes = np.where(codes < 0, -1, np.argsort(order)[codes])
-            yield str(name), codes + (codes < 0).any(), bool(numeric)
+        if not 1 < len(values) < cells.count():
+            continue
+        numbers = pd.to_numeric(pd.Series(values), errors="coerce")
+        if measured := bool(numbers.notna().all()):
+            codes = np.where(codes < 0, -1, np.argsort(np.argsort(numbers.to_numpy()))[codes])
+            # Ids count from 0 or 1, and are used about equally often.
+            uses = np.bincount(codes[codes >= 0])
+            measured = numbers.max() > len(values) or uses.min() < uses.mean() / 2
+        yield str(name), codes + (codes < 0).any(), measured
 
 
 def _mixing(codes: np.ndarray, group: np.ndarray) -> float:
@@ -98,21 +101,28 @@ def lack_of_fit(codes: np.ndarray, values: np.ndarray) -> float:
     return float(_analysis_of_variance(codes, _without_trend(values[:, None], codes))[0][0])
 
 
-def _misleads(codes: np.ndarray, outcome: np.ndarray, sides: np.ndarray, alpha: float) -> bool:
-    """Return whether a column is so tied to a group that it would move or sharpen the gap."""
+def _misleads(codes: np.ndarray, outcome: np.ndarray, sides: np.ndarray, crossed: bool) -> bool:
+    """Return whether a column is so tied to a group that it would move or sharpen the gap.
+
+    Less evidence is enough where it is `crossed` with the people, as raters are.
+    """
     known = ~np.isnan(outcome)
     codes, y, x = pd.factorize(codes[known])[0], outcome[known], sides[known]
     x, y = x - x.mean(axis=0), y - y.mean()
     by, sizes = indicator(codes), np.bincount(codes)
     x_sums, y_means, spread = by @ x, by @ y / sizes, (x**2).sum(axis=0).clip(min=1e-9)
-    between = (1 / sizes) @ x_sums**2
-    tied = chdtrc(len(sizes) - 1, len(y) * between / spread) < alpha
+    between, shift = (1 / sizes) @ x_sums**2, np.abs(y_means @ x_sums)
+    # Does a group meet some values more than chance allows, or the strict ones in particular?
+    p = np.minimum(
+        10 * chdtrc(len(sizes) - 1, len(y) * between / spread),
+        chdtrc(1, len(y) * shift**2 / spread / max(sizes @ y_means**2, 1e-9)),
+    )
     # The gap, in standard errors, that the differences between the values account for.
-    moved = np.abs(y_means @ x_sums) / (spread - between).clip(min=0.1 * spread) * np.sqrt(spread)
+    moved = shift / (spread - between).clip(min=0.1 * spread) * np.sqrt(spread) / y.std()
     correlation = _analysis_of_variance(codes, y[:, None])[1]
     inflation = 1 + correlation * ((x_sums**2).sum(axis=0) / spread - 1)
-    matters = (moved > y.std()) | ((inflation > 1.5) & (len(sizes) >= _MANY))
-    return bool((tied & matters).any())
+    matters = (moved > (0.5 if crossed else 1)) | ((inflation > 1.5) & (len(sizes) >= _MANY))
+    return bool((matters & (p * x.shape[1] < (0.05 if crossed else 0.02))).any())
 
 
 def _grades(codes: np.ndarray, outcome: np.ndarray) -> bool:
@@ -186,12 +196,12 @@ def find_clusters(
     standard = (residuals / residuals.std().where(residuals.std() > 1e-12)).clip(-4, 4).to_numpy()
 
     found = {name: codes for name, codes, _ in candidates}
-    tested = [((name,), codes, numeric) for name, codes, numeric in candidates]
+    tested = [((name,), codes, measured) for name, codes, measured in candidates]
     if person is None:
         tested += _pairs(found, attributes, standard)
     nested = [min(_mixing(codes, group) for group in attributes) < 0.1 for _, codes, _ in tested]
     clusters = []
-    for (columns, codes, numeric), keeps in zip(tested, nested, strict=True):
+    for (columns, codes, measured), keeps in zip(tested, nested, strict=True):
         size, y, x = int(codes.max()) + 1, standard, np.transpose(sides).astype(float)
         levels, crossed = codes, False
         if person is not None:  # A person counts once for each value.
@@ -201,7 +211,7 @@ def find_clusters(
             levels = per_code(cell, codes)
         if size < 3 and not crossed:
             continue
-        if numeric and not crossed:
+        if measured and not crossed:
             y, x = _without_trend(y, levels), _without_trend(x, levels)
         p, correlation, strength = _analysis_of_variance(levels, y)
         alpha = (0.03 / sum(nested) if keeps else 0.01 / len(tested)) / np.isfinite(p).sum().clip(1)
@@ -210,7 +220,7 @@ def find_clusters(
             if keeps:
                 matters = 1 + correlation[k] * (rows_together - 1) > 1.2
             else:
-                matters = _misleads(levels, y[:, k], x, alpha)
+                matters = _misleads(levels, y[:, k], x, crossed)
             if matters and not _grades(codes, outcomes[:, k]):
                 clusters.append(Cluster(columns, size, keeps, strength[k], codes))
                 break

@@ -96,8 +96,13 @@ class RatingAudit(RaterTables):
     def summary(self) -> Sentences:
         """Return what was compared, and then the findings in plain words, largest first."""
         found = sentences.findings(self.gaps, self.held_equal)
-        rest = [*sentences.about_raters(self), *sentences.cautions(self.gaps)]
-        return Sentences([self.scope, *found, *rest])
+        return Sentences(
+            [self.scope, *found, *self.rater_summary(), *sentences.cautions(self.gaps)]
+        )
+
+    def rater_summary(self) -> Sentences:
+        """Return the sentences of the summary that are about the raters."""
+        return Sentences(sentences.about_raters(self))
 
     def readable(self) -> pd.DataFrame:
         """Return the main columns of `gaps` under plain headers."""

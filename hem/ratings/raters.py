@@ -87,16 +87,24 @@ def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fi
     for _ in range(_MAX_ROUNDS):
         person_ridge, rater_ridge = variances[2] / variances[:2]
         pull = 1 / (n + person_ridge)
-        rater_error = 1 / (m - squared @ pull + rater_ridge)
+        # What is known of a rater beside the others, apart from the mean that they all share.
+        shared = meetings @ (1 - n * pull)
+        known = (m - squared @ pull - shared**2 / shared.sum(axis=0)).clip(min=0)
+        rater_error = 1 / (known * len(m) / max(len(m) - 1, 1) + rater_ridge)
         target = rater_sums - meetings @ (pull * person_sums)
         leniency = solve(
-            partial(times, pull, rater_ridge), target, rater_error, 1e-11 * squares, leniency
+            partial(times, pull, rater_ridge),
+            target,
+            1 / (m - squared @ pull + rater_ridge),
+            1e-11 * squares,
+            leniency,
         )
         merit, mean = pull * (person_sums - met @ leniency), leniency.mean(axis=0)
         person_error = pull + pull**2 * (squared.T @ rater_error)
+        common = (n * pull) ** 2 / (1 / rater_error).sum(axis=0)
         free = [
             (1 - ridge * error).sum(axis=0) * (1 - 1 / len(error))
-            for ridge, error in ((person_ridge, person_error), (rater_ridge, rater_error))
+            for ridge, error in ((person_ridge, person_error - common), (rater_ridge, rater_error))
         ]
         left = squares - (merit * person_sums).sum(axis=0) - (leniency * rater_sums).sum(axis=0)
         spread = np.array([(merit**2).sum(axis=0), len(m) * leniency.var(axis=0), left])

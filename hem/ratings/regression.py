@@ -139,14 +139,23 @@ class Design:
 
         NaN where what is held equal leaves under five people on a side, or nothing to compare.
         """
-        nothing = Effect(*np.full((3, residuals.shape[1]), np.nan))
         if self.people_compared(inside, outside) < MIN_GROUP:
-            return nothing
+            return Effect(*np.full((3, residuals.shape[1]), np.nan))
         cause = self.residuals(inside[:, None].astype(float))
         if (neither := ~(inside | outside)).any():
             third = self.residuals(neither[:, None].astype(float))
             if (size := third[:, 0] @ (weighed := self._weigh(third)[:, 0])) > 1e-7:
                 cause, residuals = (v - third * (weighed @ v) / size for v in (cause, residuals))
+        return self.slope(residuals, cause, inside)
+
+    def slope(
+        self, residuals: np.ndarray, cause: np.ndarray, raw: np.ndarray | None = None
+    ) -> Effect:
+        """Return the coefficient of `cause`, one column of residuals, in each of `residuals`.
+
+        `raw` is the cause before anything was held equal, which tells each rater's share.
+        """
+        nothing = Effect(*np.full((3, residuals.shape[1]), np.nan))
         weights, cause = self._weigh(cause)[:, 0], cause[:, 0]
         if (information := weights @ cause) < 1e-7:
             return nothing
@@ -167,7 +176,8 @@ class Design:
         fewest = max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
         noise = own**2 / fewest
         if self.rater is not None:
-            observed, expected, raters = self._leans(scores, by_person, weights * inside, widen)
+            parts = weights * (cause if raw is None else raw)
+            observed, expected, raters = self._leans(scores, by_person, parts, widen)
             variance = np.maximum(variance + observed - expected, variance / 2)
             noise, fewest = (
                 noise + np.maximum(observed, expected) ** 2 / raters,

@@ -249,8 +249,8 @@ def _own_group(theirs: pd.Categorical, raters: pd.Categorical) -> np.ndarray:
     keys = [np.array([group_key(n) for n in side.categories]) for side in (theirs, raters)]
     if not (set(keys[0]) & set(keys[1])) - {MISSING}:
         raise InputError(
-            f"{setting('rater_group')} is compared with the first attribute, but they have no "
-            f"group in common: {listing(raters.categories[:5])} against {listing(theirs.categories[:5])}."
+            f"{setting('rater_group')} is compared with the first attribute, but they share no "
+            f"group: {first_few(raters.categories)} against {first_few(theirs.categories)}."
         )
     unknown = (keys[0] == MISSING)[:, None] | (keys[1] == MISSING)
     return np.where(unknown, np.nan, keys[0][:, None] == keys[1])[theirs.codes, raters.codes]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hem.plots.gaps import plot_gaps
 from hem.ratings.audit import RatingAudit
-from hem.ratings.sentences import about_raters, cautions, findings, readable_impact
+from hem.ratings.sentences import cautions, findings, readable_impact
 from hem.ratings.verdicts import MARGIN
 from hem.reports.page import write_page
 
@@ -31,7 +31,7 @@ def write_audit_report(path: str | Path, audit: RatingAudit, source: str) -> Non
         title=f"Audit of {source}",
         audit=audit,
         findings=findings(audit.gaps, audit.held_equal),
-        raters=list(about_raters(audit)),
+        raters=audit.rater_summary(),
         cautions=list(cautions(audit.gaps)),
         sections=sections,
         dispersion=audit.dispersion.dropna().rename(columns={"cv_prob": "as measured"}),
