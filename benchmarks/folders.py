@@ -1,11 +1,15 @@
-"""Generated dataset folders unlike TED, each with one planted gap. Tests use them too."""
+"""Generated dataset folders unlike TED, which tests use too, and the time to read them."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import HEM, Figure, best_time, process, sized
+from hem import load_talks
 from hem.datasets.simulated_raw import recording, transcript
 
 
@@ -106,3 +110,31 @@ def conference(folder: Path, n: int = 5000, *, seed: int = 0) -> Path:
     _write_transcripts(folder, ids, words, ".txt")
     write_recordings(folder, ids, faces)
     return folder
+
+
+def at_the_limits(folder: Path, n: int = 50_000, *, seed: int = 0) -> Path:
+    """30 scores and 6 attributes of up to 50 groups, with HEM values and no gap."""
+    rng = np.random.default_rng(seed)
+    folder.mkdir(parents=True)
+    table = pd.DataFrame({"id": range(n), "hem_tr": rng.random(n), "minutes": rng.random(n)})
+    attributes = {f"a{k}": rng.integers(0, min(50, n // 40), n) for k in range(6)}
+    scores = {f"score {k}": rng.integers(1, 6, n) for k in range(30)}
+    table.assign(**attributes, **scores).to_csv(folder / "talks.csv", index=False)
+    (folder / "dataset.yml").write_text(
+        f"attributes: {list(attributes)}\npositive: {list(scores)}\ncovariates: minutes\n"
+    )
+    return folder
+
+
+def run() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        for full in (5000, 50_000):
+            n = sized(full)
+            folder, size = interviews(Path(name, str(full)), n), f"{n:,} people, 3 raters"
+            yield Figure("`load_talks`, a folder", size, best_time(partial(load_talks, folder)))
+            (folder / "dataset.yml").unlink()
+            for command in ("init", "check"):
+                seconds, peak = process([HEM, command, folder])
+                yield Figure(f"`hem {command}`", size, seconds, peak_mb=peak)
+        seconds, peak = process([HEM, "check", at_the_limits(Path(name, "limits"), sized(50_000))])
+        yield Figure("`hem check`", "a folder at every limit", seconds, peak_mb=peak)

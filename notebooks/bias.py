@@ -27,7 +27,7 @@ from hem.metric.binning import hem_bins
 from hem.plots.theme import GREY, HEM_NAMES, INK, palette, panels
 from hem.ratings.intervals import means_by
 from hem.ratings.parity import cv_prob
-from hem.wording import listing
+from hem.wording import Sentences, listing
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -86,7 +86,8 @@ ax.set(xlabel=f"Gap in {outcome}", ylabel="Random deals")
 
 # %%
 audit = hem.audit_ratings(talks.rows, **talks.roles, random_state=seed)
-audit.summary()[:1]
+findings = audit.summary()
+print(findings[0])
 
 # %% [markdown] tags=["ted"]
 # Among these roles is `unit="row"`. It asks for rates by talk, as the paper gives them, where an
@@ -101,10 +102,10 @@ audit.plot()
 # {term}`interval` lies within 0.2 {term}`standard deviations <standard deviation>` of zero. For a
 # yes or a no, the ratio of the two rates, the {term}`impact ratio`, must also lie surely between 0.8
 # and 1.25. Otherwise there is *too little data to tell*, and a sizeable gap is still possible. Here
-# are the findings, largest first.
+# are the first findings, which start with the largest gap.
 
 # %%
-audit.summary()[1:]
+Sentences(findings[1:7])
 
 # %%
 reported = audit.gaps[audit.gaps["verdict"].isin(["higher", "lower"])]
@@ -143,7 +144,7 @@ sides.readable()[references].filter(
 # %% [markdown] tags=["ted"]
 # The paper gives these rates only as bars. Its caption says that men get the three positive labels
 # more often, with no such gap in the negative ones, and that White speakers get all six more often.
-# [The scorecard](#scorecard) holds each statement against the table above.
+# [The claims chapter](claims.ipynb) holds each statement against the table above.
 
 # %% [markdown] tags=["needs-simulated"]
 # In a simulation the truth is known, so the intervals can be checked.
@@ -171,10 +172,11 @@ adjusted.filter(regex="outcome|attribute|group|gap|adjusted")
 # Looking at one attribute at a time can hide a gap too: two groups may each fare well enough, while
 # those who are in both fare badly. Here the sides of the first two attributes are combined.
 
-# %% tags=["needs-combinations"] caption="Each side and each combination against everyone else, with 95% intervals." alt="For each outcome, the gap and interval of each side and each combination of two sides."
+# %% tags=["needs-combinations"] caption="Each combination's gap to everyone else, with its 95% interval."
 two = list(talks.attributes)[:2]
 combined = talks.audit(sides=True, groups=two, intersections=True, random_state=seed)
-combined.plot()
+cells = combined.readable()[~combined.gaps["attribute"].isin(two)]
+cells.pivot(index="outcome", columns="group", values="gap (95% interval)").loc[talks.studied]
 
 # %% [markdown] tags=["needs-rates"]
 # ## One number for all groups
@@ -270,7 +272,7 @@ print(f"The two intervals are apart in {apart.sum()} of the {len(apart)} places 
 chapter.record(intervals_apart=apart.sum(), intervals_compared=len(apart))
 
 # %% tags=["remove-input"]
-chapter.answer([audit.summary()[1], overall])
+chapter.answer([findings[1], overall])
 columns = ["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]
 chapter.record(
     gaps=sides.gaps[columns], all_groups=audit.gaps[columns], dispersion=audit.dispersion

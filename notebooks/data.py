@@ -111,7 +111,7 @@ Sentences([about, *talks.notes])
 # **Gender and race are as crowd workers perceived them**, on Amazon Mechanical Turk. They are not
 # how the speakers describe themselves, and "other" includes talks for which the workers gave no
 # answer. Perception is what could sway a viewer's vote, but it is no fact about a person, so this
-# book shows groups and never names a speaker. The workers judged each talk by itself, so one
+# book shows groups and never names a speaker. The answers are given talk by talk, so one
 # speaker can stand in two groups.
 
 # %% [markdown] tags=["needs-simulated"]

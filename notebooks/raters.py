@@ -28,7 +28,6 @@ import statsmodels.api as sm
 import hem
 from hem.datasets.panels import load_panel
 from hem.plots.theme import BLUE, GREY, INK, panels
-from hem.wording import count
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -51,18 +50,16 @@ chapter = Chapter("raters", talks, dataset=dataset, seed=seed, vectors=vectors)
 # and every rater adds a little for people of the rater's own group.
 
 # %%
-rows, roles = load_panel(talks, random_state=seed)
+rows, roles, title = load_panel(talks, random_state=seed)
 audit = hem.audit_ratings(rows, **roles, random_state=seed)
 
-outcome = audit.agreement["alpha"].first_valid_index()  # The first that several raters mark.
+# The worked examples take the first outcome that several raters mark.
+outcome = audit.agreement["alpha"].first_valid_index()
 rows = rows.reset_index(drop=True)
 y = rows[outcome].dropna()
 person = rows.groupby(roles["speaker"]).ngroup()[y.index]
 rater = rows.groupby(roles["rater"], dropna=False).ngroup()[y.index]
-about = (
-    f"{count(rater.nunique(), 'rater')} gave {count(len(y), 'rating')} of {outcome}, "
-    f"on average {len(y) / person.nunique():.1f} for each one who was rated."
-)
+about = f"{title}: {rater.nunique():,} raters gave {len(y):,} marks."
 print(about)
 
 # %% [markdown]
@@ -113,6 +110,14 @@ audit.agreement
 # %% caption="Each rater's severity, with its 95% interval. Raters are in order, and have no names." alt="A dot and an interval for each rater, from the mildest to the strictest."
 audit.plot_raters(outcome)
 
+# %%
+severity = audit.raters.loc[audit.raters["outcome"] == outcome, "severity"]
+strictness = (
+    f"For the same performance, the strictest rater gives {np.ptp(severity):.2g} less "
+    f"in “{outcome}” than the mildest."
+)
+print(strictness)
+
 # %% [markdown]
 # A person's *corrected score* takes their raters' severity out, and is likewise pulled towards the
 # mean where it rests on few ratings. `audit.corrected` has one for each person, which a book does
@@ -152,7 +157,8 @@ pd.DataFrame(
 #
 # Add to the sum a term that is 1 where rater and person are of one group. Its coefficient is the
 # *own-group effect*: what such a rater gives, beyond their usual severity, over what the others gave
-# for the very same performance. Merit cannot explain it, since that is the same for all of them.
+# the same person. Merit cannot explain it, since that is the same for all of that person's raters.
+# Where people seldom have raters of both kinds, the audit has to compare different people instead.
 
 # %% tags=["needs-rater-groups"] caption="What raters add for their own group, in units of the rating, with its 95% interval."
 audit.own_group
@@ -196,7 +202,7 @@ ax.set(xlabel=f"{outcome}, less the other raters' mean", ylabel="Density")
 # %% tags=["remove-input"]
 from hem.ratings.sentences import about_raters
 
-said = list(about_raters(audit))
-chapter.answer([about, *said[:1], *said[len(audit.agreement) :][:1]])
+favour = list(about_raters(audit))[len(audit.agreement) :]
+chapter.answer([about, strictness, *favour[:1]])
 chapter.record(agreement=audit.agreement, own_group=audit.own_group)
 chapter.try_it(dataset="simulated", seed=1, vectors="")

@@ -1,11 +1,11 @@
-# Every setting is optional. `hem check` shows how the folder is read.
+# What each column means. `hem check` shows how the folder is read.
 
 title: A simulated example
 noun: talk              # What one row is called in the book.
 
 id: talk                # Files in transcripts/ and action_units/ are named after it.
-speaker: speaker        # Talks by one person are not independent evidence.
-# rater: judge          # If a row is one rater's opinion. A talk then gets the mean.
+speaker: speaker        # Who was rated. Each person counts once.
+# rater: judge          # Who rated, if a row is one rater's opinion.
 
 attributes:             # Each with its reference group. Left blank, that is the largest.
   gender: male
@@ -17,4 +17,5 @@ votes: false                     # true if the ratings are counts of votes, and 
 covariates: [length]             # Held equal in the adjusted gaps.
 
 language: en
+# voice: main           # Whose words to score, if a transcript has several voices.
 vectors: simulated      # These know only the example's words. Delete this line for real text.

@@ -1,7 +1,6 @@
 """The files of a user's folder. Transcripts and recordings belong to talks by their names."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from hem.datasets.talks import OnDemand, RawInput
 from hem.errors import InputError
 from hem.groups import group_key
 from hem.io.action_units import read_action_units
-from hem.io.cache import cached
 from hem.io.captions import TRANSCRIPT_SUFFIXES, read_transcript
 from hem.io.tables import TABLE_SUFFIXES, column_key, first_few, read_table, table_suffix
 from hem.io.talk_files import without_language
@@ -71,7 +69,7 @@ def raw_input(
     read_face = partial(read_action_units, fps=settings.fps, encoding=settings.encoding)
     options = f"{settings.fps} {settings.encoding} {settings.voice}"
     raw = RawInput(
-        digest=cache(lambda: f"{content_digest([*texts.values(), *faces.values()])} {options}"),
+        digest=cache(lambda: f"{_stamps([*texts.values(), *faces.values()])} {options}"),
         transcripts=lambda: OnDemand(texts, lambda talk: read_text(texts[talk])),
         recordings=lambda: OnDemand(faces, lambda talk: read_face(faces[talk])),
     )
@@ -125,17 +123,7 @@ def _is_called(path: Path, name: str) -> bool:
     return column_key(path.name.replace("-", "")) == column_key(name)
 
 
-def content_digest(files: Sequence[Path]) -> str:
-    """Return a digest of the files' names and content. Files are read again only if one changed."""
-    states = [(path.resolve(), path.stat()) for path in files]
-    stamps = [(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in states]
-    return _digest("\0".join(map(str, files)), repr(stamps))
-
-
-@cached
-def _digest(paths: str, _stamps: str) -> str:
-    digest = hashlib.sha256()
-    for path in map(Path, filter(None, paths.split("\0"))):
-        with path.open("rb") as file:
-            digest.update(ascii(path.name).encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def _stamps(files: Iterable[Path]) -> str:
+    """Return what changes whenever one of the files does."""
+    states = ((path.resolve(), path.stat()) for path in files)
+    return ascii([(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in states])

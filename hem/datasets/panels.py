@@ -27,10 +27,11 @@ SKATING = {
 
 
 class Panel(NamedTuple):
-    """A table with a row for each rating, and its columns' roles as keywords of `audit_ratings`."""
+    """A row for each rating, the columns' roles as keywords of `audit_ratings`, and a title."""
 
     rows: pd.DataFrame
     roles: dict[str, Any]
+    title: str
 
 
 def load_panel(talks: Talks, *, random_state: int = 0) -> Panel:
@@ -45,7 +46,7 @@ def load_panel(talks: Talks, *, random_state: int = 0) -> Panel:
         return simulate_panel(random_state=random_state)
     if not talks.roles.get("rater"):
         raise InputError("This needs scores by known raters. Name `rater` in dataset.yml.")
-    return Panel(talks.rows, talks.roles)
+    return Panel(talks.rows, talks.roles, talks.title)
 
 
 def load_skating() -> Panel:
@@ -72,6 +73,7 @@ def load_skating() -> Panel:
     return Panel(
         numbered.join(rows[["nation", "judge_country", "points"]]),
         {"outcomes": ["points"], "groups": ["nation"], **roles},
+        "Figure skating at the 2018 Olympics",
     )
 
 
@@ -106,4 +108,8 @@ def simulate_panel(
         "true_severity": severity[rater],
     }
     roles = {"speaker": "person", "rater": "rater", "rater_group": "rater_region"}
-    return Panel(pd.DataFrame(rows), {"outcomes": ["score"], "groups": ["region"], **roles})
+    return Panel(
+        pd.DataFrame(rows),
+        {"outcomes": ["score"], "groups": ["region"], **roles},
+        "A simulated panel",
+    )

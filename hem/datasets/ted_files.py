@@ -108,7 +108,7 @@ def speakers(addresses: pd.Series, authors: pd.Series) -> pd.Series:
     busiest = names.iloc[np.argsort(-names.map(names.value_counts()).to_numpy(), kind="stable")]
     named = busiest.groupby(level=0).first().reindex(addresses.index)
     start = addresses.str.extract(r"/talks/([^_]+(?:_[^_]+)?)", expand=False)
-    return named.fillna(named.groupby(start).transform("first")).fillna(start)
+    return named.fillna(named.groupby(start).transform("first")).fillna(start).str.lower()
 
 
 def _talks() -> pd.DataFrame:

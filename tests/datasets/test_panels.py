@@ -6,7 +6,7 @@ from hem.datasets.panels import load_skating, simulate_panel
 
 
 def test_skating_has_the_reference_values_and_no_names(ted):
-    rows, roles = load_skating()
+    rows, roles, _ = load_skating()
     own = rows["nation"] == rows["judge_country"]
     assert (len(rows), rows["performance"].nunique(), rows["judge"].nunique()) == (2250, 250, 48)
     assert own.sum() == 138
@@ -16,7 +16,7 @@ def test_skating_has_the_reference_values_and_no_names(ted):
 
 
 def test_the_simulated_gap_is_the_raters_alone():
-    rows, _ = simulate_panel(20_000, own_group=0.5)
+    rows = simulate_panel(20_000, own_group=0.5).rows
     means = rows.groupby("region")[["score", "true_skill"]].mean().diff().loc["south"]
     assert means["score"] < -0.4
     assert means["true_skill"] == pytest.approx(0, abs=0.05)

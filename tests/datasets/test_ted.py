@@ -87,4 +87,4 @@ def test_a_talk_outside_the_archive_joins_its_speaker_by_its_address():
     slugs = ["al_bo_on_x", "sir_al_bo_on_y", "al_bo_on_z", "cy_di_and_al", "ed_fi_on_x"]
     authors = pd.Series({0: "Al_Bo;", 1: "Al_Bo;", 3: "Cy_Di;Al_Bo;"})
     found = speakers("/talks/" + pd.Series(slugs), authors)
-    assert found.tolist() == ["Al_Bo"] * 4 + ["ed_fi"]
+    assert found.tolist() == ["al_bo"] * 4 + ["ed_fi"]
