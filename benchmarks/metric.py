@@ -1,9 +1,5 @@
-"""HEM_tr, HEM_ges and their readers, beside gensim, NumPy and pandas.
+"""HEM_tr and HEM_ges, beside gensim, tomotopy and NumPy."""
 
-`python -m benchmarks.metric` only measures the agreement with GloVe, and records it in data/.
-"""
-
-import json
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -14,51 +10,13 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 import hem
-from benchmarks.harness import HEM, Figure, best_time, process, python, versus
-from hem.datasets.simulated_raw import recording, transcript
-from hem.io.action_units import OPENFACE_UNITS
-from hem.io.vectors import MINILM
+from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
+from hem.datasets.simulated_raw import recording
+from hem.faces import OPENFACE_UNITS
 from hem.metric.words import content_words
-from hem.studies.verbal import AGREEMENT_FILE
 
-ROOT = Path(__file__).parents[1]
-GLOVE_50 = ROOT.parent / "shared/data/vectors/glove-6b-50d-subset.txt.gz"
-LINES = 150  # 600 content words, as in a TED talk of average length.
-
-
-def agreement() -> dict:
-    """Measure on the talks that played no part in settling the topic model's constants."""
-    ted = hem.load_talks("ted")
-    texts = ted.transcripts()
-    held_out = {talk: texts[talk] for talk in sorted(texts, key=int)[1::2]}
-    glove = partial(hem.verbal_heterogeneity, held_out, GLOVE_50)
-    scores = pd.DataFrame(
-        {
-            "glove": glove(),
-            "second_seed": glove(random_state=1),
-            "single_fit": glove(restarts=1),
-            "second_single_fit": glove(restarts=1, random_state=1),
-            "encoder": hem.verbal_heterogeneity(held_out, MINILM),
-            "published": ted.table["hem_tr"],
-        }
-    ).dropna()
-    rho = scores.corr("spearman").round(3)
-    return {
-        "vectors": "GloVe 6B, 50 dimensions",
-        "encoder": MINILM,
-        "talks": len(scores),
-        "glove_with_published": rho.loc["glove", "published"],
-        "glove_between_seeds": rho.loc["glove", "second_seed"],
-        "glove_between_single_fits": rho.loc["single_fit", "second_single_fit"],
-        "encoder_with_published": rho.loc["encoder", "published"],
-        "encoder_with_glove": rho.loc["encoder", "glove"],
-    }
-
-
-def record_agreement() -> dict:
-    found = agreement()
-    (ROOT / AGREEMENT_FILE).write_text(json.dumps(found, indent=2) + "\n")
-    return found
+GLOVE_50 = Path(__file__).parents[2] / "shared/data/vectors/glove-6b-50d-subset.txt.gz"
+Texts = dict[str, list[str]]
 
 
 def gensim_fit(lines: list[str]) -> None:
@@ -71,143 +29,142 @@ def gensim_fit(lines: list[str]) -> None:
     LdaModel([words.doc2bow(d) for d in documents], 10, words, passes=15, random_state=0)
 
 
-def plain_gesture(frames: pd.DataFrame, *, sliced: bool = False) -> float:
-    """Select each window by its timestamps or, which is faster, by a binary search and a slice."""
+def tomotopy_score(lines: list[str], vectors, fits: int, sweeps: int, seed: int = 0) -> float:
+    """HEM_tr from tomotopy's Gibbs sampler, on the same passages as ours."""
+    import tomotopy
+
+    words, volumes = content_words(lines), []
+    vocabulary = list(set(words))
+    vector = dict(zip(vocabulary, np.nan_to_num(vectors.lookup(vocabulary)), strict=True))
+    for fit in range(fits):
+        model = tomotopy.LDAModel(k=10, seed=1000 * seed + fit)
+        for start in range(-(fit % 5), len(words), 5):
+            model.add_doc(words[max(start, 0) : start + 5])
+        model.train(sweeps, workers=1)
+        top = [model.get_topic_words(topic, 10) for topic in range(10)]
+        topics = np.array([[p for _, p in t] @ np.array([vector[w] for w, _ in t]) for t in top])
+        topics /= np.linalg.norm(topics, axis=1, keepdims=True).clip(min=1e-30)
+        volumes.append(np.linalg.eigvalsh(topics @ topics.T)[-5:].prod())
+    return float(np.mean(volumes))
+
+
+def plain_gesture(frames: pd.DataFrame) -> float:
+    """Slice each window by a binary search, which is the fastest plain way."""
     time, values = frames["timestamp"].to_numpy(), frames[list(OPENFACE_UNITS)].to_numpy()
     pairs = np.triu_indices(len(OPENFACE_UNITS), 1)
-    patterns = []
-    for start in np.arange(0, time[-1] - 9.9, 5):
-        if sliced:
-            window = values[slice(*np.searchsorted(time, [start, start + 10]))]
-        else:
-            window = values[(time >= start) & (time < start + 10)]
-        patterns.append(np.nan_to_num(np.corrcoef(window.T))[pairs])
-    return pdist(patterns).max()
+    bounds = (np.searchsorted(time, [s, s + 10]) for s in np.arange(0, time[-1] - 9.9, 5))
+    return pdist([np.nan_to_num(np.corrcoef(values[a:b].T))[pairs] for a, b in bounds]).max()
 
 
-def write_openface(path: Path, seconds: float, *, wide: bool = False) -> None:
-    """Write OpenFace's CSV at 30 frames a second, with 714 columns if `wide`."""
-    random = np.random.default_rng(11)
-    extra = 674 if wide else 0
-    header = ["frame", "face_id", "timestamp", "confidence", "success"]
-    header += [f"x_{i}" for i in range(extra)] + list(OPENFACE_UNITS)
-    header += [unit.replace("_r", "_c") for unit in (*OPENFACE_UNITS, "AU28_r")]
-    units = recording(0.5, 11, seconds=min(seconds, 97), fps=30)[list(OPENFACE_UNITS)].to_numpy()
-    rests = [  # One stretch of faces comes round again, so that hours are quick to write.
-        ", ".join(
-            [f"{x:.1f}" for x in random.uniform(-300, 900, extra)]
-            + [f"{x:.2f}" for x in (*row, *random.integers(0, 2, 18))]
-        )
-        for row in units
-    ]
-    with path.open("w") as file:
-        file.write(", ".join(header) + "\n")
-        for frame in range(round(seconds * 30)):
-            file.write(f"{frame + 1}, 0, {frame / 30:.3f}, 0.98, 1, {rests[frame % len(rests)]}\n")
+def _spread_by_length(texts: Texts, number: int) -> Texts:
+    """Return a sample whose lengths are like those of all the texts."""
+    order = sorted(texts, key=lambda talk: sum(map(len, texts[talk])))
+    places = ((np.arange(number) + 0.5) / number * len(order)).astype(int)
+    return {order[place]: texts[order[place]] for place in places}
 
 
-def _at_least(feature: str, size: str, value: float, target: float) -> Figure:
-    result = f"Spearman {value:.3f}"
-    return Figure(feature, size, result=result, target=f"{target} or more", met=value >= target)
+def _agreement(held_out: Texts, published: pd.Series, vectors) -> Iterator[Figure]:
+    """These talks played no part in settling the topic model's constants."""
+    score = partial(hem.verbal_heterogeneity, held_out, vectors)
+    usual = score()
+    pairs = {
+        "HEM_tr between two seeds": (usual, score(random_state=1), 0.985),
+        "HEM_tr against published": (usual, published, 0.8),
+        "One fit against another": (score(restarts=1), score(restarts=1, random_state=1), None),
+    }
+    for feature, (first, second, target) in pairs.items():
+        rho = round(first.corr(second, "spearman"), 3)
+        figure = Figure(feature, f"{len(usual):,} held-out TED talks, GloVe-50")
+        figure.result = f"Spearman {rho:.3f}"
+        if target:
+            figure.target, figure.met = f"{target} or more", rho >= target
+        yield figure
 
 
-def _on_ted() -> Iterator[Figure]:
-    found = record_agreement()
-    size = f"{found['talks']:,} held-out TED talks, GloVe-50"
-    yield _at_least("HEM_tr between two seeds", size, found["glove_between_seeds"], 0.97)
-    yield _at_least("HEM_tr against published", size, found["glove_with_published"], 0.75)
+def _engines(held_out: Texts, published: pd.Series, vectors) -> Iterator[Figure]:
+    """Time a talk on one core. The slower peers get a sample, with the same spread of lengths."""
+    ours = best_time(partial(hem.verbal_heterogeneity, held_out, vectors), 2) / len(held_out)
+    feature, size = "HEM_tr, 20 fits", f"a talk, in a batch of {len(held_out):,} TED talks"
 
-    texts = hem.load_talks("ted").transcripts()
-    sample = {talk: texts[talk] for talk in sorted(texts, key=int)[1::100]}
-    vectors = hem.load_vectors(GLOVE_50)
-    ours = best_time(lambda: hem.verbal_heterogeneity(sample, vectors)) / len(sample)
-    gensim_fit(transcript(0.5, lines=5))
-    theirs = best_time(lambda: [gensim_fit(lines) for lines in sample.values()], 1) / len(sample)
-    size = f"a talk, mean of {len(sample)} TED talks"
-    yield versus("HEM_tr, 20 restarts", size, ours, "one gensim fit", theirs, at_least=30)
-    warm = best_time(lambda: hem.load_vectors(GLOVE_50))
-    yield Figure("`load_vectors`, second load", "GloVe-50", warm)
+    def each(call, texts: Texts) -> float:
+        call(next(iter(texts.values())))
+        return best_time(lambda: [call(lines) for lines in texts.values()], 1) / len(texts)
 
-
-def _verbal(sizes: tuple[int, ...]) -> Iterator[Figure]:
-    vectors, each = hem.load_vectors("simulated"), []
-    for size in sizes:
-        talks = {n: transcript(n / size, (11, n), lines=LINES) for n in range(size)}
-        seconds = best_time(partial(hem.verbal_heterogeneity, talks, vectors), 1 + (size < 500))
-        each.append(seconds / size)
-        yield Figure("`verbal_heterogeneity`", f"{size:,} simulated talks", seconds)
-    yield Figure(
-        "HEM_tr, growth",
-        f"{sizes[-2]:,} to {sizes[-1]:,} talks",
-        result=f"{each[-1] / each[-2]:.2f}× the time for each talk",
-        target="linear: 1.25× or less",
-        met=each[-1] / each[-2] <= 1.25,
-    )
+    few = _spread_by_length(held_out, len(held_out) // 25)
+    yield versus(feature, size, ours, "one gensim fit", each(gensim_fit, few), at_least=100)
+    some = _spread_by_length(held_out, len(held_out) // 7)
+    reference = hem.verbal_heterogeneity(some, vectors).corr(published, "spearman")
+    for fits, sweeps in ((1, 10), (1, 100), (20, 10), (20, 100)):
+        peer = partial(tomotopy_score, vectors=vectors, fits=fits, sweeps=sweeps)
+        rho = pd.Series(some).map(peer).corr(published, "spearman")
+        name = f"tomotopy, {fits} × {sweeps} sweeps (agrees at {rho:.2f}, ours at {reference:.2f})"
+        yield versus(feature, size, ours, name, each(peer, few))
 
 
-def _gesture(folder: Path, minutes: float) -> Iterator[Figure]:
-    path = folder / "face.csv"
+def _gesture(minutes: float) -> Iterator[Figure]:
     for length in (minutes / 10, minutes, minutes * 10):
         frames = recording(0.5, 11, seconds=60 * length, fps=30)
-        ours = best_time(partial(hem.gesture_heterogeneity, frames), 20)
-        for how, sliced in {"by timestamp": False, "as slices": True}.items():
-            yield versus(
-                "`gesture_heterogeneity`",
-                f"{length:g} minutes",
-                ours,
-                f"np.corrcoef on windows {how}, and pdist",
-                best_time(
-                    partial(plain_gesture, frames, sliced=sliced), 20 if length <= minutes else 2
-                ),
-                at_least=5 if length == minutes else None,
-            )
-    for length in (minutes / 10, minutes):
-        write_openface(path, 60 * length, wide=True)
-        yield versus(
-            "`read_action_units`",
-            f"{length:g} minutes, 714 columns",
-            best_time(partial(hem.read_action_units, path)),
-            "`pandas.read_csv`",
-            best_time(partial(pd.read_csv, path)),
-            at_least=4 if length == minutes else None,
+        ours, plain = (
+            best_time(partial(score, frames), 10)
+            for score in (hem.gesture_heterogeneity, plain_gesture)
         )
-    write_openface(path, 60 * minutes * 40, wide=True)
-    size = f"{minutes * 40 / 60:g} hours, 714 columns, {path.stat().st_size / 1e9:.1f} GB"
-    seconds, peak = process([HEM, "score", path])
-    yield Figure("`hem score`", size, seconds, peak_mb=peak, target="under 1 GB", met=peak < 1000)
-    path.unlink()
+        peer = "np.corrcoef on slices, and pdist"
+        yield versus("`gesture_heterogeneity`", f"{length:g} minutes", ours, peer, plain)
 
 
-def _command(folder: Path, sizes: tuple[int, ...]) -> Iterator[Figure]:
-    command = [HEM, "score", "--vectors", GLOVE_50 if GLOVE_50.exists() else "simulated"]
-    (folder / "talk.txt").write_text("\n".join(transcript(0.5, 11, lines=LINES)))
-    write_openface(folder / "talk.csv", 15 * 60)
-    one = [*command, folder / "talk.txt", folder / "talk.csv"]
-    seconds, peak = process(one, 5)
-    baseline = python("import pandas", 5)[0]
+def _command(folder: Path, texts: Texts) -> Iterator[Figure]:
+    def written(name: str, talks: Texts) -> Path:
+        (folder / name).mkdir()
+        for talk, lines in talks.items():
+            (folder / name / f"{talk}.txt").write_text("\n".join(lines), encoding="utf-8")
+        return folder / name
+
+    command = [HEM, "score", "--vectors", GLOVE_50]
+    one = written("one", _spread_by_length(texts, 1))
+    face = next(one.iterdir()).with_suffix(".csv")
+    recording(0.5, 11, seconds=15 * 60, fps=30).to_csv(face, index=False)
     size = "one talk of 15 minutes, words and face"
+    seconds, peak = process([*command, one], 5)
+    start = python("import pandas", 5)[0]
+    # The first release took 1.8 times as long as that import.
     yield versus(
-        "`hem score`", size, seconds, "`import pandas`", baseline, at_least=1 / 3, peak_mb=peak
+        "`hem score`", size, seconds, "`import pandas`", start, at_least=0.55, peak_mb=peak
     )
-    seconds, peak = process([*one, "--report", folder / "report.html"])
-    yield Figure("`hem score --report`", size, seconds, peak_mb=peak)
-    for count in sizes:
-        talks = folder / str(count)
-        talks.mkdir()
-        for n in range(count):
-            (talks / f"{n}.txt").write_text("\n".join(transcript(n / count, (11, n), lines=LINES)))
-        seconds, peak = process([*command, talks])
-        yield Figure("`hem score`", f"{count:,} transcripts", seconds, peak_mb=peak)
+    compare = ["--compare", "ted"]
+    for feature, flags in {
+        "`hem score --compare ted`, first": [
+            *compare,
+            "--seed",
+            np.random.default_rng().integers(1e9),
+        ],
+        "`hem score --compare ted`, again": compare,
+        "`hem score --compare ted --report`": [*compare, "--report", folder / "one.html"],
+    }.items():
+        seconds, peak = process([*command, one, *flags], 1 if "first" in feature else 2)
+        yield Figure(feature, size, seconds, peak_mb=peak)
+    for number in (len(texts) // 10, len(texts)):
+        batch = written(str(number), _spread_by_length(texts, number))
+        seconds, peak = process([*command, batch])
+        yield Figure("`hem score`, with places", f"{number:,} TED talks", seconds, peak_mb=peak)
+        seconds = best_time(partial(hem.score_files, batch, GLOVE_50), 1)
+        yield Figure("`score_files`", f"{number:,} TED talks", seconds)
+    few = written("few", _spread_by_length(texts, len(texts) // 100))
+    seconds, peak = process([*command, few, "--report", folder / "pages"])
+    yield Figure("`hem score --report`", f"{len(texts) // 100} TED talks", seconds, peak_mb=peak)
+    seconds, peak = process([*command, one], cold=True)
+    yield Figure("`hem score`, converting GloVe-50 first", size, seconds, peak_mb=peak)
 
 
-def run(talks: int = 200, minutes: float = 15) -> Iterator[Figure]:
-    if GLOVE_50.exists():
-        yield from _on_ted()
-    yield from _verbal((talks // 10, talks, talks * 10))
+def run() -> Iterator[Figure]:
+    yield from _gesture(15)
+    if not GLOVE_50.exists():
+        return
+    ted, vectors = hem.load_talks("ted"), hem.load_vectors(GLOVE_50)
+    everything = ted.transcripts()
+    ids = sorted(everything, key=int)[: sized(len(everything))]
+    texts = {talk: everything[talk] for talk in ids}
+    held_out = {talk: texts[talk] for talk in ids[1::2]}
+    yield from _agreement(held_out, ted.table["hem_tr"], vectors)
+    yield from _engines(held_out, ted.table["hem_tr"], vectors)
     with tempfile.TemporaryDirectory() as folder:
-        yield from _gesture(Path(folder), minutes)
-        yield from _command(Path(folder), (talks, talks * 10))
-
-
-if __name__ == "__main__":
-    print(json.dumps(record_agreement(), indent=2))
+        yield from _command(Path(folder), texts)

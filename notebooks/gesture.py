@@ -9,157 +9,163 @@
 # %% [markdown]
 # # Variety in gestures
 #
-# Can one number say how varied the movements of a face are, and how far can it be trusted?
+# Can one number say how varied the movements of a face are, and how far can it be trusted? This
+# chapter computes the paper's number, HEM<sub>ges</sub>, by hand for one recording. It then tests
+# what a longer recording, and a tracker that loses the face, do to it.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 effort = "quick"
 vectors = ""
 
-# %% tags=["remove-input"]
-from hem import gesture_heterogeneity
-from hem.book.chapter import Chapter, md
-from hem.datasets.simulated_raw import recording
-from hem.metric.gesture import largest_changes
-from hem.metric.windows import cut_windows
-from hem.plots.faces import clock, plot_embedding, plot_moments, plot_timeline, plot_trial
-from hem.plots.topics import plot_against, plot_agreement
-from hem.studies.gesture import (
-    REPEATS,
-    embedding,
-    failure_trial,
-    length_trial,
-    two_speakers,
-    window_sensitivity,
-)
+# %%
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.ticker import PercentFormatter
+from scipy.spatial.distance import pdist, squareform
+from sklearn.manifold import TSNE
+
+import hem
+from hem.datasets.simulated_raw import recording, with_failures
+from hem.plots.scores import plot_agreement
+from hem.plots.theme import INDIGO, OLIVE, panels
 from hem.studies.scoring import gesture_scores
-from hem.studies.stability import MIN_TALKS, SAMPLE, at_quantile, closeness, sample_of, spearman
-from hem.wording import count, signed
+from hem.studies.stability import rank_agreement
+from hem.wording import signed
 
-chapter = Chapter("gesture", dataset=dataset, seed=seed, effort=effort, vectors=vectors)
-talks = chapter.load()
-noun, plural = md(talks.noun), md(talks.plural)
-recorded = bool(talks.recordings())
-if not recorded and talks.kind != "ted":
-    chapter.stop("This chapter needs a face tracker's output, in a folder called `action_units`.")
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
 # %% tags=["remove-input"]
-scores = gesture_scores(talks) if recorded else talks.table
-values = scores["hem_ges"].dropna()
-if values.nunique() < MIN_TALKS:
-    reasons = scores["reason"][scores["hem_ges"].isna()]
-    example = (
-        f" One of the others is left out with this reason: {md(reasons.iloc[0])}."
-        if len(reasons)
-        else ""
-    )
-    chapter.stop(
-        f"This chapter needs {MIN_TALKS} different recordings that can be scored, "
-        f"and there are {values.nunique()}.{example}"
-    )
+from hem.book.chapter import Chapter
 
-# %% tags=["remove-input"]
-lengths = length_trial(REPEATS[effort], seed)
-failures = failure_trial(REPEATS[effort], seed)
-shortest, longest = lengths["minutes"].min(), lengths["minutes"].max()
-growth = lengths[lengths["minutes"] == longest].groupby("summary")["change"].median()
-harm = failures.groupby(["share", "handling"])["change"].median()[0.03]
-duration = scores["windows"] if recorded else scores["length"] / 60
-against = duration.to_frame("Usable windows" if recorded else "Length in minutes")
-with_length = spearman(values, duration)
-if talks.kind == "simulated":
-    against.insert(0, "Planted variety", talks.table["true_variety_ges"])
-    with_truth = spearman(values, talks.table["true_variety_ges"])
-    first = f"HEM_ges has a rank correlation of {with_truth:.2f} with the variety that was planted."
-    chapter.record(with_truth=with_truth)
-else:
-    first = f"HEM_ges runs from {values.min():.1f} to {values.max():.1f} over {count(len(values), noun, plural)}"
-    first += (
-        f", and its rank correlation with their length is {signed(with_length, 2)}."
-        if duration.nunique() > 1
-        else "."
-    )
-chapter.answer(
-    f"{first} As a maximum it is fragile: in simulation, the same manner scores {growth['maximum']:.0%} "
-    f"more over {longest} minutes than over {shortest}, and if 3% of the frames fail, they move "
-    f"it by {harm['kept']:.0%} unless they are left out."
-)
-chapter.record(scored=len(values), median=values.median(), with_length=with_length)
-chapter.record_estimates(growth_with_length=growth, change_with_failed_frames=harm)
+chapter = Chapter("gesture", talks, dataset=dataset, seed=seed, effort=effort, vectors=vectors)
 
 # %% [markdown]
-# ## The idea: a face has habits
+# (hem-ges)=
+# ## The definition of HEM<sub>ges</sub>
 #
-# A face tracker such as OpenFace gives the intensity of 17 *action units* in each frame of a video.
-# Each is one small movement, such as raising the inner brows or dropping the jaw. Section 4.2 of
-# the paper looks at which of them move *together*.
+# A face tracker such as OpenFace gives the intensity of 17 {term}`action units <Action unit>` in
+# each frame of a video. Each is one small movement, such as raising the inner brows or dropping the
+# jaw. Section 4.2 of the paper looks at which of them move *together*.
 #
 # 1. Cut the recording into windows of 10 seconds, one every 5 seconds.
-# 2. In window $i$, correlate each pair of action units. That gives a point $p_i$ with
-#    $\binom{17}{2} = 136$ coordinates.
-# 3. The metric is the distance between the two points that lie furthest apart.
+# 2. In window $i$, take the {term}`correlation` of each pair of action units: 1 if they rise and
+#    fall together, and −1 if one rises as the other falls. The $\binom{17}{2} = 136$ numbers are the
+#    window's pattern $p_i$.
+# 3. The metric is the distance between the two patterns that lie furthest apart.
 #
 # $$
 # \mathrm{HEM}_{\mathrm{ges}} = \max_{i,j} \lVert p_i - p_j \rVert_2 .
 # $$
 #
 # A unit that stays still for a whole window has no correlation there, and we count it as 0.
-#
-# ## One recording, step by step
 
-# %% tags=["remove-input"]
-if recorded:
-    frames = talks.recordings()[at_quantile(values, 0.5)]
-    chapter.say(f"We take the {noun} with the median value.")
-else:
-    frames = recording(0.5, seed, seconds=180, fps=30)
-    chapter.missing(
-        "The authors published each talk's HEM_ges, but not the action units behind it, so the "
-        "values cannot be recomputed. **The recordings in this chapter are simulated.**"
-    )
-
-# %%
-windows = cut_windows(frames)
-result = gesture_heterogeneity(frames, details=True)
-
-# %% tags=["remove-input"]
-chapter.say(
-    f"Its {len(frames):,} frames give {count(result['windows'], 'usable window')}. The two most "
-    f"different start at {clock(result['moment_a'])} and {clock(result['moment_b'])}, and their "
-    f"distance is HEM_ges = **{result['hem_ges']:.2f}**."
-)
-origin = "" if talks.kind == "folder" else "Simulated. "
-chapter.figure(
-    plot_moments(windows),
-    caption=f"{origin}The correlations in the two most different windows. Red units move together, and blue ones in opposite ways.",
-    alt="Two heat maps of the correlations between action units.",
-)
-chapter.table(largest_changes(windows), caption="The correlations that change most.", digits=2)
-chapter.figure(
-    plot_timeline(windows),
-    caption=f"{origin}Each window's distance from the first of those two. The highest point is HEM_ges.",
-    alt="A line over time, with dots at the two most different windows.",
-)
+# %% [markdown] tags=["ted"]
+# The authors published each talk's HEM<sub>ges</sub>, but not the action units behind it, so those
+# values cannot be recomputed.
 
 # %% [markdown]
-# ## Two people, side by side
+# ## One recording, step by step
 #
-# t-SNE lays the points $p_i$ out on a plane, and keeps neighbours together. Here are ten minutes
-# each of two simulated people. One keeps to a single manner, and one drifts between two.
+# **This recording is simulated**, as are those of the experiments below. It is three minutes of a
+# person who drifts between two manners.
+
+# %% caption="Simulated. The first frames, and four of the 17 action units."
+frames = recording(variety=0.5, seed=seed, seconds=180, fps=30)
+frames[["timestamp", "AU01_r", "AU02_r", "AU12_r", "AU26_r"]].head(3)
+
+# %% [markdown]
+# ### Step 1: correlate the units in each window
+
 
 # %%
-speakers = two_speakers(seed)
-places = embedding(speakers, seed)
+def correlations(frames):
+    time, units = frames["timestamp"], frames.filter(like="AU")
+    starts = range(0, round(time.max()) - 10 + 1, 5)
+    return {s: units[time.between(s, s + 10, "left")].corr().fillna(0) for s in starts}
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_embedding(places, speakers),
-    caption=(
-        "Figure 2 of the paper, on simulated recordings. " if talks.kind == "ted" else "Simulated. "
-    )
-    + "Each mark is a window. t-SNE does not keep distances, so the values in the legend come from all 136 coordinates.",
-    alt="A scatter plot with a cloud of windows for each of two people.",
+
+def patterns(windows):
+    pairs = np.triu_indices(17, k=1)
+    return np.array([table.to_numpy()[pairs] for table in windows.values()])
+
+
+windows = correlations(frames)
+p = patterns(windows)
+print(f"There are {p.shape[0]} windows, each a pattern of {p.shape[1]} correlations.")
+
+# %% [markdown]
+# ### Step 2: measure the distance between every two windows
+
+# %% caption="Simulated. Dark cells are pairs of windows that are unlike. The checks come from the drift from one manner to the other and back." alt="A heat map of the distances between all pairs of windows."
+distances = pd.DataFrame(squareform(pdist(p)), index=list(windows), columns=list(windows))
+ticks = {"xticklabels": 6, "yticklabels": 6}
+ax = sns.heatmap(distances, cmap="YlGn", square=True, cbar_kws={"label": "Distance"}, **ticks)
+ax.set(xlabel="Start of a window, in seconds", ylabel="Start of the other")
+
+# %% [markdown]
+# ### Step 3: take the largest
+
+# %% caption="Simulated. The correlations in the two most different windows. Red units move together, and blue ones in opposite ways." alt="Two heat maps of the correlations between action units."
+farthest = distances.stack().idxmax()
+figure, axes = panels(2, height=2.0, sharey=True)
+for ax, start in zip(axes, farthest, strict=True):
+    image = ax.imshow(windows[start], cmap="RdBu_r", vmin=-1, vmax=1)
+    ax.set(title=f"{start} to {start + 10} seconds", xlabel="Action units", xticks=[], yticks=[])
+axes[0].set_ylabel("Action units")
+figure.colorbar(image, ax=axes, label="Correlation")
+
+# %%
+score = hem.gesture_heterogeneity(frames)
+assert np.isclose(distances.loc[farthest], score)
+print(f"The distance between those two windows is the recording's score: HEM_ges = {score:.2f}.")
+
+# %% [markdown]
+# (figure-2)=
+# ## Two people, side by side
+#
+# A pattern has too many coordinates to draw. {term}`t-SNE` lays the patterns out on a plane, and
+# keeps neighbours together. Here are ten minutes each of two simulated people. One keeps to a
+# single manner, and one drifts between two.
+
+# %% ted_caption="Figure 2 of the paper, redrawn from simulated recordings." caption="Each mark is a simulated window. t-SNE does not keep distances, so the values in the legend come from all 136 coordinates." alt="A scatter plot with a cloud of windows for each of two people."
+clouds = {}
+for number, (name, variety) in enumerate({"steady": 0.05, "varied": 0.8}.items()):
+    person = recording(variety, (seed, number), seconds=600, fps=30)
+    label = f"{name}: HEM_ges = {hem.gesture_heterogeneity(person):.2f}"
+    clouds[label] = pd.DataFrame(patterns(correlations(person)))
+both = pd.concat(clouds)
+x, y = TSNE(random_state=seed).fit_transform(both.to_numpy()).T
+who = both.index.get_level_values(0)
+ax = sns.scatterplot(x=x, y=y, hue=who, style=who, palette=[INDIGO, OLIVE], s=22)
+ax.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+
+# %% [markdown]
+# ## All the talks
+
+# %% caption="How HEM_ges is spread over the talks." alt="A histogram of HEM_ges."
+values = talks.table["hem_ges"].dropna()
+_, (ax,) = panels(1)
+sns.histplot(values, bins=min(30, max(2, len(values) // 10)), color=OLIVE, ax=ax)
+ax.set(xlabel="HEM_ges", ylabel=f"Number of {talks.plural}")
+
+# %% [markdown] tags=["ted"]
+# These are the published values.
+
+# %% [markdown] tags=["needs-recordings"]
+# `gesture_scores` calls `gesture_heterogeneity` on every recording, and keeps its diagnostics.
+
+# %% tags=["needs-recordings"]
+scores = gesture_scores(talks)
+total = scores[["frames", "frames_dropped", "windows", "windows_skipped", "comparable"]].sum()
+print(
+    f"Of {len(scores):,} recordings, {len(values):,} can be scored, and {total['comparable']:,} "
+    f"have OpenFace's 17 action units; other units give values on another scale. "
+    f"{total['frames_dropped']:,} of {total['frames']:,} frames are left out. "
+    f"{total['windows']:,} windows are used, and {total['windows_skipped']:,} skipped."
 )
 
 # %% [markdown]
@@ -168,41 +174,63 @@ chapter.figure(
 # More windows are more chances of an extreme pair. To see by how much, we let steady simulated
 # people go on in an unchanging way, and score ever longer stretches. Chance weighs most for them,
 # since their windows differ little otherwise. Beside the maximum stands the 95th percentile of
-# the same distances.
+# the same distances, which `hem score` prints too.
+
+# %% caption="Simulated. The change from the first two minutes: the median, and a band for the middle half of the people." alt="Two lines over the length of the recording, for the maximum and the 95th percentile."
+repeats = {"quick": 10, "full": 40}[effort]
+rows = []
+for repeat in range(repeats):
+    steady = recording(0.1, (seed, repeat), seconds=32 * 60)
+    for summary, quantile in {"maximum": None, "95th percentile": 0.95}.items():
+        stretches = {m: steady[steady["timestamp"] < 60 * m] for m in (2, 4, 8, 16, 32)}
+        found = {m: hem.gesture_heterogeneity(s, quantile=quantile) for m, s in stretches.items()}
+        rows += [(summary, minutes, value / found[2] - 1) for minutes, value in found.items()]
+lengths = pd.DataFrame(rows, columns=["summary", "minutes", "change"])
+growth = lengths.query("minutes == 32").groupby("summary")["change"].median()
+
+
+def plot_change(trial, x, hue, label):
+    middle_half = {"estimator": "median", "errorbar": ("pi", 50)}
+    ax = sns.lineplot(
+        trial, x=x, y="change", hue=hue, palette=[OLIVE, INDIGO], marker="o", **middle_half
+    )
+    ax.set(xlabel=label, ylabel="Change in the value", xticks=trial[x].unique())
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+
+
+plot_change(lengths, "minutes", "summary", "Minutes of recording")
+
+# %% [markdown]
+# Does that show among the talks themselves? The correlation is undefined if they are all equally long.
+
 
 # %%
-lengths = length_trial(REPEATS[effort], seed)
+def against(other, label):
+    both = pd.DataFrame({label: other, "HEM_ges": values}).dropna().astype(float)
+    rho = both.corr("spearman").iloc[0, 1]
+    _, (ax,) = panels(1, height=2.2)
+    sns.scatterplot(
+        both, x=label, y="HEM_ges", s=10, alpha=0.5, color=OLIVE, rasterized=True, ax=ax
+    )
+    ax.set_title(f"Rank correlation: {signed(rho, 2)}")
+    return rho
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_trial(lengths, "Minutes of recording"),
-    caption=f"The change from the first {shortest} minutes: the median and the middle half of {REPEATS[effort]} simulated people.",
-    alt="Two lines over the length of the recording, for the maximum and the 95th percentile.",
-)
-chapter.say(
-    f"From {shortest} to {longest} minutes the maximum changes by "
-    f"{signed(100 * growth['maximum'], 1)}%, and the 95th percentile by "
-    f"{signed(100 * growth['95th percentile'], 1)}%. `hem score` prints both."
-)
-varying = against.loc[:, against.nunique() > 1]
-if varying.shape[1]:
-    chapter.figure(
-        plot_against(values, varying, "hem_ges", "HEM_ges" if recorded else "Published HEM_ges"),
-        caption=f"Each dot is one of this edition's {count(len(values), talks.noun, talks.plural)}.",
-        alt="A scatter plot of the metric against each quantity that it is compared with.",
-    )
-if duration.nunique() == 1:
-    chapter.say(
-        f"This edition's {plural} all have the same number of windows, so length plays no part in their order."
-    )
-elif abs(with_length) < 0.2:
-    chapter.say(
-        f"Among this edition's {plural}, length explains little of the order ({signed(with_length, 2)})."
-    )
-else:
-    chapter.say(
-        f"Among this edition's {plural}, **longer ones score {'higher' if with_length > 0 else 'lower'}** ({signed(with_length, 2)})."
-    )
+
+# %% tags=["ted"] caption="Each dot is a talk, at its published HEM_ges." alt="A scatter plot of the published HEM_ges against the length of the talk."
+with_length = against(talks.table["length"] / 60, "Length in minutes")
+
+# %% tags=["needs-recordings"] caption="Each dot is a talk. A cloud that slopes means that length moves the score." alt="A scatter plot of HEM_ges against the number of usable windows."
+with_windows = against(scores["windows"], "Usable windows")
+
+# %% [markdown] tags=["needs-simulated"]
+# ## Does it find the variety that was planted?
+#
+# Each simulated person swings some way from one manner towards another. The wider the swing, the
+# more varied the face truly is.
+
+# %% tags=["needs-simulated"] caption="Each dot is a simulated talk. A metric that works rises from left to right." alt="A scatter plot of HEM_ges against the planted variety."
+with_planted = against(talks.table["true_variety_ges"], "Planted variety")
 
 # %% [markdown]
 # ## Failed frames
@@ -210,48 +238,47 @@ else:
 # When OpenFace loses the face, it writes zeros, and its smoothing leaks them into the frame on
 # each side. All units then drop together, which looks like a strong pattern. We leave out those
 # frames and the ones tracked with a confidence under 0.7, and skip a window that has lost over
-# half of its frames.
+# half of its frames. The paper does not say what it does with them.
 
-# %%
-failures = failure_trial(REPEATS[effort], seed)
+# %% caption="Simulated. How far HEM_ges moves, up or down, when frames fail at random: the median, and a band for the middle half of the recordings." alt="Two lines over the share of failed frames, for keeping them and for leaving them out."
+rows = []
+for repeat in range(repeats):
+    clean = recording((repeat + 0.5) / repeats, (seed, repeat), fps=30)
+    truth = hem.gesture_heterogeneity(clean)
+    for percent in (1, 3, 10):
+        damaged = with_failures(clean, percent / 100, seed + repeat)
+        for handling, drop in {"kept": False, "left out": True}.items():
+            value = hem.gesture_heterogeneity(damaged, drop_failed=drop)
+            rows.append((percent, handling, abs(value / truth - 1)))
+failures = pd.DataFrame(rows, columns=["percent", "handling", "change"])
+harm = failures.query("percent == 3").groupby("handling")["change"].median()
+plot_change(failures, "percent", "handling", "Per cent of the frames that fail")
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_trial(failures, "Share of frames that fail"),
-    caption=f"How far HEM_ges moves, up or down, when frames fail at random: the median and the middle half of {REPEATS[effort]} simulated recordings.",
-    alt="Two lines over the share of failed frames, for leaving them out and for keeping them.",
-)
-chapter.say(
-    f"With 3% of the frames failed, the typical value moves by {harm['left out']:.1%} if they are "
-    f"left out, and by {harm['kept']:.1%} if they are kept. The paper does not say what it does with them."
-)
-if recorded:
-    whole = (scores["windows"] + scores["windows_skipped"]).sum()
-    chapter.say(
-        f"This edition skips {scores['windows_skipped'].sum():,} of {whole:,} windows, and has a "
-        f"value for {len(values):,} of {count(len(scores), 'recording')}."
-        + (
-            ""
-            if scores["comparable"].all()
-            else " **Some recordings have other action units than OpenFace's 17.** Their values lie on another scale."
-        )
-    )
+# %% [markdown] tags=["needs-recordings"]
+# ## Which other choices matter?
+#
+# We change one choice at a time, on a random sample of the talks, and ask how much of their order
+# is left. A rank correlation of 1 means all of it.
 
-# %% tags=["remove-input"]
-if recorded:
-    sample = sample_of(values, SAMPLE[effort], seed)
-    agreement = window_sensitivity(talks, sample).dropna(subset="rho")
-    chapter.figure(
-        plot_agreement(agreement, "hem_ges"),
-        caption=f"The other choices: the order of {count(len(sample), talks.noun, talks.plural)} under each change, with 95% intervals.",
-        alt="A dot with an interval for the rank correlation under each changed setting.",
-    )
-    weakest = agreement["rho"].idxmin()
-    chapter.say(
-        f"Of the other choices, “{weakest}” matters most. It ranks the {plural} "
-        f"{closeness(agreement['rho'].min())} ({signed(agreement['rho'].min(), 2)})."
-    )
-    chapter.record_estimates(agreement=agreement["rho"])
+# %% tags=["needs-recordings"] caption="The order of the talks under each change, with 95% intervals. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
+changes = {
+    "usual": {},
+    "windows of 5 s": {"window": 5, "step": 2.5},
+    "windows of 20 s": {"window": 20, "step": 10},
+    "a window every second": {"step": 1},
+    "95th percentile, not maximum": {"quantile": 0.95},
+}
+size = min({"quick": 60, "full": 400}[effort], len(values))
+recordings, rows = talks.recordings(), []
+for talk in values.sample(size, random_state=seed).index:
+    whole = recordings[talk]
+    part = whole[whole["timestamp"] < whole["timestamp"].min() + 7200]  # Two hours are enough.
+    row = {name: hem.gesture_heterogeneity(part, **change) for name, change in changes.items()}
+    row["first half of the recording"] = hem.gesture_heterogeneity(part[: len(part) // 2])
+    rows.append(row)
+changed = pd.DataFrame(rows)
+agreement = rank_agreement(changed.pop("usual"), changed)
+plot_agreement(agreement, "hem_ges")
 
 # %% [markdown]
 # ## What it cannot show
@@ -263,7 +290,25 @@ if recorded:
 #
 # ## Try it
 #
-# Run this chapter with other simulated people:
+# Run this chapter with other simulated people.
 
 # %% tags=["remove-input"]
+chapter.answer(
+    "HEM_ges is the distance between a face's two most different moments, so chance can move it. "
+    f"In simulation, an unchanging manner scores {signed(100 * growth['maximum'], 0)}% over 32 "
+    f"minutes against 2. If the tracker loses the face in 3% of the frames, the score moves by "
+    f"{harm['kept']:.0%} when they are kept, and by {harm['left out']:.1%} when they are left out."
+)
+chapter.record(scored=len(values), median=values.median())
+chapter.record_estimates(growth_with_length=growth, change_with_failed_frames=harm)
 chapter.try_it(seed=seed + 1)
+
+# %% tags=["remove-input", "ted"]
+chapter.record(with_length=with_length)
+
+# %% tags=["remove-input", "needs-recordings"]
+chapter.record(with_length=with_windows)
+chapter.record_estimates(agreement=agreement["rho"])
+
+# %% tags=["remove-input", "needs-simulated"]
+chapter.record(with_truth=with_planted)

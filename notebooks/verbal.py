@@ -10,113 +10,100 @@
 # # Variety in words
 #
 # Can one number say how varied the content of a transcript is, and how far can it be trusted?
+# This chapter computes the paper's number, HEM<sub>tr</sub>, by hand for one talk and then for all
+# of them. It then asks how much of the result is luck, settings or length.
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 effort = "quick"
 vectors = ""
 
-# %% tags=["remove-input"]
-from hem import load_talks
-from hem.book.chapter import Chapter, md
-from hem.plots.topics import (
-    plot_against,
-    plot_agreement,
-    plot_restarts,
-    plot_similarity,
-    plot_volume,
-)
-from hem.studies.scoring import vectors_of, verbal_scores
-from hem.studies.stability import MIN_TALKS, SAMPLE, at_quantile, closeness, sample_of, spearman
-from hem.studies.verbal import (
-    ANOTHER_SEED,
-    FIRST_HALF,
-    ONE_FIT,
-    RANDOM_VECTORS,
-    recorded_agreement,
-    sensitivity,
-    worked_example,
-)
-from hem.wording import count, signed
+# %%
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from gensim.corpora import Dictionary
+from gensim.models import KeyedVectors, LdaModel
 
-chapter = Chapter("verbal", dataset=dataset, seed=seed, effort=effort, vectors=vectors)
-talks = chapter.load()
-if talks.kind == "ted":
-    talks = load_talks("ted")  # The metric needs no ratings, so no outlier rule applies here.
-noun, plural = md(talks.noun), md(talks.plural)
-if not talks.transcripts():
-    chapter.stop("This chapter needs transcripts, in a folder called `transcripts`.")
+import hem
+from hem.metric.topics import fit_topics
+from hem.metric.words import content_words
+from hem.plots.scores import plot_agreement
+from hem.plots.theme import GREY, INDIGO, INK, panels
+from hem.studies.scoring import vectors_of
+from hem.studies.stability import rank_agreement
+from hem.wording import signed
+
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
 # %% tags=["remove-input"]
+from hem.book.chapter import Chapter
+
+chapter = Chapter("verbal", talks, dataset=dataset, seed=seed, effort=effort, vectors=vectors)
+
+# %% tags=["ted"]
+if dataset == "ted":  # The metric needs no ratings, so the paper's outlier rule plays no part.
+    talks = hem.load_talks("ted")
+
+# %% [markdown]
+# ## Words as arrows
+#
+# A {term}`word vector` is a list of numbers that stands for a word's meaning. Picture it as an
+# arrow. The numbers are learnt from a great deal of text, so that words which are used alike point
+# the same way. The *cosine* of the angle between two arrows says how alike the words are: 1 for
+# the same direction, and 0 for a right angle.
+
+# %%
 word_vectors = vectors_of(talks, vectors)
-scores = verbal_scores(talks, word_vectors, seed)
-values = scores["hem_tr"].dropna()
-reasons = scores["reason"][scores["hem_tr"].isna()]
-if values.nunique() < MIN_TALKS:
-    example = (
-        f" One of the others is left out with this reason: {md(reasons.iloc[0])}."
-        if len(reasons)
-        else ""
-    )
-    chapter.stop(
-        f"This chapter needs {MIN_TALKS} different transcripts that can be scored, "
-        f"and there are {values.nunique()}.{example}"
-    )
+print(f"This run's word vectors are: {word_vectors.name}.")
 
-# %% tags=["remove-input"]
-sample = sample_of(values, SAMPLE[effort], seed)
-agreement = sensitivity(talks, sample, word_vectors, seed)
-rho = agreement["rho"]
-against = scores[["words"]].rename(columns={"words": "Words in the transcript"})
-with_length = spearman(values, scores["words"])
-if talks.kind == "ted":
-    against.insert(0, "Published HEM_tr", talks.table["hem_tr"])
-    with_truth = spearman(values, talks.table["hem_tr"])
-    second = (
-        f"With the vectors of this run it agrees with the published values at {with_truth:.2f}, "
-        f"and its correlation with the length of the text is {signed(with_length, 2)}."
-    )
-elif talks.kind == "simulated":
-    against.insert(0, "Planted variety", talks.table["true_variety_tr"])
-    with_truth = spearman(values, talks.table["true_variety_tr"])
-    second = f"Its rank correlation with the variety that was planted is {with_truth:.2f}."
-else:
-    with_truth = float("nan")
-    second = (
-        f"Its rank correlation with the length of the text is {signed(with_length, 2)}."
-        if scores["words"].nunique() > 1
-        else "All transcripts have one length, so length plays no part in the order."
-    )
-chapter.answer(
-    f"HEM_tr ranks the {plural} {closeness(rho[ANOTHER_SEED])} under another seed (rank correlation "
-    f"{rho[ANOTHER_SEED]:.2f}, against {rho[ONE_FIT]:.2f} for a single fit as in the paper). {second}"
-)
-chapter.record(transcripts=len(scores), scored=len(values), coverage=scores["coverage"].mean())
-# Topics rest on near ties, which another processor may round the other way.
-chapter.record_estimates(with_truth=with_truth, with_length=with_length, agreement=rho)
+
+# %% caption="The cosines between four words. A dash would mean that the vectors lack a word."
+def unit_length(arrows):
+    return arrows / np.linalg.norm(arrows, axis=1, keepdims=True).clip(min=1e-30)
+
+
+four = ["ocean", "whale", "piano", "violin"]
+arrows = unit_length(word_vectors.lookup(four))
+pd.DataFrame(arrows @ arrows.T, index=four, columns=four, dtype=float)
 
 # %% [markdown]
-# ## The idea: topics span a volume
+# ## Topics span a volume
 #
-# The paper pictures each topic as an arrow in a space of meanings. Topics that mean much the same
-# point the same way, and enclose little. Topics that differ open up a volume.
+# A {term}`topic` is a group of words that tend to occur together, and it gets an arrow too. Topics
+# that mean much the same point the same way, and enclose little. Topics that differ open up a
+# volume, and the paper takes that volume for the variety of a talk.
+#
+# {term}`Eigenvalues <Eigenvalue>` measure it. Write down the cosine of every pair of arrows in a
+# square table. The table's first eigenvalue says how much the arrows extend along their main
+# direction, the second how much across that, and so on. For two arrows, the product of the two
+# eigenvalues is the square of the area between them.
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_volume(),
-    caption="Two topics of length 1. The product of the two eigenvalues is the square of the shaded area. HEM_tr is the same in five dimensions.",
-    alt="Three parallelograms, whose area grows as the angle between two arrows opens.",
-)
+# %% tags=["hide-input"] caption="Two topics of length 1. The wider the angle between them, the larger the shaded area and the product of the eigenvalues." alt="Three parallelograms, whose area grows as the angle between two arrows opens."
+figure, axes = panels(3, columns=3, height=1.0)
+for ax, degrees in zip(axes, (15, 45, 90), strict=True):
+    a, b = pair = np.array([[1, 0], [np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]])
+    small, large = np.linalg.eigvalsh(pair @ pair.T)
+    ax.fill(*np.array([(0, 0), a, a + b, b]).T, color=INDIGO, alpha=0.25, linewidth=0)
+    ax.quiver(
+        [0, 0], [0, 0], *pair.T, angles="xy", scale_units="xy", scale=1, color=INK, width=0.015
+    )
+    ax.set(xlim=(-0.1, 2.05), ylim=(-0.1, 1.1), aspect="equal")
+    ax.set_title(f"{degrees}° apart\n{large:.2f} × {small:.2f} = {large * small:.2f}", loc="left")
+    ax.set_axis_off()
 
 # %% [markdown]
-# Section 4.1 of the paper finds the arrows in three steps.
+# (hem-tr)=
+# ## The definition of HEM<sub>tr</sub>
 #
-# 1. Latent Dirichlet allocation (LDA) finds $K = 10$ topics within one transcript. A topic gives
-#    each word $w$ a probability $p_i(w)$.
-# 2. A topic's arrow is the weighted sum of the word vectors $v(w)$ of its $n = 10$ likeliest words.
-# 3. The arrows are the rows of a matrix $T$. The metric is the product of the $k = 5$ largest
-#    eigenvalues of their similarity matrix $U$.
+# Section 4.1 of the paper does the same with more topics.
+#
+# 1. A {term}`topic model` finds $K = 10$ topics within one transcript. Topic $i$ gives each word
+#    $w$ a probability $p_i(w)$.
+# 2. The topic's arrow $T_i$ is the weighted sum of the vectors $v(w)$ of its $n = 10$ likeliest words.
+# 3. The table $U$ compares every pair of arrows. The metric is the product of its $k = 5$ largest
+#    eigenvalues.
 #
 # $$
 # \begin{aligned}
@@ -126,170 +113,272 @@ chapter.figure(
 # \end{aligned}
 # $$
 #
-# The authors' code also scales each $T_i$ to length 1, and so do we. LDA needs documents, and
-# theirs are caption lines. Ours are runs of five content words, so that a transcript scores the
-# same however its lines are broken. A content word has five or more letters, is not on a short list of stop
-# words, and is reduced to its dictionary form.
+# The authors' code also scales each arrow to length 1, which makes $U$ a table of cosines. So do we.
 #
-# ## One transcript, step by step
-
-# %% tags=["remove-cell"]
-candidates, among = values, ""
-
-# %% tags=["remove-cell", "ted"]
-if talks.kind == "ted":  # The topics of a personal story could point to who told it.
-    candidates = values[talks.table["keywords"].str.contains("ocean", na=False)]
-    among = " among those about the oceans"
+# ## One talk, step by step
+#
+# We take a talk of middling variety.
 
 # %%
-middle = at_quantile(candidates, 0.5)
-score = worked_example(talks, middle, word_vectors, seed)
-fit = score.typical_fit()
+transcripts, language = talks.transcripts(), talks.language
+candidates = talks.table.loc[list(transcripts), "hem_tr"].dropna()
 
-# %% tags=["remove-input"]
-row = score.row()
-chapter.say(
-    f"We take the {noun} with the median value{among}. Of its {row['words']:,} words, "
-    f"{row['content_words']:,} are content words, and the vectors cover {row['coverage']:.0%} of those. "
-    + (
-        "This run's vectors are simulated, like the words."
-        if word_vectors.name == "simulated"
-        else f"**This run's vectors are {md(word_vectors.name)}.** The paper's are GloVe's, with 300 dimensions."
-    )
-    + (
-        " To keep what was said out of this book, its topics' words are not shown. `hem score --report` lists them."
-        if talks.kind == "folder"
-        else ""
-    )
+# %% tags=["ted"]
+if dataset == "ted":  # The topics of a personal story could point to who told it.
+    candidates = candidates[talks.table["keywords"].str.contains("ocean", na=False)]
+
+# %% [markdown]
+# ### Step 1: keep the content words
+#
+# A content word has five or more letters and is no grammar word such as "because". Each is reduced
+# to its dictionary form, so that "growing" and "grows" both count as "grow".
+
+# %%
+example = transcripts[candidates.sort_values(kind="stable").index[len(candidates) // 2]]
+words = content_words(example, language)
+print(f"The transcript has {len(words):,} content words, of which {len(set(words)):,} differ.")
+
+# %% [markdown]
+# ### Step 2: find the topics
+#
+# The topic model is latent Dirichlet allocation (LDA). It looks at short passages, and gathers into
+# a topic the words that share passages. The authors' passages are caption lines. Ours are runs of
+# five content words, so that a transcript scores the same however its lines are broken. LDA starts
+# from a random guess, so we fit it twenty times, and follow the first fit here.
+
+# %%
+found = fit_topics(words, n_topics=10, n_words=10, restarts=20, random_state=seed)
+top_words, probabilities = np.array(found.vocabulary)[found.words], found.weights
+topics = pd.DataFrame(
+    {
+        "likeliest words": [", ".join(topic[:5]) for topic in top_words[0]],
+        "probability of the first": probabilities[0, :, 0].astype(float),
+    },
+    index=pd.RangeIndex(1, 11, name="topic"),
 )
-if talks.kind != "folder":
-    chapter.table(fit.table(), caption="Step 1: the topics of one fit.")
-chapter.figure(
-    plot_similarity(fit),
-    caption="Steps 2 and 3. Dark cells off the diagonal are topics that are alike. The five coloured eigenvalues are multiplied.",
-    alt="A heat map of the similarity of ten topics, and a bar for each of its eigenvalues.",
+
+# %% tags=["ted"] caption="The topics of one fit, for a talk about the oceans."
+topics[["likeliest words", "probability of the first"]]
+
+# %% tags=["needs-simulated"] caption="The topics of one fit."
+topics
+
+# %% [markdown] tags=["needs-folder"]
+# To keep what was said out of this book, the topics' words are not shown. `hem score --report`
+# lists them.
+
+# %% [markdown]
+# ### Step 3: give each topic an arrow, and compare the arrows
+
+
+# %% caption="The table U. Dark cells off the diagonal are topics that mean much the same." alt="A heat map of the cosines between ten topics."
+def cosines(top_words, probabilities):
+    # A word without a vector adds nothing.
+    v = np.nan_to_num([word_vectors.lookup(list(topic), language) for topic in top_words])
+    T = unit_length((probabilities[:, :, None] * v).sum(axis=1, dtype=float))
+    return T @ T.T
+
+
+U = cosines(top_words[0], probabilities[0])
+ax = sns.heatmap(
+    pd.DataFrame(U, topics.index, topics.index),
+    cmap="Purples",
+    square=True,
+    cbar_kws={"label": "Cosine"},
 )
+
+# %% [markdown]
+# ### Step 4: multiply the five largest eigenvalues
+#
+# The ten eigenvalues always add up to ten. Where the topics are alike, the first takes nearly all
+# of that, and leaves the next four too small for a large product.
+
+# %% caption="The eigenvalues of U. The five coloured ones are multiplied." alt="A bar for each of ten eigenvalues, from the largest down."
+eigenvalues = np.linalg.eigvalsh(U)[::-1]
+_, (ax,) = panels(1)
+bars = ax.bar(topics.index, eigenvalues, color=[INDIGO] * 5 + [GREY] * 5)
+ax.bar_label(bars, fmt="%.2f")
+ax.set(xlabel="Rank", ylabel="Eigenvalue", xticks=topics.index, ymargin=0.12)
+print(" × ".join(f"{e:.3g}" for e in eigenvalues[:5]), f"= {eigenvalues[:5].prod():.3g}")
+
+# %% [markdown]
+# ### Step 5: average the twenty fits
+
+
+# %%
+def volume(top_words, probabilities):
+    return np.linalg.eigvalsh(cosines(top_words, probabilities))[-5:].prod()
+
+
+fits = [volume(*fit) for fit in zip(top_words, probabilities, strict=True)]
+
+usual = {"language": language, "random_state": seed}
+score = hem.verbal_heterogeneity({"example": example}, word_vectors, **usual)["example"]
+assert np.isclose(np.mean(fits), score, rtol=1e-3, atol=1e-12)
+print(f"The fits run from {min(fits):.3g} to {max(fits):.3g}. Their mean is HEM_tr = {score:.3g}.")
 
 # %% [markdown]
 # ## One fit is partly luck
 #
-# LDA starts from a random guess, and each start ends in other topics. The published values rest on
-# one fit each. We average twenty, and their spread gives a standard error.
+# The authors fit each transcript once, with gensim's LDA. Here is the same talk fitted in that way
+# from a few random starts, beside our twenty fits. gensim's default settings make other topics than
+# ours, so the two rows need not lie level. Look at how far each row spreads.
 
-# %%
-places = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
-examples = {
-    name: worked_example(talks, at_quantile(values, q), word_vectors, seed)
-    for name, q in places.items()
-}
+# %% caption="Each dot is one fit of the same talk. A single fit can land far from the others." alt="Two rows of dots along an axis of values, for gensim's fits and for ours."
+passages = [words[start : start + 5] for start in range(0, len(words), 5)]
+dictionary = Dictionary(passages)
+corpus = [dictionary.doc2bow(passage) for passage in passages]
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_restarts({name: example.volumes for name, example in examples.items()}),
-    caption=f"Twenty fits each of the {talks.plural} at the three quartiles. Where the rows overlap, one fit can put them in the wrong order.",
-    alt="Three rows of dots, one dot for each fit, with a line at each row's mean.",
-)
-chapter.say(
-    f"The median standard error is {(scores['standard_error'] / values).median():.0%} of the value. "
-    + (
-        f"There is no value for {count(len(reasons), noun, plural)} of {len(scores):,}, whose "
-        "text is too short or is not covered by the vectors."
-        if len(reasons)
-        else f"All {len(scores):,} transcripts could be scored."
-    )
+
+def gensim_fit(random_state):
+    lda = LdaModel(corpus, 10, dictionary, passes=15, random_state=random_state)
+    top = [dict(lda.show_topic(topic, 10)) for topic in range(10)]
+    return volume([list(topic) for topic in top], np.array([list(t.values()) for t in top]))
+
+
+_, (ax,) = panels(1, height=1.1)
+spread = {"gensim": [gensim_fit(seed + start) for start in range(6)], "hem": fits}
+sns.stripplot(spread, orient="h", jitter=False, color=INDIGO, alpha=0.6, ax=ax)
+ax.set(xlabel="The value of one fit")
+
+# %% [markdown]
+# ## All the talks
+#
+# `verbal_heterogeneity` does those five steps for every transcript. The spread of a talk's fits
+# gives its *standard error*: how far the mean of twenty other fits would typically lie from this
+# one. *Coverage* is the share of the content words that have a vector.
+
+# %% caption="HEM_tr and its diagnostics over the talks: the lower quartile, the median and the upper quartile."
+scores = hem.verbal_heterogeneity(transcripts, word_vectors, **usual, details=True)
+values = scores["hem_tr"].dropna()
+print(f"Of {len(scores):,} transcripts, {len(values):,} can be scored.")
+scores.drop(columns="reason").describe().loc[["25%", "50%", "75%"]].rename(
+    columns={"hem_tr": "HEM_tr"}
 )
 
 # %% [markdown]
 # ## Which choices matter?
 #
-# Later chapters use the metric to put rows in order and into bins. So we change one choice at a
-# time, and ask how much of the order is left. A rank correlation of 1 means all of it.
+# Later chapters use the metric to put talks in order. So we change one choice at a time, on a
+# random sample of them, and ask how much of the order is left. A rank {term}`correlation` of 1 means
+# all of it, and 0 means none.
+#
+# Two of the changes are probes. Random vectors tell words apart and know nothing of their meaning,
+# so whatever order survives them comes from how words repeat. The first half of a text shows whether
+# variety is a lasting trait of a talk.
+
+# %% caption="The order of the talks under each change, with 95% intervals. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
+size = min({"quick": 60, "full": 400}[effort], len(values))
+sample = {t: " ".join(transcripts[t]) for t in values.sample(size, random_state=seed).index}
+
+
+def rescore(texts=sample, space=word_vectors, **changes):
+    return hem.verbal_heterogeneity(texts, space, **usual | changes)
+
+
+vocabulary = sorted({word for text in sample.values() for word in content_words(text, language)})
+meaningless = KeyedVectors(300)
+meaningless.add_vectors(vocabulary, np.random.default_rng(seed).normal(size=(len(vocabulary), 300)))
+
+changed = {
+    "another seed": rescore(random_state=seed + 1),
+    "one fit, not 20": rescore(random_state=seed + 1, restarts=1),
+    "K = 5 topics": rescore(random_state=seed + 1, n_topics=5),
+    "K = 20 topics": rescore(random_state=seed + 1, n_topics=20),
+    "n = 5 words": rescore(random_state=seed + 1, n_words=5),
+    "n = 20 words": rescore(random_state=seed + 1, n_words=20),
+    "k = 3 eigenvalues": rescore(n_eigenvalues=3),
+    "k = 7 eigenvalues": rescore(n_eigenvalues=7),
+    "no unit length": rescore(unit_length=False),
+    "random vectors": rescore(space=meaningless),
+    "first half of the text": rescore({t: text[: len(text) // 2] for t, text in sample.items()}),
+}
+agreement = rank_agreement(values, pd.DataFrame(changed))
+plot_agreement(agreement, "hem_tr")
+
+# %% [markdown]
+# The row "one fit, not 20" compares a single fit with the mean of twenty. Two people who each ran a
+# single fit would both be unlucky in their own way, so their agreement is another figure.
 
 # %%
-agreement = sensitivity(talks, sample, word_vectors, seed)
-
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_agreement(agreement, "hem_tr"),
-    caption=f"The order of {count(len(sample), talks.noun, talks.plural)} under each change, with 95% intervals. The further left, the more the choice matters.",
-    alt="A dot with an interval for the rank correlation under each changed setting.",
-)
-settings = rho.drop([ANOTHER_SEED, ONE_FIT, RANDOM_VECTORS, FIRST_HALF]).dropna()
-chapter.say(
-    f"Among the formula's own settings, “{settings.idxmin()}” changes the order most "
-    f"({signed(settings.min(), 2)}) and “{settings.idxmax()}” least ({signed(settings.max(), 2)}). "
-    f"Random vectors, which know nothing of meaning, rank the {plural} "
-    f"{closeness(rho[RANDOM_VECTORS])} ({signed(rho[RANDOM_VECTORS], 2)})"
-    + (
-        ", so here much of the order comes from how words repeat, and not from what they mean."
-        if rho[RANDOM_VECTORS] >= 0.7
-        else ", so here the choice of vectors shapes the order."
-    )
-)
+single_fits = rescore(restarts=1).corr(changed["one fit, not 20"], "spearman")
+print(f"Two single fits agree with each other at a rank correlation of {single_fits:.2f}.")
 
 # %% [markdown]
-# ## What does it follow?
+# ## Does it follow length?
+#
+# If the score moves with the number of words, then two talks with the same HEM<sub>tr</sub> need
+# not be equally varied. That is why `hem score --compare` places a talk among others of like
+# length. The correlation is undefined if all the transcripts are equally long.
 
-# %% tags=["remove-input"]
-varying = against.loc[:, against.nunique() > 1]
-if varying.shape[1]:
-    chapter.figure(
-        plot_against(values, varying, "hem_tr", "HEM_tr of this run"),
-        caption=f"Each dot is one of {count(len(values), talks.noun, talks.plural)}.",
-        alt="A scatter plot of the computed metric against each quantity that it is compared with.",
+
+# %% caption="Each dot is a talk. A cloud that slopes means that length moves the score." alt="A scatter plot of HEM_tr against the number of words."
+def against(other, label):
+    both = pd.DataFrame({label: other, "HEM_tr": values}).dropna()
+    rho = both.corr("spearman").iloc[0, 1]
+    _, (ax,) = panels(1, height=2.2)
+    sns.scatterplot(
+        both, x=label, y="HEM_tr", s=10, alpha=0.4, color=INDIGO, rasterized=True, ax=ax
     )
-if scores["words"].nunique() == 1:
-    chapter.say("All transcripts have the same length, so this run cannot show what length does.")
-elif abs(with_length) < 0.2:
-    chapter.say(f"Length explains little of the order here ({signed(with_length, 2)}).")
-else:
-    chapter.say(
-        f"**Longer transcripts score {'lower' if with_length < 0 else 'higher'}** "
-        f"({signed(with_length, 2)}). Two {plural} with the same HEM_tr but different lengths "
-        "need not be equally varied."
-    )
+    ax.set_title(f"Rank correlation: {signed(rho, 2)}")
+    return rho
 
-# %% tags=["remove-input", "ted"]
-if talks.kind == "ted":
-    published = talks.table["hem_tr"].reindex(values.index)
-    published_with_length = spearman(published, scores["words"])
-    chapter.say(
-        f"The published values have a rank correlation of {signed(published_with_length, 2)} with "
-        "length. The other chapters of this edition use those values, not ours, so that they test "
-        "the paper on its own numbers."
-    )
-    chapter.record(published_with_length=published_with_length)
 
-# %% [markdown]
-# ## The vectors are part of the metric
+with_length = against(scores["words"], "Words in the transcript")
 
-# %% tags=["remove-input"]
-recorded = recorded_agreement()
-chapter.say(
-    f"""
-    **A recorded result, not computed by this run.** The project's benchmark scored
-    {recorded["talks"]:,} transcripts of the paper's corpus, none of which was used to settle the
-    topic model's constants. With {recorded["vectors"]}, the values agree with the published ones at
-    **{recorded["glove_with_published"]:.2f}**, and with another seed at {recorded["glove_between_seeds"]:.2f}.
-    For scale, two single fits agree with each other at {recorded["glove_between_single_fits"]:.2f},
-    and each published value is a single fit.
+# %% [markdown] tags=["needs-simulated"]
+# ## Does it find the variety that was planted?
+#
+# Each simulated transcript draws its words from a stretch of a ring of themes. The longer the
+# stretch, the more varied it truly is.
 
-    With the encoder {md(recorded["encoder"])} the agreement with the published values is
-    {recorded["encoder_with_published"]:.2f}, and with GloVe's values {recorded["encoder_with_glove"]:.2f}.
-    Compare values only where they come from the same vectors.
-    """
-)
+# %% tags=["needs-simulated"] caption="Each dot is a simulated talk. A metric that works rises from left to right." alt="A scatter plot of HEM_tr against the planted variety."
+with_planted = against(talks.table["true_variety_tr"], "Planted variety")
+
+# %% [markdown] tags=["ted"]
+# ## Does it agree with the published values?
+#
+# The authors published each talk's HEM<sub>tr</sub>, from one fit and from GloVe's word vectors of
+# 300 dimensions. A single fit limits how well anything can agree with those values. So do other
+# vectors: [Performance](../docs/performance.md) gives the agreement with GloVe's. The other chapters
+# of this edition use the published values, so that they test the paper on its own numbers.
+
+# %% tags=["ted"] caption="HEM_tr recomputed, against the published value of each talk." alt="A scatter plot of the recomputed against the published HEM_tr."
+published = talks.table["hem_tr"].reindex(values.index)
+with_published = against(published, "Published HEM_tr")
+published_with_length = rank_agreement(published, scores[["words"]]).loc["words", "rho"]
+print(f"The published values follow length at {signed(published_with_length, 2)}.")
 
 # %% [markdown]
 # ## What it cannot show
 #
 # HEM<sub>tr</sub> measures how far apart the words of a transcript's topics lie. It does not see
-# an argument, a joke or a mistake, and a list of unrelated words would score well. Whether it has
-# to do with quality is the question of [a later chapter](quality.ipynb).
+# an argument, a joke or a mistake, and a list of unrelated words would score well. The vectors are
+# part of the metric, so compare values only where they come from the same vectors. Whether variety
+# has to do with quality is the question of [a later chapter](quality.ipynb).
 #
 # ## Try it
 #
-# Run this chapter with the paper's own vectors, which are a download of about 380 MB:
+# Run this chapter with the paper's own vectors, which are a download of about 380 MB.
 
 # %% tags=["remove-input"]
+chapter.answer(
+    f"Scored again from other random starts, the {talks.plural} keep their order at a rank "
+    f"correlation of {agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order. That "
+    f"is with the mean of twenty fits: two single fits, which is what the paper uses, agree at "
+    f"{single_fits:.2f}. The score's rank correlation with the length of the text is "
+    f"{signed(with_length, 2)}."
+)
+chapter.record(transcripts=len(scores), scored=len(values), coverage=scores["coverage"].mean())
+# Topics rest on near ties, which another processor may round the other way.
+chapter.record_estimates(
+    with_length=with_length, agreement=agreement["rho"], single_fits=single_fits
+)
 chapter.try_it(vectors="glove-wiki-gigaword-300")
+
+# %% tags=["remove-input", "ted"]
+chapter.record(published_with_length=published_with_length)
+chapter.record_estimates(with_truth=with_published)
+
+# %% tags=["remove-input", "needs-simulated"]
+chapter.record_estimates(with_truth=with_planted)

@@ -1,12 +1,12 @@
 """hem score."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hem.cli.output import EncodingOption, Format, FormatOption, note, print_frame
+from hem.errors import as_flags
 
 
 def score(
@@ -16,9 +16,20 @@ def score(
     vectors: Annotated[
         str | None,
         typer.Option(
-            help="A name in gensim's downloader, a GloVe or word2vec file, or an encoder's name.",
+            help="A model of gensim-data, a GloVe or word2vec file, or an encoder's name.",
             show_default="glove-wiki-gigaword-300, a download of about 380 MB",
         ),
+    ] = None,
+    compare: Annotated[
+        str | None,
+        typer.Option(
+            help="ted, or a folder of talks: give each score its percentile among those.",
+            show_default="the batch itself",
+        ),
+    ] = None,
+    voice: Annotated[
+        str | None,
+        typer.Option(help="Whose words to score: a speaker's name, or main.", show_default="all"),
     ] = None,
     language: Annotated[str, typer.Option(help="The transcripts' language, such as de.")] = "en",
     topics: Annotated[int, typer.Option(min=1, help="K, the topics in a talk.")] = 10,
@@ -51,53 +62,51 @@ def score(
 
     Files that share a stem, such as talk.srt and talk.csv, are one talk.
     """
-    from contextlib import ExitStack, closing
+    from contextlib import nullcontext
 
-    from tqdm import tqdm
+    from hem.io.vectors import GLOVE
+    from hem.metric.files import score_files
 
-    from hem.errors import InputError
-    from hem.io.talk_files import find_talks
-    from hem.io.vectors import GLOVE, load_vectors
-    from hem.metric.verbal import VerbalSettings
-    from hem.studies.scoring_files import FileOptions, readable_scores, score_files, score_table
+    if report:
+        from hem.reports.scores import score_report
 
-    talks = find_talks(paths)
-    options = FileOptions(
-        VerbalSettings(
-            topics, top_words, eigenvalues, restarts, language=language, random_state=seed
-        ),
-        {"window": window, "step": step, "face": face, "min_confidence": min_confidence},
-        fps,
-        encoding,
-    )
-    rows, pages = [], None
-    with ExitStack() as stack:
-        if report:
-            from hem.reports.scores import score_report
-
-            pages = stack.enter_context(score_report(report, len(talks), options.verbal))
-        asked = vectors and any(talk.transcripts for talk in talks)
-        source = load_vectors(vectors) if asked else GLOVE
-        results = stack.enter_context(closing(score_files(talks, source, options, n_jobs=jobs)))
-        for result in tqdm(results, total=len(talks), unit="talk", delay=1, disable=None):
-            for sentence in result.notes + result.reasons:
-                tqdm.write(f"{result.talk}: {sentence}", file=sys.stderr)
-            for sentence in result.errors:
-                tqdm.write(f"Error: {sentence}", file=sys.stderr)
-            if result.is_talk:
-                rows.append(result.row())
-                if pages:
-                    pages.add(result)
-        if not rows:
-            raise InputError("None of the files is a transcript or holds action units.")
-        table = score_table(rows)
-        if pages:
-            pages.finish(table)
+    with score_report(report, paths) if report else nullcontext() as write:
+        scores = score_files(
+            paths,
+            vectors or GLOVE,
+            compare=compare,
+            voice=voice,
+            face=face,
+            language=language,
+            n_topics=topics,
+            n_words=top_words,
+            n_eigenvalues=eigenvalues,
+            restarts=restarts,
+            window=window,
+            step=step,
+            min_confidence=min_confidence,
+            fps=fps,
+            encoding=encoding,
+            random_state=seed,
+            n_jobs=jobs,
+            explain=bool(report),
+        )
+        for sentence in scores.notes:
+            note(sentence)
+        for talk in scores.talks:
+            for sentence in talk.notes + talk.reasons:
+                note(f"{talk.talk}: {sentence}")
+            for sentence in talk.errors:
+                note(f"Error: {sentence}")
+        if write:
+            write(scores)
     if report:
         note(f"Wrote {report / 'index.html' if report.is_dir() else report}")
     if output is not Format.table:
-        print_frame(table, output)
-    elif len(shown := readable_scores(table)):
+        errors = scores.table["error"].map(as_flags, na_action="ignore")
+        print_frame(scores.table.assign(error=errors), output)
+    elif len(shown := scores.readable()):
         print_frame(shown, output)
-    if table["error"].notna().any():
+        print(*map(as_flags, scores.summary()), sep="\n")
+    if scores.table["error"].notna().any():
         raise typer.Exit(1)

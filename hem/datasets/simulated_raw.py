@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from hem.io.action_units import OPENFACE_UNITS
+from hem.faces import OPENFACE_UNITS, unit_columns
 from hem.io.simulated_vectors import WORDS
-from hem.io.vectors import WordVectors, load_vectors
 
 T = TypeVar("T")
 Seed = int | tuple[int, ...]
@@ -80,6 +79,20 @@ def _two_manners(random: np.random.Generator, units: int) -> tuple[np.ndarray, n
     return home / np.linalg.norm(home, axis=0), away / np.linalg.norm(away, axis=0)
 
 
+def with_failures(frames: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    """Fail a share of the frames as OpenFace does: zeros, averaged into a frame on each side.
+
+    Examples
+    --------
+    >>> int((with_failures(recording(0.5), 0.1, seed=0)["success"] == 0).sum())
+    180
+    """
+    failed = np.random.default_rng(seed).permutation(len(frames)) < round(share * len(frames))
+    kept = 1 - np.convolve(failed, np.ones(3) / 3, mode="same")
+    units = frames[unit_columns(frames.columns)].mul(kept * ~failed, axis=0)
+    return frames.assign(success=~failed * 1, **units)
+
+
 class _MadeOnAccess(Mapping[Any, T]):
     """Each talk has its own seed, so a subset of the talks gets the same files."""
 
@@ -107,8 +120,3 @@ def transcripts(variety: pd.Series, seed: int) -> Mapping[Any, list[str]]:
 def recordings(variety: pd.Series, seed: int) -> Mapping[Any, pd.DataFrame]:
     """Return a recording for each talk, given its variety of gesture between 0 and 1."""
     return _MadeOnAccess(recording, variety, seed)
-
-
-def word_vectors() -> WordVectors:
-    """Return the vectors of the words that simulated transcripts use."""
-    return load_vectors("simulated")

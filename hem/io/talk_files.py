@@ -1,10 +1,11 @@
 """Files and folders, sorted into talks by their stems."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -35,7 +36,32 @@ class TalkFiles:
     @property
     def tables(self) -> list[Path]:
         """Its other files, any of which may be the recording."""
-        return [file for file in self.files if file not in self.transcripts]
+        return [file for file in self.files if file.suffix.lower() not in TRANSCRIPT_SUFFIXES]
+
+    def only(self, *, transcripts: bool, tables: bool) -> "TalkFiles":
+        """Return the talk with these kinds of its files."""
+        return replace(self, files=(*self.transcripts * transcripts, *self.tables * tables))
+
+    def stamps(self) -> list[tuple[object, ...]]:
+        """Return what changes when one of its files does."""
+        return [stamp(file) for file in self.files]
+
+
+def printable(text: str) -> str:
+    r"""Spell out those bytes of a file's name that are not UTF-8, so that it can be written.
+
+    Examples
+    --------
+    >>> print(printable("caf\udce9"))
+    caf\xe9
+    """
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def stamp(path: Path) -> tuple[object, ...]:
+    """Identify a file's content without reading it, since hashing a gigabyte takes seconds."""
+    status = path.stat()
+    return path.resolve().as_uri(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
@@ -43,8 +69,11 @@ def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
     stems: dict[str, dict[Path, Path]] = defaultdict(dict)
     given = [Path(path) for path in paths]
     for path in given:
-        for file in _files_in(path) if path.is_dir() else [path]:
-            stems[unicodedata.normalize("NFC", file.stem)].setdefault(file.resolve(), file)
+        # pathlib would fail on a name that is too long, and that must cost only its own row.
+        for file in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
+            stems[unicodedata.normalize("NFC", printable(file.stem))].setdefault(
+                file.resolve(), file
+            )
     _pair_loosely(stems)
     named = frozenset(given)
     return [

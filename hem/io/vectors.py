@@ -1,40 +1,57 @@
-"""Word vectors from a download, a file or an encoder, converted once and then memory-mapped."""
+"""Word vectors from a download, a file or an encoder."""
 
-import codecs
 import hashlib
 import re
-import socket
-import sys
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import redirect_stdout
-from itertools import chain
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hem.errors import InputError, did_you_mean
-from hem.io.cache import cache_dir, replacing
+from hem.errors import InputError, did_you_mean, setting
+from hem.io.cache import cache_file
+from hem.io.downloads import Download
+from hem.io.encoder import MINILM, encode_words, with_revision
 from hem.io.simulated_vectors import WORDS, ring_vectors
+from hem.io.talk_files import printable, stamp
+from hem.io.writing import replacing
 
 GLOVE = "glove-wiki-gigaword-300"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+GENSIM_DATA = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
+PUBLISHED_MD5 = {
+    "glove-wiki-gigaword-50": "c289bc5d7f2f02c6dc9f2f9b67641813",
+    "glove-wiki-gigaword-100": "40ec481866001177b8cd4cb0df92924f",
+    "glove-wiki-gigaword-200": "59652db361b7a87ee73834a6c391dfc1",
+    "glove-wiki-gigaword-300": "29e9329ac2241937d55b852e8284e89b",
+    "glove-twitter-25": "50db0211d7e7a2dcd362c6b774762793",
+    "glove-twitter-50": "c168f18641f8c8a00fe30984c4799b2b",
+    "glove-twitter-100": "b04f7bed38756d64cf55b58ce7e97b15",
+    "glove-twitter-200": "e52e8392d1860b95d5308a525817d8f9",
+    "fasttext-wiki-news-subwords-300": "de2bb3a20c46ce65c9c131e1ad9a77af",
+    "word2vec-google-news-300": "a5e5354d40acb95f9ec66d5977d140ef",
+    "word2vec-ruscorpora-300": "9bdebdc8ae6d17d20839dd9b5af10bc4",
+    "conceptnet-numberbatch-17-06-300": "fd642d457adcd0ea94da0cd21b150847",
+}
 
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz", ".bz2", ".zip", ".w2v", ".kv", ".model")
 _LONGEST_WORD = 64  # Bytes. Longer entries are web addresses, and would widen the whole index.
 _LONGEST_LINE = 2**18
-_SILENT_SECONDS = 20
-_OTHER_SOURCES = f"--vectors also takes a GloVe or word2vec file, or an encoder such as {MINILM}."
+_PART_OF_SPEECH = re.compile(r"[_|][A-Z]+$")
+_OTHER_SOURCES = (
+    f"{setting('vectors')} also takes a GloVe or word2vec file, or an encoder such as "
+    f"{MINILM.partition('@')[0]}."
+)
 
 
 class WordVectors(ABC):
     """Vectors for lower-case words. Supports `word in vectors` and `vectors[word]`."""
 
-    def __init__(self, name: str, fingerprint: str) -> None:
-        self.name, self._fingerprint = name, fingerprint
+    def __init__(self, name: str, fingerprint: str, example: str = "") -> None:
+        self.name, self._fingerprint, self.example = name, fingerprint, example
 
     @property
     def fingerprint(self) -> str:
@@ -42,11 +59,8 @@ class WordVectors(ABC):
         return self._fingerprint
 
     @abstractmethod
-    def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
+    def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
         """Return a row for each word, which is NaN if the word has no vector."""
-
-    def prepare(self, words: Iterable[str]) -> None:  # noqa: B027
-        """Get ready to look these words up. Only an encoder has anything to do."""
 
     def __contains__(self, word: str) -> bool:
         return not np.isnan(self.lookup([word])).any()
@@ -64,12 +78,14 @@ class VectorTable(WordVectors):
     """A fixed vocabulary: sorted words, and a matrix with a row for each."""
 
     def __init__(self, name: str, fingerprint: str, words: NDArray, matrix: NDArray) -> None:
-        super().__init__(name, fingerprint)
+        super().__init__(name, fingerprint, words[len(words) // 2].decode())
         self.words, self.matrix = words, matrix
 
     @classmethod
     def of(cls, name: str, words: Sequence[str], matrix: NDArray) -> "VectorTable":
-        """Index words by lower case. Of "Paris" and "paris", the one listed first is kept."""
+        """Index words in lower case, and untagged. Of "Paris" and "paris", the first is kept."""
+        if sum(bool(_PART_OF_SPEECH.search(word)) for word in words) > len(words) / 2:
+            words = [_PART_OF_SPEECH.sub("", word) for word in words]
         keys = [word.lower().encode() for word in words]
         fits = np.flatnonzero([len(key) <= _LONGEST_WORD for key in keys])
         index, first = np.unique([keys[row] for row in fits], return_index=True)
@@ -78,8 +94,9 @@ class VectorTable(WordVectors):
         digest.update(rows.data)
         return cls(name, digest.hexdigest(), index, rows)
 
-    def lookup(self, words: Sequence[str]) -> NDArray[np.float32]:
-        keys = np.array([word.encode() for word in words], dtype=bytes)
+    def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
+        prefix = f"/c/{language}/" if self.example.startswith("/c/") else ""  # ConceptNet's keys.
+        keys = np.array([(prefix + word).encode() for word in words], dtype=bytes)
         # Keys of the index's own width, or NumPy would copy the whole index to widen it.
         rows = np.searchsorted(self.words, keys.astype(self.words.dtype))
         rows = rows.clip(max=len(self.words) - 1)
@@ -88,15 +105,22 @@ class VectorTable(WordVectors):
         return found
 
 
+class Encoder(WordVectors):
+    """A Hugging Face encoder, applied to single words."""
+
+    def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
+        return encode_words(self.name, words, cache_file("vectors", f"{self.fingerprint}.sqlite"))
+
+
 def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
-    """Return word vectors. The first load converts them; later ones map the cache into memory.
+    """Return word vectors. gensim reads a file once; later loads map the result into memory.
 
     Parameters
     ----------
     name_or_path
-        A name in gensim's downloader (the default is the paper's GloVe); a GloVe or word2vec
-        file, as text or binary, compressed or not; a Hugging Face encoder, as `owner/name` or
-        a folder; "simulated"; or gensim's `KeyedVectors`.
+        A model of gensim-data (the default is the paper's GloVe); a GloVe or word2vec file, as
+        text or binary, compressed or not; a Hugging Face encoder, as `owner/name`,
+        `owner/name@revision` or a folder; "simulated"; or gensim's `KeyedVectors`.
 
     Examples
     --------
@@ -112,109 +136,75 @@ def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
     if name == "simulated":
         return VectorTable.of(name, WORDS, ring_vectors())
     if path.is_file():
-        return _converted(path.name, _version(path), lambda: path)
-    local_encoder = (path / "config.json").is_file()
-    looks_like_file = isinstance(name_or_path, Path) or name.endswith(_FILE_SUFFIXES)
-    if local_encoder or (re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not looks_like_file):
-        from hem.io.encoder import Encoder
-
-        if local_encoder:
-            return Encoder(str(path), _digest(*map(_version, sorted(path.iterdir()))))
-        return Encoder(name, _digest(name))
-    if looks_like_file or not re.fullmatch(r"[\w.-]+", name):
+        return _converted(printable(path.name), _digest(stamp(path)), lambda: path)
+    if (path / "config.json").is_file():
+        return Encoder(str(path), _digest(*map(stamp, sorted(path.iterdir()))))
+    if name in PUBLISHED_MD5:
+        return _converted(name, PUBLISHED_MD5[name], lambda: _download(name))
+    if isinstance(name_or_path, Path) or name.endswith(_FILE_SUFFIXES):
         raise InputError(f'There is no file of word vectors at "{name}". {_OTHER_SOURCES}')
-    return _converted(name, _digest(name), lambda: _download(name))
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", name):
+        exact = with_revision(name)
+        return Encoder(exact, _digest(exact))
+    raise InputError(
+        f'"{name}" is neither a file nor a model of gensim-data.'
+        f"{did_you_mean(name, PUBLISHED_MD5)} {_OTHER_SOURCES}"
+    )
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
-def _version(path: Path) -> str:
-    """Identify a file without reading it, since hashing a gigabyte on each load takes seconds."""
-    status = path.stat()
-    return _digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def _download(name: str) -> Path:
+    url = f"{GENSIM_DATA}/{name}/{name}.gz"
+    try:
+        return Download("vectors", f"{name}.gz", url, f"md5:{PUBLISHED_MD5[name]}").fetch()
+    except InputError as error:
+        raise InputError(f"{error} {_OTHER_SOURCES}") from error
 
 
 def _converted(name: str, key: str, source: Callable[[], Path]) -> VectorTable:
-    files = [cache_dir("vectors") / f"{key}-{part}.npy" for part in ("words", "matrix")]
-    if not all(file.exists() for file in files):
-        table = _parse(source())
+    """Keep plain arrays, since importing gensim would double the time to score one talk."""
+    files = [cache_file("vectors", f"{key}-{part}.npy") for part in ("words", "matrix")]
+    with suppress(OSError, ValueError, EOFError):
+        return VectorTable(name, key, *(np.load(file, mmap_mode="r") for file in files))
+    table = _read(source())
+    with suppress(OSError, InputError):  # A cache that is full only costs time.
         for file, array in zip(files, (table.words, table.matrix), strict=True):
             with replacing(file) as draft:
                 np.save(draft, array)
-    return VectorTable(name, key, *(np.load(file, mmap_mode="r") for file in files))
+    return VectorTable(name, key, table.words, table.matrix)
 
 
-def _parse(path: Path) -> VectorTable:
-    from gensim.utils import open as open_unpacking
+def _read(path: Path) -> VectorTable:
+    from gensim import utils
+    from gensim.models import KeyedVectors
 
+    place = str(path.resolve())
     try:
-        with open_unpacking(str(path.resolve()), "rb") as file:
-            first = file.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
-            second = file.readline(_LONGEST_LINE)
-            header = re.fullmatch(rb"(\d+)\s+(\d+)\s*", first)
-            if header and not re.fullmatch(rb"\S+(\s+[-+.\deE]+){2,}\s*", second):
-                words, matrix = _binary(path)
-            else:
-                words, matrix = _text(chain([b"" if header else first, second], file))
-        if header and len(matrix) < int(header[1]):
-            raise ValueError(f"it ends after {len(matrix):,} of {int(header[1]):,} words")
+        with utils.open(place, "rb") as file:
+            first, second = file.readline(_LONGEST_LINE), file.readline(_LONGEST_LINE)
+            header = bool(re.fullmatch(rb"(\xef\xbb\xbf)?\d+\s+\d+\s*", first))
+            file.seek(0)
+            lines = None if header else sum(not line.isspace() for line in file)
+        if not first:
+            raise ValueError("it is empty")
+        read = KeyedVectors.load_word2vec_format(
+            place,
+            binary=header and not re.fullmatch(rb"\S+(\s+[-+.\deE]+){2,}\s*", second),
+            no_header=not header,
+            limit=lines,
+            encoding="utf-8-sig",
+            unicode_errors="replace",
+        )
+        if read.vector_size < 2 or not len(read):
+            raise ValueError("its first line holds no vector")
     except (ValueError, EOFError, OSError, zlib.error) as error:
         raise InputError(
             f"{path} is not a whole GloVe or word2vec file: {str(error)[:120]}. Each line should "
-            "be a word and its numbers, in UTF-8. Unpack a zip archive first, and export a gensim "
-            "model with save_word2vec_format."
+            "be a word and its numbers, between single spaces, in UTF-8. Unpack a zip archive "
+            "first, and export a gensim model with save_word2vec_format."
         ) from error
-    return VectorTable.of(path.name, words, matrix)
-
-
-def _binary(path: Path) -> tuple[list[str], NDArray]:
-    from gensim.models import KeyedVectors
-
-    read = KeyedVectors.load_word2vec_format(path.resolve(), binary=True, unicode_errors="replace")
     # gensim leaves an empty slot for each word that is listed twice.
-    return [word for word in read.index_to_key if word is not None], read.vectors
-
-
-def _text(lines: Iterable[bytes]) -> tuple[list[str], NDArray]:
-    """Split from the right: GloVe's 840B file has words with spaces, which gensim refuses."""
-    words, rows, size = [], bytearray(), 0
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        size = size or len(line.split()) - 1
-        word, *fields = line.rsplit(None, size)
-        try:
-            rows += np.array(fields, np.float32).reshape(size or 2).tobytes()
-        except ValueError:
-            raise ValueError(f"line {number} is not a word and {size or 'its'} numbers") from None
-        words.append(word.decode(errors="replace").strip())
-    if not words:
-        raise ValueError("it is empty")
-    return words, np.frombuffer(rows, np.float32).reshape(-1, size)
-
-
-def _download(name: str) -> Path:
-    from gensim import downloader
-
-    patience = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(_SILENT_SECONDS)  # gensim sets none, and would wait for ever.
-    try:
-        known = downloader.info()["models"]
-        if name in known:
-            with redirect_stdout(sys.stderr):  # gensim draws its progress bar among the results.
-                return Path(downloader.load(name, return_path=True))
-    except Exception as error:  # A wrong checksum is a bare Exception there.
-        # With no network, gensim complains of its own missing list of models.
-        cause = "the list of models is out of reach" if "local cache" in str(error) else error
-        raise InputError(
-            f'Cannot download the word vectors "{name}": {cause}. Connect to the internet and '
-            f"try again. {_OTHER_SOURCES}"
-        ) from error
-    finally:
-        socket.setdefaulttimeout(patience)
-    raise InputError(
-        f'"{name}" is neither a file nor a model in gensim\'s downloader.'
-        f"{did_you_mean(name, known)} {_OTHER_SOURCES}"
-    )
+    return VectorTable.of(path.name, [w for w in read.index_to_key if w is not None], read.vectors)

@@ -1,15 +1,14 @@
 """HEM_ges: how far apart a speaker's two most different patterns of facial movement are."""
 
 from collections.abc import Mapping
-from itertools import combinations
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.io.action_units import OPENFACE_UNITS, unit_name
+from hem.faces import OPENFACE_UNITS
 from hem.metric.windows import MIN_CONFIDENCE, Windows, cut_windows
 from hem.wording import count
 
@@ -19,6 +18,14 @@ _ROWS_AT_ONCE = 512
 _QUANTILE_WINDOWS = 2000
 
 
+@overload
+def gesture_heterogeneity(
+    frames: pd.DataFrame, *, details: Literal[True], **settings: Any
+) -> pd.Series: ...
+@overload
+def gesture_heterogeneity(
+    frames: pd.DataFrame, *, details: Literal[False] = ..., **settings: Any
+) -> float: ...
 def gesture_heterogeneity(
     frames: pd.DataFrame,
     *,
@@ -29,7 +36,7 @@ def gesture_heterogeneity(
     drop_failed: bool = True,
     quantile: float | None = None,
     details: bool = False,
-) -> Any:
+) -> float | pd.Series:
     """Return HEM_ges of one recording: the largest distance between two of its windows.
 
     A window is the point pᵢ of the correlations between its action units, 136 for OpenFace's 17.
@@ -54,8 +61,9 @@ def gesture_heterogeneity(
         Return this quantile of the distances. Unlike the maximum, it does not grow with length.
     details
         Return a Series with `hem_ges`, `hem_ges_q95`, `windows`, `windows_skipped`,
-        `frames_dropped`, `face`, `faces`, `action_units`, `comparable` (whether the units are
-        OpenFace's 17), the starts `moment_a` and `moment_b` of the farthest pair, and `reason`.
+        `frames`, `frames_dropped`, `face`, `faces`, `action_units`, `comparable` (whether the
+        units are OpenFace's 17), the starts `moment_a` and `moment_b` of the farthest pair, and
+        `reason`.
 
     Examples
     --------
@@ -96,6 +104,7 @@ def gesture_row(windows: Windows) -> dict[str, Any]:
         "hem_ges_q95": distance_quantile(patterns, QUANTILE),
         "windows": len(windows.starts),
         "windows_skipped": len(windows.skipped),
+        "frames": windows.frames,
         "frames_dropped": windows.frames_dropped,
         "face": windows.face,
         "faces": windows.faces,
@@ -151,17 +160,6 @@ def distance_quantile(patterns: NDArray, quantile: float = QUANTILE) -> float:
         patterns = patterns[np.linspace(0, len(patterns) - 1, _QUANTILE_WINDOWS).astype(int)]
     squared = _squared_distances(patterns, patterns)[np.tri(len(patterns), k=-1, dtype=bool)]
     return float(np.quantile(np.sqrt(squared.clip(min=0)), quantile))
-
-
-def largest_changes(windows: Windows, top: int = 5) -> pd.DataFrame:
-    """Return the pairs of units whose correlation differs most between the farthest windows."""
-    _, a, b = farthest_pair(windows.patterns)
-    pairs = [" and ".join(map(unit_name, pair)) for pair in combinations(windows.units, 2)]
-    both = pd.DataFrame(
-        {"first moment": windows.patterns[a], "second moment": windows.patterns[b]},
-        index=pd.Index(pairs, name="action units"),
-    )
-    return both.loc[both.diff(axis=1).iloc[:, 1].abs().nlargest(top).index]
 
 
 def padded_eigenvalues(eigenvalues: Mapping[str, NDArray]) -> pd.DataFrame:

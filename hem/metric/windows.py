@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.io.action_units import unit_columns
+from hem.faces import unit_columns
 from hem.wording import listing
 
 MIN_CONFIDENCE = 0.7
@@ -32,6 +32,10 @@ class Windows:
         Whether each unit moves in each window. The correlations of one that does not are 0.
     face, faces
         The face that was followed, if the recording names faces, and how many it names.
+    tracker_ids
+        The ids under which the tracker followed that face.
+    frames, frames_dropped
+        The recording's frames, and those that are left out: the face failed, or was not there.
     """
 
     starts: NDArray[np.float64]
@@ -41,9 +45,11 @@ class Windows:
     units: list[str]
     length: float
     seconds: float
+    frames: int
     frames_dropped: int
     face: str | None
     faces: int
+    tracker_ids: list[str]
 
     @property
     def correlations(self) -> NDArray[np.float64]:
@@ -91,7 +97,9 @@ def cut_windows(
     first, last = (time.min(), time.max()) if len(time) else (0.0, 0.0)
 
     tracked = _tracked(frames, min_confidence)
-    rows, face, faces = _one_face(frames, tracked, face)
+    n_frames = len(time) if (np.diff(time) > 0).all() else len(np.unique(time))
+    rows, face, faces = _one_face(frames, tracked, face, crowded=n_frames < len(time))
+    tracker_ids = frames.filter(["tracker_id", "face_id"]).iloc[rows, :1].to_numpy().ravel()
     if not (np.diff(time[rows]) > 0).all():
         rows = np.arange(len(time))[rows][np.argsort(time[rows], kind="stable")]
     time, tracked = time[rows], tracked[rows]
@@ -116,9 +124,11 @@ def cut_windows(
         units=units,
         length=window,
         seconds=float(last - first + interval),
-        frames_dropped=int((~good).sum()),
+        frames=n_frames,
+        frames_dropped=n_frames - int(good.sum()),
         face=face,
         faces=faces,
+        tracker_ids=_names(pd.unique(tracker_ids)),
     )
 
 
@@ -145,23 +155,30 @@ def _without_neighbours(tracked: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _one_face(
-    frames: pd.DataFrame, tracked: NDArray[np.bool_], face: int | str | None
+    frames: pd.DataFrame, tracked: NDArray[np.bool_], face: int | str | None, *, crowded: bool
 ) -> tuple[slice | NDArray, str | None, int]:
     """Return the rows of the chosen face, its name, and the number of faces."""
     if "face_id" not in frames or frames.empty:
         if face not in (None, 0, "0"):
             raise InputError(f"There is no face {face}: the recording has no face_id column.")
         return slice(None), None, 1
-    ids = frames["face_id"].to_numpy()
+    # The reader joins the ids of one person. A user who names an id means the tracker's own.
+    ids = frames[
+        "tracker_id" if face is not None and "tracker_id" in frames else "face_id"
+    ].to_numpy()
     ids = ids[:1] if (ids == ids[0]).all() else ids
     codes, ids = pd.factorize(ids, sort=True, use_na_sentinel=False)
-    names = [str(name).removesuffix(".0") for name in ids]
+    names = _names(ids)
     if face is not None and str(face) not in names:
         raise InputError(f"There is no face {face}. The recording has {listing(names[:20])}.")
-    if len(names) == 1:
+    if len(names) == 1 or (face is None and not crowded):
         return slice(None), names[0], 1
     chosen = np.bincount(codes, tracked).argmax() if face is None else names.index(str(face))
     return np.flatnonzero(codes == chosen), names[chosen], len(names)
+
+
+def _names(ids: NDArray) -> list[str]:
+    return [str(name).removesuffix(".0") for name in ids]
 
 
 def _frame_interval(time: NDArray) -> float:

@@ -1,15 +1,17 @@
 """The words of a transcript that topics are made of."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import chain
 
 import regex
 from simplemma import lemmatize
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
 from hem.errors import InputError
-from hem.io.captions import without_sounds
+from hem.speech import without_sounds
 
 MIN_LETTERS = 5
 
@@ -22,9 +24,19 @@ through under until where which while yours yourself yourselves couldn doesn hav
 needn shouldn weren wouldn
 """
 
+# simplemma's English dictionary leads some common words to an archaic or a rare base: "growing"
+# to "growe", "singing" to "singe". Each of these has one letter too many.
+_ENGLISH_FALSE_LEMMAS = """
+crafte crosse deposite develope drenche fixe growe guarde lense longe mimick mixe panick playe
+preferr singe springe swinge thanke thinke traffick unfolde winge
+"""
+_ENGLISH_LEMMAS = {lemma: lemma[:-1] for lemma in _ENGLISH_FALSE_LEMMAS.split()}
+_ENGLISH_LEMMAS |= {"determin": "determine", "gree": "greed", "shelve": "shelf", "wive": "wife"}
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _LETTERS = regex.compile(rf"[{_UNSPACED}]+|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+_MAY_BE_UNSPACED = re.compile("[\u2e80-\U0003ffff]")  # Several times faster to look for.
 _WRAPPED = regex.compile(rf"(?<=[{_UNSPACED}])\s+(?=[{_UNSPACED}])")
 
 
@@ -39,15 +51,29 @@ def content_words(lines: str | Iterable[str], language: str = "en") -> list[str]
     >>> content_words(["These Oceans are", "warming, and so are the cities."])
     ['ocean', 'warm', 'city']
     """
-    language = language_code(language)
+    return content_of(spoken_words(lines), language)
+
+
+def spoken_words(lines: str | Iterable[str]) -> list[str]:
+    """Return a transcript's words as spaces separate them, without notes such as "(Laughter)"."""
     text = lines if isinstance(lines, str) else " ".join(lines)
     text = without_sounds(unicodedata.normalize("NFKC", text))
-    if not text.isascii():
+    if _MAY_BE_UNSPACED.search(text):
         text = _WRAPPED.sub("", text)
-    return [word for token in text.split() for word in _words_in(token, language)]
+    return text.split()
 
 
-@lru_cache(maxsize=2**17)
+def content_of(tokens: Iterable[str], language: str) -> list[str]:
+    """Return the content words among those that `spoken_words` gives."""
+    read = _token_reader(language_code(language))
+    return list(chain.from_iterable(filter(None, map(read, tokens))))
+
+
+@cache
+def _token_reader(language: str) -> Callable[[str], tuple[str, ...]]:
+    return cache(partial(_words_in, language=language))
+
+
 def _words_in(token: str, language: str) -> tuple[str, ...]:
     words = []
     for run in _LETTERS.findall(token.lower()):
@@ -77,4 +103,5 @@ def _function_words(language: str) -> frozenset[str]:
 
 
 def _lemma(word: str, language: str) -> str:
-    return lemmatize(word, lang=language).lower() if language in SUPPORTED_LANGUAGES else word
+    lemma = lemmatize(word, lang=language).lower() if language in SUPPORTED_LANGUAGES else word
+    return _ENGLISH_LEMMAS.get(lemma, lemma) if language == "en" else lemma

@@ -8,7 +8,8 @@ import pandas as pd
 from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.cache import cached
-from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
+from hem.io.encoder import MINILM
+from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row, padded_eigenvalues
 from hem.metric.verbal import verbal_heterogeneity
 from hem.metric.windows import cut_windows

@@ -1,13 +1,18 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
+from urllib.parse import unquote
 
+import psutil
 import pytest
 
 from hem import gesture_heterogeneity, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
+from hem.io.publishing import publishing
 
 SCORE = [sys.executable, "-c", "from hem.cli.app import main; main()", "score"]
 OFFLINE = ["--vectors", "simulated"]
@@ -91,36 +96,31 @@ def test_a_face_needs_no_vectors_and_no_heavy_library(tmp_path):
     assert out.stdout.endswith("set()\n")
 
 
-def test_without_a_network_the_default_vectors_give_one_message(tmp_path, run_hem, monkeypatch):
-    def offline(url):
-        raise OSError("no route")
-
-    monkeypatch.setattr("gensim.downloader.urlopen", offline)
-    monkeypatch.setattr("gensim.downloader.BASE_DIR", str(tmp_path))
-    write_talk(tmp_path, "a")
-    status, out, err = run_hem("score", tmp_path)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert "glove-wiki-gigaword-300" in err
-    assert "--vectors" in err
-
-
 def test_names_stay_text(tmp_path, run_hem):
     name = "=1+1 <script> {{x}} $a$ [red] #"
     write_talk(tmp_path / "in", name)
     assert name in run_hem("score", tmp_path / "in", *OFFLINE, "--report", tmp_path / "a.html")[1]
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "<script>" not in page
-    assert "<h2>=1+1 &lt;script&gt; {{x}} $a$ [red] #</h2>" in page
+    assert "<h1>How varied is =1+1 &lt;script&gt; {{x}} $a$ [red] #?</h1>" in page
     assert page.count("<img") == 3
     assert f"\n'{name}," in run_hem("score", tmp_path / "in", *OFFLINE, "--format", "csv")[1]
+
+
+def pages_of(report):
+    links = re.findall(
+        r'<a href="(talks/.*?)">(.*?)</a>', (report / "index.html").read_text("utf-8")
+    )
+    return {name: (report / unquote(link)).read_text("utf-8") for link, name in links}
 
 
 def test_a_report_folder_has_a_page_for_each_talk(tmp_path, score):
     (tmp_path / "index.txt").write_text("Thank you.")
     (tmp_path / "a #1.txt").touch()
     score(tmp_path, "--report", tmp_path / "out")
-    assert 'href="talks/a%20%231.html"' in (tmp_path / "out/index.html").read_text("utf-8")
-    assert "too short" in (tmp_path / "out/talks/index.html").read_text("utf-8")
+    pages = pages_of(tmp_path / "out")
+    assert list(pages) == ["a #1", "index"]
+    assert "too short" in pages["index"]
     assert "Name a folder" in score(tmp_path, "--report", tmp_path / "out.pdf")[2]
 
 
@@ -154,7 +154,6 @@ def test_two_runs_share_a_cold_cache_and_workers_change_nothing(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals a process group")
 def test_ctrl_c_leaves_no_worker_and_no_report(tmp_path):
-    (tmp_path / "0.txt").write_text("Too short, so it is reported once the workers run.")
     for n in range(1, 60):
         write_talk(tmp_path, n, face=False)
     options = ["--jobs", "2", "--restarts", "1000", "--report", tmp_path / "out.html"]
@@ -165,10 +164,12 @@ def test_ctrl_c_leaves_no_worker_and_no_report(tmp_path):
         text=True,
         start_new_session=True,
     )
-    assert "too short" in run.stderr.readline()
+    while sum(sum(child.cpu_times()[:2]) > 1 for child in psutil.Process(run.pid).children()) < 2:
+        assert run.poll() is None
+        time.sleep(0.05)
     os.killpg(run.pid, signal.SIGINT)
     out, err = run.communicate(timeout=30)  # The pipes close only once every worker has gone.
-    assert (run.returncode, out, err.strip()) == (130, "", "")
+    assert (run.returncode, out, re.sub(r".* \(\d+ s\)", "", err).strip()) == (130, "", "")
     assert not list(tmp_path.glob("*.html"))
 
 
@@ -188,3 +189,65 @@ def test_a_report_folder_replaces_only_its_own_pages(tmp_path, score):
     assert "hem did not write it" in score(tmp_path / "in", "--report", tmp_path / "site")[2]
     assert (tmp_path / "site/index.html").read_text() == "mine"
     assert [score(tmp_path / "in", "--report", tmp_path / "new")[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_report_leaves_an_edition_in_its_folder_alone(tmp_path, score):
+    with publishing(tmp_path / "site", owner="book") as draft:
+        (draft / "results.json").write_text("{}")
+    write_talk(tmp_path / "in", "a", face=False)
+    assert score(tmp_path / "in", "--report", tmp_path / "site")[0] == 0
+    assert (tmp_path / "site/results.json").read_text() == "{}"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse such names")
+def test_no_file_name_costs_the_batch(tmp_path, score):
+    names = ["x" * 251, "é" * 125, os.fsdecode(b"caf\xe9"), "A", "a"]
+    for name in names:
+        write_talk(tmp_path / "in", name, face=False)
+    (tmp_path / "in" / os.fsdecode(b"bad\xff.csv")).touch()
+    status, rows, _ = score(tmp_path / "in", "y" * 300 + ".txt", "--report", tmp_path / "out")
+    assert status == 1
+    assert sum(row["hem_tr"] is not None for row in rows.values()) == 5
+    assert "bad\\xff.csv is empty" in rows["bad\\xff"]["error"]
+    pages = pages_of(tmp_path / "out")
+    assert list(pages) == list(rows)
+    assert "Which topics overlap" in pages["caf\\xe9"]
+
+
+def test_one_voice_is_scored_and_all_are_listed(tmp_path, score):
+    guest, host = transcript(0.2, 1), transcript(0.9, 2, lines=20)
+    turns = [
+        f"Ann Host: {host[n // 4]}\n" * (n % 4 == 0) + f"Bo Guest: {line}"
+        for n, line in enumerate(guest)
+    ]
+    (tmp_path / "a.txt").write_text("\n".join(turns))
+    alone = verbal_heterogeneity({"Bo Guest": guest, "Ann Host": host}, "simulated")
+    _, rows, err = score(tmp_path)
+    assert (rows["a"]["voices"], rows["a"]["words"]) == ("Bo Guest (80%); Ann Host (20%)", 800)
+    assert "--voice main" in err
+    for asked, name in {"main": "Bo Guest", "ann host": "Ann Host"}.items():
+        row = score(tmp_path, "--voice", asked)[1]["a"]
+        assert (row["voice"], row["hem_tr"]) == (name, alone[name])
+    status, rows, _ = score(tmp_path, "--voice", "Cy")
+    assert status == 1
+    assert "--voice Cy" in rows["a"]["error"]
+
+
+def test_the_report_tells_a_speaker_where_the_talk_stands(tmp_path, score):
+    for n in range(20):
+        write_talk(tmp_path / "others", n, n / 40, face=False)
+    write_talk(tmp_path / "in", "a", 1, face=False)
+    recording(0.5, seconds=200).to_csv(tmp_path / "in/a.csv", index=False)
+    score(tmp_path / "in", "--compare", tmp_path / "others", "--report", tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    order = [
+        "how far apart in meaning",
+        "no ground for hiring",
+        "more varied than 100% of 20 talks of like length in the folder others",
+        "between 84% and 100%",  # Wilson's interval for 20 of 20.
+        "needs 10 other recordings",
+        "--compare FOLDER",
+        "Which topics overlap",
+        "When the face was most alike",
+    ]
+    assert sorted(order, key=page.index) == order

@@ -1,27 +1,37 @@
 import gzip
-import io
-import json
-from urllib.error import URLError
+import hashlib
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from gensim import downloader
 from gensim.models import KeyedVectors
 
-from hem import InputError, load_vectors
+from hem import InputError, load_vectors, verbal_heterogeneity
+from hem.datasets.simulated_raw import transcript
+from hem.io import encoder, vectors
+from hem.io.simulated_vectors import WORDS, ring_vectors
 
-GLOVE = "Paris 1 2 3\nparis 9 9 9\n. . . 7 7 7\nété -0.5 1e-1 0\n"
+# GloVe's largest file has words with no-break spaces.
+GLOVE = "Paris 1 2 3\nparis 9 9 9\n.\xa0.\xa0. 7 7 7\nété -0.5 1e-1 0\n"
+TALK = {"talk": transcript(0.5)}
+
+
+def ring_file(key="{}"):
+    rows = zip(WORDS, ring_vectors(), strict=True)
+    return "".join(f"{key.format(word)} {' '.join(map(str, row))}\n" for word, row in rows)
 
 
 @pytest.fixture
 def keyed():
-    vectors = KeyedVectors(3)
-    vectors.add_vectors(["Paris", "paris", "été"], [[1, 2, 3], [9, 9, 9], [-0.5, 0.1, 0]])
-    return vectors
+    keyed = KeyedVectors(3)
+    keyed.add_vectors(["Paris", "paris", "été"], [[1, 2, 3], [9, 9, 9], [-0.5, 0.1, 0]])
+    return keyed
 
 
-def assert_right(vectors):
-    found = vectors.lookup(["été", "pari", "paris", "parisian" * 20])
+def assert_right(loaded):
+    found = loaded.lookup(["été", "pari", "paris", "parisian" * 20])
     expected = [[-0.5, 0.1, 0], [np.nan] * 3, [1, 2, 3], [np.nan] * 3]
     np.testing.assert_allclose(found, expected, rtol=1e-6)
 
@@ -32,7 +42,6 @@ def assert_right(vectors):
         ("glove.txt", GLOVE.encode()),
         ("glove.txt.gz", gzip.compress(GLOVE.encode())),
         ("notepad.txt", (GLOVE + "\n").replace("\n", " \r\n").encode("utf-8-sig")),
-        ("tabs.tsv", GLOVE.replace(" ", "\t").encode()),
         ("fasttext.vec", f"4 3\n{GLOVE}".encode()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -53,7 +62,7 @@ def test_second_load_is_mapped_and_an_edit_is_noticed(tmp_path, monkeypatch):
     path.write_text(GLOVE, encoding="utf-8")
     first = load_vectors(path)
     with monkeypatch.context() as patch:
-        patch.delattr("hem.io.vectors._parse")
+        patch.delattr("hem.io.vectors._read")
         assert isinstance(load_vectors(path).matrix, np.memmap)
     path.write_text("paris 4 5 6\n")
     assert load_vectors(path)["paris"].tolist() == [4, 5, 6]
@@ -64,10 +73,11 @@ def test_second_load_is_mapped_and_an_edit_is_noticed(tmp_path, monkeypatch):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"a 1 2\nb 1\n", "line 2"),
-        (b"word\nlist\n", "line 1"),
-        (b"5 2\na 1 2\n", "ends after 1 of 5"),
-        (b"\x80\x04\x95 pickled", "line 1"),
+        (b"a 1 2 3\nb 1 2\n", "a word and its numbers"),
+        (b"word\nlist\n", "holds no vector"),
+        (b"a\t1\t2\n", "single spaces"),
+        (b"5 2\na 1 2\n", "unexpected end"),
+        (b"\x80\x04\x95 pickled", "export a gensim model"),
     ],
 )
 def test_bad_files_name_the_cause(tmp_path, content, cause):
@@ -81,30 +91,104 @@ def test_a_missing_file_is_not_taken_for_a_download():
         load_vectors("vectors/glove.txt")
 
 
-def test_download_goes_through_gensim_once(tmp_path, monkeypatch):
-    listing = {"corpora": {}, "models": {"toy-3": {"file_name": "toy-3.gz"}}}
-
-    def fetch(name):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / f"{name}.gz").write_bytes(gzip.compress(f"4 3\n{GLOVE}".encode()))
-
-    def offline(url):
-        raise URLError("no route")
-
-    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(downloader, "_download", fetch)
-    monkeypatch.setattr(downloader, "urlopen", offline)
-    with pytest.raises(InputError, match=r"Connect to the internet.*--vectors"):
-        load_vectors("toy-3")
-    monkeypatch.setattr(downloader, "urlopen", lambda _: io.BytesIO(json.dumps(listing).encode()))
-    with pytest.raises(InputError, match='Did you mean "toy-3"'):
-        load_vectors("toy-4")
-    assert_right(load_vectors("toy-3"))
-    monkeypatch.delattr(downloader, "load")
-    assert_right(load_vectors("toy-3"))
+@pytest.mark.parametrize("key", ["/c/en/{}", "{}_NOUN", "{}|VERB"])
+def test_a_prefix_or_a_tag_is_no_part_of_the_word(tmp_path, key):
+    (tmp_path / "a.txt").write_text(ring_file(key))
+    assert verbal_heterogeneity(TALK, tmp_path / "a.txt").equals(
+        verbal_heterogeneity(TALK, "simulated")
+    )
 
 
-def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path):
+def test_conceptnet_gives_each_language_its_own_words(tmp_path):
+    (tmp_path / "a.txt").write_text("/c/de/gift 1 0\n/c/en/gift 0 1\n")
+    found = load_vectors(tmp_path / "a.txt")
+    assert [found.lookup(["gift"], code)[0, 0] for code in ("de", "en")] == [1, 0]
+
+
+def test_an_unknown_prefix_is_named(tmp_path):
+    (tmp_path / "a.txt").write_text(ring_file("wiki:{}"))
+    reason = verbal_heterogeneity(TALK, tmp_path / "a.txt", details=True)["reason"].item()
+    assert 'one of theirs is "wiki:' in reason
+
+
+def test_a_damaged_conversion_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "a.txt").write_text(GLOVE, encoding="utf-8")
+    for kept in (0, 70, -4):
+        load_vectors(tmp_path / "a.txt")
+        for file in (tmp_path / "cache").rglob("*.npy"):
+            file.write_bytes(file.read_bytes()[:kept])
+        assert_right(load_vectors(tmp_path / "a.txt"))
+
+
+@pytest.fixture
+def published(tmp_path, monkeypatch):
+    """Serve the default vectors' file as gensim-data lays it out, to an empty home and cache."""
+    file = tmp_path / "served" / vectors.GLOVE / f"{vectors.GLOVE}.gz"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(gzip.compress(f"{len(WORDS)} 48\n{ring_file()}".encode()))
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *_: None)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(vectors, "GENSIM_DATA", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setitem(
+            vectors.PUBLISHED_MD5, vectors.GLOVE, hashlib.md5(file.read_bytes()).hexdigest()
+        )
+        for name, value in {"HOME": "home", "HEM_CACHE_DIR": "cache"}.items():
+            monkeypatch.setenv(name, str(tmp_path / value))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        (tmp_path / "talk.txt").write_text("\n".join(TALK["talk"]))
+        yield file
+        server.shutdown()
+
+
+def test_the_default_download_from_end_to_end(tmp_path, published, run_hem):
+    status, out, _ = run_hem("score", tmp_path / "talk.txt")
+    assert status == 0
+    assert f"{verbal_heterogeneity(TALK, 'simulated').item():#.4g}" in out
+    assert [file.name for file in (tmp_path / "cache").rglob("*.gz")] == [published.name]
+    assert not (tmp_path / "home").exists()
+    published.unlink()
+    assert run_hem("score", tmp_path / "talk.txt")[:2] == (0, out)
+
+
+@pytest.mark.parametrize("fault", ["altered", "gone"])
+def test_a_failed_download_gives_one_message(tmp_path, published, run_hem, fault):
+    published.write_bytes(
+        gzip.compress(b"1 2\na 1 2\n")
+    ) if fault == "altered" else published.unlink()
+    status, out, err = run_hem("score", tmp_path / "talk.txt")
+    assert (status, out) == (1, "")
+    assert "Cannot download" in err
+    assert "--vectors also takes" in err
+    assert not [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
+
+
+def test_a_misspelt_model_is_not_fetched():
+    with pytest.raises(InputError, match='Did you mean "glove-twitter-25"'):
+        load_vectors("glove-twiter-25")
+
+
+def test_the_editions_encoder_has_a_revision():
+    name = load_vectors("sentence-transformers/all-MiniLM-L6-v2").name
+    assert name == encoder.MINILM
+    assert len(name.partition("@")[2]) == 40
+
+
+def test_another_encoder_keeps_the_revision_of_its_first_use(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path))
+    model, commit = tmp_path / "encoders/models--some--model", "ab" * 20
+    for name, text in {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}.items():
+        (model / name).parent.mkdir(parents=True)
+        (model / name).write_text(text)
+    assert load_vectors("some/model").name == f"some/model@{commit}"
+
+
+def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path / "cache"))
+    tmp_path /= "model"
     transformers = pytest.importorskip("transformers")
     import torch
 
@@ -121,6 +205,9 @@ def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path):
     found = load_vectors(tmp_path).lookup(["coral", "whales", "tiger"])
     np.testing.assert_allclose(found[1], mean / np.linalg.norm(mean), atol=1e-6)
     assert np.isnan(found[2]).all()
-    again = load_vectors(tmp_path)
-    again.parts = None  # Words that are known need no model.
-    np.testing.assert_array_equal(again["whales"], found[1])
+    with monkeypatch.context() as patch:
+        patch.delattr(encoder, "_last_encoder")  # Words that are known need no model.
+        np.testing.assert_array_equal(load_vectors(tmp_path)["whales"], found[1])
+    (store,) = (tmp_path.parent / "cache").rglob("*.sqlite")
+    store.write_bytes(store.read_bytes()[:5000])
+    np.testing.assert_allclose(load_vectors(tmp_path)["whales"], found[1], atol=1e-6)

@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from scipy.stats import spearmanr
 
 from hem import InputError, gesture_heterogeneity, read_action_units
-from hem.datasets.simulated_raw import recording
-from hem.io.action_units import OPENFACE_UNITS
-from hem.metric.gesture import distance_quantile, farthest_pair, largest_changes
+from hem.datasets.simulated_raw import recording, with_failures
+from hem.faces import OPENFACE_UNITS
+from hem.metric.gesture import distance_quantile, farthest_pair
+from hem.metric.moments import largest_changes, minute_distances
 from hem.metric.windows import cut_windows
-from hem.studies.gesture import with_failures
 
 UNITS = list(OPENFACE_UNITS)
 
@@ -134,6 +134,42 @@ def test_faces_are_never_mixed():
         gesture_heterogeneity(both, face=1)
     with pytest.raises(InputError, match="face_id"):
         gesture_heterogeneity(both.drop(columns="face_id"))
+
+
+def test_frames_of_nobody_or_of_someone_else_are_counted():
+    speaker, guest = recording(0.5, seconds=60).assign(face_id=0), recording(0.5, 1, seconds=60)
+    both = pd.concat([speaker[:700], guest[600:800].assign(face_id=1)])
+    found = gesture_heterogeneity(both, details=True)
+    assert (found["frames"], found["frames_dropped"]) == (800, 100)
+
+
+def test_ids_that_never_share_a_frame_are_one_person():
+    frames = recording(0.9, seconds=60)
+    renamed = frames.assign(face_id=frames.index // 400)
+    assert gesture_heterogeneity(renamed) == gesture_heterogeneity(frames)
+    assert gesture_heterogeneity(renamed, face=0, details=True)["frames_dropped"] == 500
+
+
+def test_the_most_alike_minutes_are_the_planted_ones():
+    minutes = [recording(0, manner, seconds=60) for manner in (1, 2, 3, 4)]
+    minutes[3] = minutes[0].sample(frac=1, random_state=0)  # The same manner, in other frames.
+    frames = pd.concat(minutes).assign(timestamp=np.arange(3600) / 15)
+    found = minute_distances(cut_windows(frames))
+    assert found.stack().idxmin() == ("0:00 to 1:00", "3:00 to 4:00")
+    first, second = (
+        matrices(frames, range(s, s + 51, 5))[:, *np.triu_indices(17, 1)] for s in (0, 60)
+    )
+    assert found.iloc[0, 1] == pytest.approx(np.sqrt((cdist(first, second) ** 2).mean()))
+
+
+def test_the_quantile_resists_length_and_the_maximum_does_not():
+    growth = []
+    for seed in range(5):
+        frames = recording(0.1, seed, seconds=32 * 60)
+        long, short = (gesture_heterogeneity(f, details=True)[:2] for f in (frames, frames[:1800]))
+        growth.append(long / short - 1)
+    maximum, quantile = pd.DataFrame(growth, dtype=float).median()
+    assert maximum > 0.05 > abs(quantile)
 
 
 def test_takes_a_frame_straight_from_pandas_with_clock_times():

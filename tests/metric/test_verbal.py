@@ -8,7 +8,7 @@ from hem.datasets.simulated_raw import transcript
 from hem.io.simulated_vectors import WORDS
 from hem.io.vectors import VectorTable
 from hem.metric import topics
-from hem.metric.verbal import Fit, VerbalScore, VerbalSettings, fit_talk, score_fit, volume
+from hem.metric.volume import Fit, VerbalScore, VerbalSettings, fit_talk, score_fits, volume
 from hem.metric.words import content_words
 
 VARIETY = np.linspace(0, 1, 20)
@@ -55,7 +55,7 @@ def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
     weights = np.array([[[0.5, 0.3], [0.4, 0.2]]])
     found = topics.Topics(["east", "north", "lost"], np.array([5, 3, 2]), words, weights)
     settings = VerbalSettings(2, 2, 2, unit_length=unit_length)
-    row = score_fit(Fit(10, 10, found), vectors, settings).row()
+    row = next(score_fits([Fit(10, 10, found)], vectors, settings)).row()
     assert row["hem_tr"] == pytest.approx(expected)
     assert row["coverage"] == 0.8
 
@@ -65,35 +65,37 @@ def test_the_value_is_the_mean_over_restarts():
     assert (row["hem_tr"], row["standard_error"]) == (2, 1)
 
 
-def test_restarts_cut_the_passages_at_every_place(monkeypatch):
-    sizes, real = [], topics.topic_counts
-
-    def watched(words, passages, start):
-        sizes.append(np.bincount(passages).tolist())
-        return real(words, passages, start)
-
-    monkeypatch.setattr(topics, "topic_counts", watched)
-    topics.fit_topics(list("abcdefgh"), n_topics=2, n_words=2, restarts=5, random_state=0)
-    assert sizes == [[5, 3], [4, 4], [3, 5], [2, 5, 1], [1, 5, 2]]
-
-
-def test_sweeps_follow_cvb0_written_out():
-    words, passages = np.array([0, 1, 0, 2, 1, 0, 3]), np.array([0, 0, 0, 1, 1, 1, 2])
-    start = np.random.default_rng(1).uniform(0.1, 1, (7, 1, 3)).astype(np.float32)
-    shares = start[:, 0].astype(float) / start[:, 0].sum(axis=1, keepdims=True)
+@pytest.mark.parametrize("cut", range(5))
+def test_sweeps_follow_cvb0_written_out(cut):
+    words = np.array([0, 1, 0, 2, 1, 0, 3, 3, 2, 0, 1, 1])
+    passages = (np.arange(12) + cut) // 5
+    start = np.random.default_rng(1).uniform(0.1, 1, (5, 12, 2, 3)).astype(np.float32)
+    shares = start[cut, :, 1].astype(float) / start[cut, :, 1].sum(axis=1, keepdims=True)
     for _ in range(topics.SWEEPS):
         rows = []
-        for token in range(7):
-            others = np.arange(7) != token
+        for token in range(12):
+            others = np.arange(12) != token
             in_word = shares[others & (words == words[token])].sum(axis=0) + topics.BETA
             in_passage = shares[others & (passages == passages[token])].sum(axis=0) + topics.ALPHA
             row = in_word * in_passage / (shares[others].sum(axis=0) + 4 * topics.BETA)
             rows.append(row / row.sum())
         shares = np.array(rows)
     expected = [shares[words == word].sum(axis=0) for word in range(4)]
-    np.testing.assert_allclose(
-        topics.topic_counts(words, passages, start)[:, 0], expected, atol=1e-3
-    )
+    np.testing.assert_allclose(topics.topic_counts(words, start)[cut, :, 1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("restarts", [1, 3, 7, 20, 43])
+def test_every_restart_is_another_fit(restarts):
+    words = content_words(TALKS["talk 12"])
+    found = topics.fit_topics(words, n_topics=10, n_words=10, restarts=restarts, random_state=0)
+    assert len(np.unique(found.weights, axis=0)) == restarts
+    assert (np.diff(found.weights) <= 0).all()
+
+
+def test_scores_are_those_of_the_first_release():
+    texts = {variety: transcript(variety) for variety in (0, 0.5, 1)}
+    released = [0.00061228, 0.98271, 2.1834]
+    assert verbal_heterogeneity(texts, "simulated").tolist() == pytest.approx(released, rel=0.01)
 
 
 def test_one_topic_holds_the_commonest_words_at_their_frequency():
@@ -152,7 +154,7 @@ def test_bad_settings_are_refused(options):
 def test_typical_fit_lists_the_likeliest_word_first():
     settings = VerbalSettings(n_topics=1, n_eigenvalues=1, n_words=3)
     fit = fit_talk("piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot", settings)
-    shown = score_fit(fit, load_vectors("simulated"), settings).typical_fit()
+    shown = next(score_fits([fit], load_vectors("simulated"), settings)).typical_fit()
     assert shown.words == [["coral", "tiger", "piano"]]
 
 
@@ -160,6 +162,11 @@ def test_typical_fit_lists_the_likeliest_word_first():
     ("text", "language", "expected"),
     [
         ("Well-known CITIES (Laughter), because they're 12345", "en", ["know", "city"]),
+        (
+            "growing thinking singing staring wives",
+            "en",
+            ["grow", "think", "sing", "stare", "wife"],
+        ),
         ("Diese Häuser werden größer", "de-AT", ["haus", "groß"]),
         ("海洋\n生物", "zh", ["海洋", "洋生", "生物"]),
         ("विद्यालय है", "xx", ["विद्यालय"]),
@@ -175,5 +182,5 @@ def test_agrees_with_published_values_and_with_itself(ted, shared):
     held_out = {talk: texts[talk] for talk in sorted(texts, key=int)[1::8]}
     glove = shared / "data/vectors/glove-6b-50d-subset.txt.gz"
     first, second = (verbal_heterogeneity(held_out, glove, random_state=s) for s in (0, 1))
-    assert first.corr(second, "spearman") >= 0.97
-    assert first.corr(ted.table["hem_tr"], "spearman") >= 0.75
+    assert first.corr(second, "spearman") >= 0.98
+    assert first.corr(ted.table["hem_tr"], "spearman") >= 0.78

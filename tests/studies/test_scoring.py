@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hem import gesture_heterogeneity, load_vectors, simulate_talks, verbal_heterogeneity
+from hem import gesture_heterogeneity, simulate_talks, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
 from hem.datasets.talks import RawInput
 from hem.metric.doc2vec import doc2vec
 from hem.studies import scoring
-from hem.studies.gesture import failure_trial, length_trial, window_sensitivity
 from hem.studies.stability import rank_agreement
-from hem.studies.verbal import ANOTHER_SEED, RANDOM_VECTORS, recorded_agreement, sensitivity
 
 TALKS = simulate_talks(12)
 A, B, C = TALKS.table.index[:3]
@@ -71,24 +69,3 @@ def test_rank_agreement_by_hand():
     rho = 1 - 6 * 28 * 14**2 / (28 * (28**2 - 1))
     assert found["rho"] == pytest.approx(rho)
     assert np.arctanh(found["high"]) - np.arctanh(rho) == pytest.approx(0.4159, abs=1e-3)
-
-
-def test_the_order_survives_a_seed_and_not_meaningless_vectors():
-    ids = TALKS.table.index.tolist()
-    rho = sensitivity(TALKS, ids, load_vectors("simulated"), 0)["rho"]
-    assert rho[ANOTHER_SEED] > 0.9 > 0.5 > rho[RANDOM_VECTORS]
-    assert (window_sensitivity(TALKS, ids)["rho"] > 0.7).all()
-
-
-def test_the_quantile_resists_length_and_dropping_resists_failures():
-    growth = length_trial(5, 0).query("minutes == 32").groupby("summary")["change"].median()
-    assert growth["maximum"] > 0.05 > abs(growth["95th percentile"])
-    failures = failure_trial(5, 0).query("share == 0.03")
-    harm = failures.groupby("handling")["change"].median()
-    assert harm["kept"] > 0.1 > 0.03 > harm["left out"]
-
-
-def test_the_recorded_agreement_meets_its_targets():
-    recorded = recorded_agreement()
-    assert recorded["glove_between_seeds"] >= 0.97
-    assert recorded["glove_with_published"] >= 0.75
