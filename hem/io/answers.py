@@ -1,7 +1,8 @@
 """Columns of answers: numbers, yes and no, and the words of a scale."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,7 @@ _MAX_FAULTS = 20
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
 _NUMBERED = re.compile(r"(-?\d+)(?: ?[-–=:.)] ?| \(| (?=stars?$))[^\W\d]\D*|[^\W\d]\D* \((-?\d+)\)")
 _SHORT_SCALE = 100
-_CODES = [
-    sign * code
-    for sign in (1, -1)
-    for code in (77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999)
-]
+_CODES = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999]
 
 
 def _two_sided(low: str, high: str, *strongest: str) -> Iterator[list[str]]:
@@ -93,11 +90,12 @@ def as_ratings(
     """
     missing = _listed(missing)
     cells = without_codes(frame[column], missing)
-    is_declared = positive is not None or bool(levels)
-    if pd.api.types.is_numeric_dtype(cells) and not is_declared:
-        numbers = as_numbers(_with(frame, cells), column)
-    else:
-        numbers = _from_words(_with(frame, cells), column, _listed(positive), _listed(levels))
+    single, numbers = _with(frame, cells), None
+    if positive is None and not levels:
+        with suppress(InputError):
+            numbers = as_numbers(single, column)
+    if numbers is None:
+        numbers = _from_words(single, column, _listed(positive), _listed(levels))
     if not missing:
         _refuse_stray_code(frame, column, numbers)
     return numbers
@@ -137,29 +135,29 @@ def _from_words(
     blank = re.compile(f"{NOT_AVAILABLE}|-")
     keys = {c: k for c, k in keys.items() if k in {*yes, *steps} or not blank.fullmatch(k)}
     words = set(keys.values())
-
-    def valued(values: dict[str, float] | dict[str, int], problem: str) -> pd.Series:
-        for cell, key in keys.items():
-            if key not in values:
-                raise refusal(
-                    frame,
-                    column,
-                    cell,
-                    f"{problem} Correct it, or list it in {setting('missing')}.",
-                )
-        return cells.astype(object).map({c: values[k] for c, k in keys.items()}).astype(float)
-
-    # Yes and No beside a declared scale that has those words too are still a yes or a no.
+    # A declared scale may have a "No", and another column's yes and no are still not its steps.
     is_yes_or_no = words <= set(_ANSWERS) or (words & yes and len(words) <= 2)
+    values: Mapping[str, float]
     if words & set(steps) and (words <= set(steps) or not is_yes_or_no):
-        return valued(steps, f"is not among the {setting('levels')}.")
-    if words & yes:
-        return valued({word: float(word in yes) for word in words}, "")
-    if any(word in _ANSWERS and not word.isdigit() for word in words):
-        if cells.map(keys).dropna().isin(_ANSWERS).mean() > 0.9 or words <= set(_ANSWERS):
-            return valued(_ANSWERS, "is not yes or no, as other cells there are.")
-    elif scale := _known_scale(words):
-        return valued(scale, "is not on the scale of the other answers there.")
+        values, problem = steps, f"is not among the {setting('levels')}"
+    elif words & yes:
+        values, problem = {word: word in yes for word in words}, ""
+    elif (
+        words & set(_ANSWERS) - {"0", "1"} and cells.map(keys).dropna().isin(_ANSWERS).mean() > 0.9
+    ):
+        values, problem = _ANSWERS, "is not yes or no, as other cells there are"
+    elif values := _known_scale(words):
+        problem = "is not on the scale of the other answers there"
+    else:
+        return _from_numbers_in_words(frame, column, keys)
+    for cell in (cell for cell, key in keys.items() if key not in values):
+        remedy = f"Correct it, or list it in {setting('missing')}."
+        raise refusal(frame, column, cell, f"{problem}. {remedy}")
+    return cells.astype(object).map({cell: values[key] for cell, key in keys.items()}).astype(float)
+
+
+def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, str]) -> pd.Series:
+    cells = frame[column]
     numbers = {cell: _number_in(key) for cell, key in keys.items()}
     if keys and cells.map(numbers).dropna().astype("str").str.fullmatch(_NUMBER).mean() <= 0.5:
         raise InputError(
@@ -200,9 +198,8 @@ def _known_scale(words: set[str]) -> dict[str, int]:
     scales = [s for s in scales if len({s[w] for w in words & set(s)}) == len(words & set(s))]
     most = max(len(words & set(scale)) for scale in scales)
     fitting = [scale for scale in scales if len(words & set(scale)) == most]
-    fitting = [
-        scale for scale in fitting if max(scale.values()) == min(max(s.values()) for s in fitting)
-    ]
+    fewest_steps = min(max(scale.values()) for scale in fitting)
+    fitting = [scale for scale in fitting if max(scale.values()) == fewest_steps]
     readings = {tuple(scale.get(word) for word in sorted(words)) for scale in fitting}
     if len(readings) > 1 or most < max(len(words) - 1, min(len(words), 3), 1):
         return {}
@@ -217,18 +214,13 @@ def _known_scale(words: set[str]) -> dict[str, int]:
 def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> None:
     """Ask about -99, 999 and their like, where they lie far off a short scale of other answers."""
     values = numbers.dropna().unique()
-    is_code = np.isin(values, _CODES) | np.isin(values, [-9, -8, -7])
+    is_code = np.isin(np.abs(values), _CODES) | np.isin(values, [-9, -8, -7])
     rest = values[~is_code]
     if len(rest) < 2 or rest.max() > _SHORT_SCALE or rest.min() < -10:
         return
     reach = rest.max() - rest.min()
-    stray = values[
-        is_code
-        & (
-            (values < min(rest.min(), 0) - reach * (rest.min() < 0))
-            | (values > rest.max() + 5 * reach)
-        )
-    ]
+    lowest, highest = rest.min() - reach if rest.min() < 0 else 0, rest.max() + 5 * reach
+    stray = values[is_code & ((values < lowest) | (values > highest))]
     if len(stray):
         cell = frame[column].iloc[int(np.argmax(numbers == stray[0]))]
         raise refusal(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, islice, pairwise
 from typing import NamedTuple
 
 CLOCK = r"\d+:\d\d?(?::\d\d?)?(?:[.,:]\d{1,3})?"
@@ -69,8 +69,8 @@ def with_voices(lines: list[Line], *, are_captions: bool) -> list[Line]:
 
 
 def _opens(lines: list[Line], place: int, column: int = 0) -> bool:
-    before = [line.text for line in lines[:place]] + [lines[place].text[:column]]
-    return sum(len(text.split()) for text in before) <= _OPENING_WORDS
+    before = chain([lines[place].text[:column]], (line.text for line in islice(lines, place)))
+    return all(words <= _OPENING_WORDS for words in accumulate(len(t.split()) for t in before))
 
 
 def _with_colons(lines: list[Line]) -> list[tuple[int, str]]:
@@ -190,12 +190,10 @@ def _labels_of_turns(lines: list[Line]) -> dict[int, list[re.Match[str]]]:
     shortened = {name for name in counts if " " in name and _initials(name) in counts}
     recurring = {name for name in counts if counts[name] > 1} | shortened
     recurring |= set(map(_initials, shortened))
-    n, first = next(((n, m) for n, m in found if _name(m) in recurring), (0, None))
-    is_labelled = (
-        first is not None
-        and _opens(lines, n, first.start())
-        and (len(recurring) > 1 or not (first.start() or any(line.text for line in lines[:n])))
-    )
+    early = [_name(m) for n, m in found[:_OPENING_WORDS] if _opens(lines, n, m.start())]
+    # Turns take two voices. One word with a colon, such as "Remember:", is more likely speech.
+    are_names = len(recurring) > 1 or any(" " in name or name.isupper() for name in recurring)
+    is_labelled = are_names and not recurring.isdisjoint(early)
     plain_words = {word for line in lines for word in line.text.split()} if is_labelled else set()
     labels: dict[int, list[re.Match[str]]] = {}
     for n, match in found:

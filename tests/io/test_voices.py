@@ -136,8 +136,9 @@ def test_speech_that_looks_like_a_label_stays(tmp_path, opener):
     assert (speech.lines(), speech.lines("main"), speech.shares) == (lines, lines, {})
 
 
-def test_a_phrase_that_opens_a_talk_and_recurs_is_no_name(tmp_path):
-    lines = [f"Remember this: {line}" if n % 2 == 0 else line for n, line in enumerate(LINES)]
+@pytest.mark.parametrize("phrase", ["Remember this", "Remember"])
+def test_a_phrase_that_opens_a_talk_and_recurs_is_no_name(tmp_path, phrase):
+    lines = [f"{phrase}: {line}" if n % 2 == 0 else line for n, line in enumerate(LINES)]
     assert read_transcript(saved(tmp_path, "a.txt", "\n".join(lines))) == lines
 
 
