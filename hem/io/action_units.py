@@ -1,7 +1,6 @@
 """Facial action units by frame, from OpenFace 2, OpenFace 3 and Py-Feat."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hem.errors import InputError, setting
-from hem.faces import OPENFACE_UNITS, unit_columns, unit_name  # noqa: F401
+from hem.faces import unit_columns
 from hem.io.tables import as_numbers, column_key, first_few, read_table
 
 _OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
 
+_PACKED = ("action_units", "face_detection")  # OpenFace 3's lists.
 _TRACKING = {
     "frame": "frame",
     "frameindex": "frame",  # OpenFace 3's name.
@@ -61,9 +61,7 @@ def read_action_units(
     """
     path = Path(path)
     if fps is not None and not 0 < fps < np.inf:
-        raise InputError(
-            f"{setting('fps')} must be a positive number of frames a second, not {fps}."
-        )
+        raise InputError(f"{setting('fps')} must be a positive number, not {fps}.")
     frames = _standard_columns(read_table(path, encoding=encoding, columns=_is_needed), path)
     if (blank := frames.isna()).to_numpy().any():
         empty = [unit for unit in unit_columns(frames.columns) if blank[unit].all()]
@@ -74,46 +72,36 @@ def read_action_units(
     frames = _with_faces(frames, path)
     frames = _with_times(frames, fps, path)
     frames = _with_joined_faces(frames) if is_tracked else frames
-    return frames[sorted(frames.columns, key=_place)].reset_index(drop=True)
+    order = [
+        *dict.fromkeys(_TRACKING.values()),
+        "tracker_id",
+        *sorted(unit_columns(frames.columns)),
+    ]
+    return frames.filter(order).reset_index(drop=True)
 
 
-def _place(name: str) -> tuple[int, str]:
-    tracking = [*_TRACKING.values(), "tracker_id"]
-    return tracking.index(name) if name in tracking else len(tracking), name
-
-
-def _standard_names(header: Iterable[str]) -> dict[str, str]:
-    """Map the columns that matter to their standard names."""
-    names = {}
-    for column in header:
-        key = column_key(column)
-        if unit := re.fullmatch(r"au(\d+)(r?)", key):
-            names[column] = f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}"
-        elif key in _TRACKING and _TRACKING[key] not in names.values():
-            names[column] = _TRACKING[key]
-    kept = {*unit_columns(names.values()), *_TRACKING.values()}
-    return {column: name for column, name in names.items() if name in kept}
+def _standard_name(column: str) -> str | None:
+    key = column_key(column)
+    unit = re.fullmatch(r"au(\d+)(r?)", key)
+    return f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}" if unit else _TRACKING.get(key)
 
 
 def _is_needed(column: str) -> bool:
-    key = column_key(column)
-    return key in (*_TRACKING, "actionunits", "facedetection") or bool(re.match(r"au\d", key))
+    return column in _PACKED or _standard_name(column) is not None
 
 
 def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if "action_units" in table:
         table = _openface_3(table, path)
-    names = _standard_names(table.columns)
+    names = {column: name for column in table if (name := _standard_name(column))}
     if len(unit_columns(names.values())) < 2:
         kind = InputError if "frame" in names.values() else NotARecordingError
         raise kind(
             f"{path} has no action-unit intensities, such as AU01_r and AU02_r. It has: "
             f"{first_few(table.columns, 8)}. Run OpenFace with -aus."
         )
-    if len(set(names.values())) < len(names):
-        raise InputError(f"{path} has two columns for one action unit. Delete one of them.")
     frames = {}
-    for column, name in names.items():
+    for column, name in reversed(names.items()):  # Of two columns for one thing, the first wins.
         try:
             frames[name] = table[column] if name == "identity" else _decimals(table, column)
         except InputError:
@@ -161,13 +149,11 @@ def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
             frames["face_id"] = number
     if "face_id" in frames and frames["face_id"].hasnans:
         frames = _with_unnamed_faces(frames)
-    if "frame" not in frames or _increases(frames["frame"]):
+    if "frame" not in frames or frames["frame"].is_unique:
         return frames
     keys = [name for name in ("frame", "face_id") if name in frames]
+    frames = frames.drop_duplicates()
     crowded = frames.duplicated(keys, keep=False) & frames["frame"].notna()
-    if crowded.any():
-        frames = frames[~(crowded & frames.duplicated())]
-        crowded = frames.duplicated(keys, keep=False) & frames["frame"].notna()
     first = ~(crowded & frames.duplicated(keys))
     if crowded[first].mean() > 0.5:
         raise InputError(
@@ -217,10 +203,6 @@ def _with_joined_faces(frames: pd.DataFrame) -> pd.DataFrame:
     return best_first.drop_duplicates(["timestamp", "face_id"]).sort_index()
 
 
-def _increases(values: pd.Series) -> bool:
-    return bool((np.diff(values.to_numpy()) > 0).all())
-
-
 def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataFrame:
     if not (problem := _timestamp_problem(frames)):
         return frames
@@ -245,7 +227,7 @@ def _timestamp_problem(frames: pd.DataFrame) -> str:
     times = frames.filter(["face_id", "timestamp"])
     if not (finite := np.isfinite(times["timestamp"])).all():
         return f"has no timestamp in row {finite.idxmin()}"
-    if not _increases(times["timestamp"]) and (repeats := times.duplicated()).any():
+    if (repeats := times.duplicated()).any():
         return f"repeats a timestamp in row {repeats.idxmax()}, as image sequences do"
     gaps = np.diff(np.unique(times["timestamp"]))
     if len(gaps) and np.median(gaps) > _LONGEST_FRAME_SECONDS:

@@ -21,7 +21,6 @@ _TIME_FIRST = re.compile(rf"{_SPAN}(?:\s+[-–|]|:)?\s+")
 _NAME_AND_TIME = re.compile(
     rf"\[?(?P<name>[^\[\]]{{1,60}}?)\]?(?P<gap>\s+)(?:[-–|] )?[\[(]?{_SPAN}[\])]?:?$"
 )
-_NOTE_ENDS = ("otter.ai", "transcription")
 _TOOLS_NOTE = re.compile(r"Transcribed by \S*otter\.ai|.{1,60} (?:started|stopped) transcription")
 
 _NUMBERED = r"(?i:(?:unknown )?speaker[ _]?\d{1,3}|unknown speaker)|Speaker [A-Z]\b"
@@ -48,11 +47,7 @@ class Line(NamedTuple):
 
 def with_voices(lines: list[Line], *, are_captions: bool) -> list[Line]:
     """Return the lines of speech without labels and times, each with its voice if it has one."""
-    lines = [
-        line
-        for line in lines
-        if not (line.text.endswith(_NOTE_ENDS) and _TOOLS_NOTE.fullmatch(line.text))
-    ]
+    lines = [line for line in lines if not _TOOLS_NOTE.fullmatch(line.text)]
     if not are_captions:
         lines = _without_times(lines)
     lines = _without_name_lines(lines, are_captions)
