@@ -52,7 +52,7 @@ def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) ->
         for lines in _lines(file):
             try:
                 table = connection.from_arrow(lines).select(cells).to_arrow_table().flatten()
-            except duckdb.BinderException as error:
+            except (duckdb.BinderException, duckdb.InvalidInputException) as error:
                 raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
             yield table.rename_columns(kept).append_column(ROW, lines[ROW])
 
