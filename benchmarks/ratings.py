@@ -1,77 +1,202 @@
-"""The audit of ratings, beside fairlearn's MetricFrame, and how often it is right."""
+"""The audit of ratings: its speed beside the peers, how it scales, and how often it is right.
 
+lme4 needs `Rscript` on the PATH. pyfixest needs to be importable, here or by the Python that
+BENCH_PYFIXEST names. InstEval is read from HEM_DATA_DIR.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
+from scipy import stats
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 import hem
-from benchmarks.harness import HEM, Figure, best_time, process, python, versus
+from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
+from benchmarks.rating_designs import STUDIES, independent_rows, is_asked
 from hem.studies.calibration import GAP, N_TALKS, calibration
-from hem.studies.cohort import labels_of
 
-RESAMPLES = 1000
+CROSSED = {"groups": "service", "speaker": "d", "rater": "s"}
+LME4 = """suppressMessages(library(lme4)); d <- read.csv(commandArgs(TRUE)[1])
+cat(min(replicate(2, system.time(lmer(y ~ service + (1|s) + (1|d), d))[["elapsed"]])))"""
+PYFIXEST = """import sys, timeit, pandas, pyfixest
+d = pandas.read_csv(sys.argv[1])
+fit = lambda: pyfixest.feols("y ~ service | s + d", d, vcov={"CRV1": "s+d"}).confint()
+print(min(timeit.repeat(fit, number=1, repeat=4)))"""
 
 
-def generated(rows: int) -> pd.DataFrame:
-    talks = hem.simulate_talks(rows, random_state=rows)
-    return labels_of(talks).join(talks.table[["gender", "race", "speaker", "true_quality"]])
+def crossed(rows: int, outcomes: int = 1) -> pd.DataFrame:
+    """Return ratings in InstEval's proportions, with a group that is fixed for a person too."""
+    rng = np.random.default_rng(rows)
+    d, s = rng.integers(rows // 65 + 10, size=rows), rng.integers(rows // 25 + 10, size=rows)
+    y = rng.normal(0, 0.5, (d.max() + 1, outcomes))[d] + rng.normal(0, 1.2, (rows, outcomes))
+    y += rng.normal(0, 0.3, (s.max() + 1, outcomes))[s]
+    table = pd.DataFrame(y.round(), columns=["y", *(f"y{k}" for k in range(1, outcomes))])
+    return table.assign(d=d, s=s, service=rng.integers(2, size=rows), gender=d % 2)
 
 
-def beside_fairlearn(rows: int) -> Figure:
-    table = generated(rows)
-    options = {"outcomes": "fascinating", "groups": "gender", "n_resamples": RESAMPLES}
-    ours = best_time(lambda: hem.audit_ratings(table, **options), 7)
-    theirs = best_time(
-        lambda: MetricFrame(
-            metrics=selection_rate,
-            y_true=table["fascinating"],
-            y_pred=table["fascinating"],
-            sensitive_features=table["gender"],
-            n_boot=RESAMPLES,
-            ci_quantiles=[0.025, 0.975],
-            random_state=0,
-        ),
-        1,
-    )
-    size = f"{rows:,} rows, {RESAMPLES:,} resamples"
-    return versus("`audit_ratings`", size, ours, "`MetricFrame`", theirs, at_least=200)
+def applications(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(rows)
+    columns = {"gender": rng.choice(["f", "m"], rows), "race": rng.choice([*"abcd"], rows)}
+    columns |= {"office": rng.integers(2000, size=rows), "test": rng.normal(size=rows).round(2)}
+    return pd.DataFrame(columns | {"hired": rng.binomial(1, 0.2, rows)})
+
+
+def peer_seconds(*command: object) -> float | None:
+    """Return the seconds that a peer's script prints, or None if the peer is not installed."""
+    if not shutil.which(str(command[0])):
+        return None
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
+    return None if done.returncode else float(done.stdout.split()[-1])
+
+
+def with_raters(folder: Path) -> Iterator[Figure]:
+    path = Path(os.environ.get("HEM_DATA_DIR", "")) / "ratings/InstEval.csv.gz"
+    table = pd.read_csv(path) if path.exists() else crossed(73_421)
+    table = table.head(max(sized(len(table)), 2000))
+    size = f"{'InstEval' if path.exists() else 'simulated'}, {len(table):,} rows"
+    table.to_csv(path := folder / "crossed.csv", index=False)
+    ours = best_time(lambda: hem.audit_ratings(table, outcomes="y", **CROSSED), 5)
+    feature = "`audit_ratings` with raters: gaps, variances, severities, leans and scores"
+    fixest = os.environ.get("BENCH_PYFIXEST", sys.executable)
+    for peer, command, at_least in (
+        ("lme4's fit", ["Rscript", "-e", LME4], 5),
+        ("pyfixest, the gap alone", [fixest, "-c", PYFIXEST], None),
+    ):
+        if theirs := peer_seconds(*command, path):
+            yield versus(feature, size, ours, peer, theirs, at_least=at_least)
+        else:
+            yield Figure(feature, size, ours, result=f"Not installed, so not timed: {peer}")
+    line = [
+        HEM,
+        "audit",
+        path,
+        *["--outcome", "y", "--group", "service", "--speaker", "d", "--rater", "s"],
+    ]
+    seconds, peak = process(line, 2)
+    yield Figure("`hem audit` with raters", size, seconds, peak_mb=peak)
+
+
+def scaling(folder: Path) -> Iterator[Figure]:
+    def seconds(table: pd.DataFrame, group: str, repeats: int = 2) -> float:
+        options = CROSSED | {"groups": group, "outcomes": list(table.filter(like="y"))}
+        return best_time(lambda: hem.audit_ratings(table, **options), repeats)
+
+    rows = sized(73_421)
+    usual, large, wide = crossed(rows), crossed(10 * rows), crossed(rows, 30)
+    for group, kind in (("service", "within people"), ("gender", "between people")):
+        one, feature = seconds(usual, group, 3), f"`audit_ratings` with raters, {kind}"
+        for table, size, most in (
+            (large, f"{10 * rows:,} rows", 15),
+            (wide, f"{rows:,} rows, 30 outcomes", 15),
+        ):
+            taken = seconds(table, group)
+            result = f"{taken / one:.1f} times the time of {rows:,} rows and one outcome"
+            target = f"{most} times or less"
+            yield Figure(feature, size, taken, result=result, target=target, met=taken < most * one)
+    large.to_csv(path := folder / "large.csv", index=False)
+    line = [
+        HEM,
+        "audit",
+        path,
+        *["--outcome", "y", "--group", "gender", "--speaker", "d", "--rater", "s"],
+    ]
+    taken, peak = process(line)
+    yield Figure("`hem audit` with raters", f"{10 * rows:,} rows", taken, peak_mb=peak)
+
+    applications(rows := sized(1_000_000)).to_csv(path, index=False)
+    line = [
+        HEM,
+        "audit",
+        path,
+        *["--outcome", "hired", "--group", "gender", "--category", "office"],
+    ]
+    taken, peak = process(line)
+    feature, size = "`hem audit` with a covariate of 2,000 categories", f"{rows:,} rows"
+    yield Figure(feature, size, taken, peak_mb=peak, target="2 GB or less", met=peak <= 2048)
+
+
+def plain(rows: int) -> Iterator[Figure]:
+    """Time the default audit beside the quickest ways to get parts of it."""
+    table, size = applications(rows)[["hired", "gender"]], f"{rows:,} rows"
+    ours = best_time(lambda: hem.audit_ratings(table, outcomes="hired", groups="gender"), 5)
+
+    def closed_form() -> None:
+        counts = table.groupby("gender")["hired"].agg(["sum", "size"]).to_numpy()
+        for compare in ("diff", "ratio"):
+            confint_proportions_2indep(*counts.ravel(), compare=compare)
+        stats.fisher_exact(np.column_stack([counts[:, 0], counts[:, 1] - counts[:, 0]]))
+
+    def metric_frame() -> None:
+        labels = dict.fromkeys(["y_true", "y_pred"], table["hired"])
+        MetricFrame(metrics=selection_rate, sensitive_features=table["gender"], **labels).ratio()
+
+    for peer, call in (
+        ("a groupby, statsmodels' intervals and Fisher's test", closed_form),
+        ("`MetricFrame`, without intervals", metric_frame),
+    ):
+        yield versus("`audit_ratings`, defaults", size, ours, peer, best_time(call, 5))
 
 
 def command(folder: Path) -> Iterator[Figure]:
-    pandas, _ = python("import pandas", 5)
-    for rows in (200, 20_000, 200_000):
-        generated(rows).to_csv(path := folder / f"{rows}.csv")
-        line = [HEM, "audit", path, "--outcome", "fascinating", "--group", "gender"]
-        seconds, peak = process(line, 3)
+    pandas, _ = python("import pandas", 3)
+    for rows in map(sized, (200, 20_000, 200_000)):
+        applications(rows).to_csv(path := folder / "applications.csv")
+        line, size = (
+            [HEM, "audit", path, "--outcome", "hired", "--group", "gender"],
+            f"{rows:,} rows",
+        )
+        seconds, peak = process(line, 2)
         limit = 1 / 3 if rows == 200 else None
-        size = f"{rows:,} rows"
         yield versus(
             "`hem audit`", size, seconds, "`import pandas`", pandas, at_least=limit, peak_mb=peak
         )
-        everything = ["--outcome", "ok", "--group", "race", "--intersections"]
-        everything += ["--quality", "true_quality", "--report", folder / "report.html"]
-        seconds, peak = process([*line, *everything])
-        yield Figure(
-            "`hem audit`, adjusted, with intersections and a report", size, seconds, peak_mb=peak
+        more = [
+            *["--group", "race", "--intersections", "--quality", "test", "--report"],
+            folder / "r.html",
+        ]
+        seconds, peak = process([*line, *more])
+        feature = "`hem audit`, adjusted, with intersections and a report"
+        yield Figure(feature, size, seconds, peak_mb=peak)
+
+
+def reliability() -> Iterator[Figure]:
+    def share(feature: str, size: str, rate: float, low: float, high: float) -> Figure:
+        target = f"{low:.0%} to {high:.0%}"
+        return Figure(
+            feature, size, result=f"{rate:.1%}", target=target, met=bool(low <= rate <= high)
         )
 
-
-def reliability(runs: int = 1000) -> Iterator[Figure]:
-    rates, size = calibration(runs), f"{runs:,} simulations of {N_TALKS:,} talks"
-    for name, feature, target, low, high in (
-        ("coverage", "95% intervals that hold the planted gap", "92 to 98%", 0.92, 0.98),
-        ("false_alarms", "Audits that report any gap where there is none", "7% or less", 0, 0.07),
-        ("power", f"Gaps of {GAP} that are found", "90% or more", 0.9, 1),
-    ):
-        met = bool(low <= rates[name] <= high)
-        yield Figure(feature, size, result=f"{rates[name]:.1%}", target=target, met=met)
+    runs = max(sized(1000) // 50, 1)
+    for name, study in STUDIES.items():
+        alarms, coverage = study.rates(runs, outcomes=50)
+        size = f"{50 * runs:,} simulated outcomes"
+        yield share(f"False alarms: {name}", size, alarms, 0, 0.07)
+        yield share(f"Intervals that hold the gap: {name}", size, coverage, 0.92, 0.98)
+    tables = [independent_rows(seed) for seed in range(10 * runs)]
+    asked = np.mean([is_asked(table, outcomes="score", groups="gender") for table in tables])
+    yield share(
+        "Needless questions about independent rows", f"{len(tables)} tables", asked, 0, 0.05
+    )
+    rates, size = calibration(10 * runs), f"{10 * runs} simulations of {N_TALKS:,} talks"
+    yield share("Intervals that hold the planted gap", size, rates["coverage"], 0.92, 0.98)
+    yield share(
+        "Audits that report any gap where there is none", size, rates["false_alarms"], 0, 0.07
+    )
+    yield share(f"Gaps of {GAP} that are found", size, rates["power"], 0.9, 1)
 
 
 def run() -> Iterator[Figure]:
-    yield from map(beside_fairlearn, (200, 2000, 20_000))
     with tempfile.TemporaryDirectory() as folder:
-        yield from command(Path(folder))
+        for part in (with_raters, scaling, command):
+            yield from part(Path(folder))
+    for rows in map(sized, (2000, 20_000, 200_000)):
+        yield from plain(rows)
     yield from reliability()

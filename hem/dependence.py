@@ -53,9 +53,9 @@ def _candidates(others: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, bool]]:
         numbers = pd.to_numeric(pd.Series(values), errors="coerce")
         if measured := bool(numbers.notna().all()):
             codes = np.where(codes < 0, -1, np.argsort(np.argsort(numbers.to_numpy()))[codes])
-            # Ids count from 0 or 1, and are used about equally often.
+            # Ids count from 0 or 1, further than a short scale, and are used about equally often.
             uses = np.bincount(codes[codes >= 0])
-            measured = numbers.max() > len(values) or uses.min() < uses.mean() / 2
+            measured = not 5 < numbers.max() <= len(values) or uses.min() < uses.mean() / 2
         yield str(name), codes + (codes < 0).any(), measured
 
 

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from hem.wording import count
-
 MISSING = "(missing)"
 MIN_GROUP = 5
 """Ratings of fewer people than this are never shown."""
@@ -132,33 +130,3 @@ def intersect(table: pd.DataFrame, attributes: Sequence[str]) -> pd.Series:
     for other in others:
         first = first + " × " + other
     return first.rename(" × ".join(attributes))
-
-
-def publishable(groups: pd.DataFrame, people: pd.Series) -> tuple[pd.DataFrame, list[str]]:
-    """Return the rows and attributes from which no tiny group's ratings follow by subtraction.
-
-    Withholding a group is not enough where the other groups and the total are shown. So if an
-    attribute's tiny groups add up to under five people, their rows go. An attribute with under
-    two larger groups goes itself. The notes say what was left out.
-
-    Examples
-    --------
-    >>> groups = pd.DataFrame({"team": list("aaaaabbbbbc")})
-    >>> len(publishable(groups, pd.Series(range(11)))[0])
-    10
-    """
-    for attribute, names in groups.items():
-        shown = people.groupby(names).transform("nunique") >= MIN_GROUP
-        if names[shown].nunique() < 2:
-            note = f"Left out: {attribute}, which has under two groups of {MIN_GROUP} people."
-            kept, notes = publishable(groups.drop(columns=attribute), people)
-        elif 0 < (hidden := people[~shown].nunique()) < MIN_GROUP:
-            note = (
-                f"Left out: {count(hidden, 'person', 'people')} whose group of {attribute} is so "
-                "small that the totals would reveal its ratings."
-            )
-            kept, notes = publishable(groups[shown], people[shown])
-        else:
-            continue
-        return kept, [note, *notes]
-    return groups, []

@@ -1,15 +1,14 @@
 import pandas as pd
 
-from hem.groups import publishable
+from hem.groups import person_codes
 
 
-def test_many_rows_of_one_person_do_not_make_a_group_large():
-    groups = pd.DataFrame({"team": list("aaaaabbbbbcccccc")})
-    kept, notes = publishable(groups, pd.Series([*range(10), *[10] * 6]))
-    assert set(kept["team"]) == {"a", "b"}
-    assert "1 person" in notes[0]
+def test_two_columns_name_a_person_together():
+    names = pd.DataFrame({"first": ["Al", "Bo", "al", "Al", None], "last": [*"XXXY", None]})
+    codes, people = person_codes(names)
+    assert codes.tolist() == [0, 2, 0, 1, 3]
+    assert people.tolist() == [("Al", "X"), ("Al", "Y"), ("Bo", "X")]
 
 
-def test_tiny_groups_stay_if_together_they_hide_each_other():
-    groups = pd.DataFrame({"team": list("aaaaabbbbbcccdd")})
-    assert len(publishable(groups, pd.Series(range(15)))[0]) == 15
+def test_a_column_without_a_name_makes_each_row_a_person():
+    assert person_codes(pd.Series([None, "", None], dtype="str"))[0].tolist() == [0, 1, 2]

@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import json
 import re
@@ -8,6 +9,8 @@ import sys
 import pytest
 
 from benchmarks.folders import interviews
+from benchmarks.rating_designs import Study
+from hem import audit_ratings
 
 
 @pytest.fixture
@@ -57,7 +60,7 @@ def test_users_text_stays_text(table, run_hem, tmp_path):
     page = report.read_text()
     assert "&lt;SCRIPT&gt;" in page
     assert "<script" not in page.lower()
-    assert "data:image/png" in page
+    assert "<svg" in page or "data:image/svg" in page
 
 
 def test_several_raters_of_one_candidate_count_as_one_person(tmp_path, run_hem):
@@ -136,13 +139,16 @@ def test_blanks_do_not_expose_a_groups_only_rating(tmp_path, run_hem):
     "header",
     ["Talk,Name", "Name,Participant", "Participant,Rater", "Candidate No,Rater", "Bewerbung,Jury"],
 )
-def test_the_person_rated_is_found_whatever_the_header(tmp_path, run_hem, header):
+def test_the_person_rated_is_asked_about_whatever_the_header(tmp_path, run_hem, header):
     rows = [f"T{i},R{j},{'FM'[i % 2]},{i // 2 % 5 + j % 2}" for i in range(40) for j in range(10)]
     (tmp_path / "t.csv").write_text("\n".join([f"{header},gender,score", *rows]))
     line = ["audit", tmp_path / "t.csv", "--outcome", "score", "--group", "gender"]
-    _, out, errors = run_hem(*line, "--format", "json")
+    status, _, errors = run_hem(*line)
+    name = header.split(",")[0]
+    assert status == 1
+    assert f"--speaker {name}" in errors.replace('"', "")
+    _, out, _ = run_hem(*line, "--speaker", name, "--format", "json")
     assert [row["people"] for row in json.loads(out)] == [20, 20]
-    assert header.split(",")[0] in errors
     assert json.loads(run_hem(*line, "--speaker", "", "--format", "json")[1])[0]["people"] == 200
 
 
@@ -164,6 +170,31 @@ def test_a_sparse_outcome_costs_the_report_only_its_own_rows(tmp_path, run_hem):
     options = "--outcome score --outcome bonus --group gender --group team --report"
     assert run_hem("audit", tmp_path / "t.csv", *options.split(), tmp_path / "r.html")[0] == 0
     page = (tmp_path / "r.html").read_text()
-    shown = set(re.findall(r"<td>(score|bonus)</td>\s*<td>(gender|team)</td>", page))
-    assert shown == {("score", "gender"), ("score", "team"), ("bonus", "team")}
+    assert "score is lower for gender “F” than for “M”: 0.50 against 1.50" in page
+    assert "3 people in groups so small that the totals would reveal their bonus." in page
     assert "27 rows without a value" in page
+
+
+def test_the_terminal_python_and_the_report_agree_and_name_nobody(tmp_path, run_hem):
+    table = Study(confounding=0.5).table(0, gap=0.8).assign(hired=lambda t: t["y0"] > 0)
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    audit = audit_ratings(
+        table, outcomes=["y0", "hired"], groups="gender", speaker="who", rater="by"
+    )
+    line = [
+        "audit",
+        path,
+        *["--outcome", "y0", "--outcome", "hired", "--group", "gender", "--speaker", "who"],
+    ]
+    line += ["--rater", "by"]
+    _, out, _ = run_hem(*line, "--report", tmp_path / "r.html")
+    page = html.unescape((tmp_path / "r.html").read_text())
+    assert "120 people" in audit.summary()[0]
+    assert "12 raters" in audit.summary()[0]
+    assert all(sentence in out and sentence in page for sentence in audit.summary())
+    assert not re.search(r">(p|r)\d+<", page)
+    assert f"{audit.dispersion['corrected'][0]:.3f}" in page
+    rows = json.loads(run_hem(*line, "--format", "json")[1])
+    assert [row["p_corrected"] for row in rows] == pytest.approx(audit.gaps["p_corrected"].tolist())
+    scores = json.loads(run_hem(*line, "--show", "corrected", "--format", "json")[1])
+    assert {r["who"]: r["y0"] for r in scores} == pytest.approx(audit.corrected["y0"].to_dict())

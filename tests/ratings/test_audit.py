@@ -6,12 +6,18 @@ from fairlearn.metrics import MetricFrame, selection_rate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.power import NormalIndPower
+from statsmodels.stats.proportion import (
+    confint_proportions_2indep,
+    proportion_confint,
+    proportion_effectsize,
+)
 
+from benchmarks.rating_designs import Study
 from hem import InputError, audit_ratings, simulate_talks
 from hem.ratings.regression import holm
 from hem.ratings.verdicts import is_found
-from hem.studies.cohort import labels_of
 
 
 def two_groups(yes_a, n_a, yes_b, n_b):
@@ -33,13 +39,15 @@ def test_intervals_are_wilsons_and_newcombes(yes_a, yes_b):
     assert (row.low, row.high) == pytest.approx(newcombe)
 
 
-def test_a_numeric_outcome_gets_students_interval():
+def test_a_numeric_outcome_gets_students_and_welchs_intervals():
     scores = np.random.default_rng(0).normal(3, 1, 30)
     row = first_row(pd.DataFrame({"liked": scores, "group": ["a"] * 10 + ["b"] * 20}))
     assert (row.rate_low, row.rate_high) == pytest.approx(
         stats.ttest_1samp(scores[:10], 0).confidence_interval()
     )
     assert row.gap == pytest.approx(scores[:10].mean() - scores[10:].mean())
+    welch = stats.ttest_ind(scores[:10], scores[10:], equal_var=False).confidence_interval()
+    assert (row.low, row.high) == pytest.approx(welch)
 
 
 def test_p_is_that_of_the_exact_test():
@@ -67,12 +75,12 @@ def test_repeating_each_persons_row_adds_no_certainty():
     assert (clustered.low, clustered.high) == pytest.approx((single.low, single.high), abs=0.01)
     assert clustered.p == pytest.approx(single.p, abs=0.02)
     assert (clustered.n, clustered.people) == (200, 40)
-    assert first_row(repeated).verdict == "higher" != clustered.verdict
+    assert first_row(repeated, speaker="").verdict == "higher" != clustered.verdict
 
 
 def test_rates_agree_with_fairlearn():
     talks = simulate_talks(500)
-    table = labels_of(talks).join(talks.table[["gender", "race"]])
+    table = talks.labels.join(talks.table[["gender", "race"]])
     gaps = audit_ratings(table, outcomes="ok", groups="race").gaps.set_index("group")
     peer = MetricFrame(
         metrics=selection_rate,
@@ -107,13 +115,22 @@ def test_adjusted_gap_is_the_regression_coefficient():
 
 def test_an_adjusted_gaps_error_is_statsmodels_clustered_one():
     rng = np.random.default_rng(0)
-    who = rng.integers(0, 40, 300)
+    who = np.arange(300) % 50
     table = pd.DataFrame({"inside": who % 2, "skill": rng.normal(size=300)})
-    table["score"] = rng.normal(size=40)[who] + table["skill"] + rng.normal(size=300)
+    table["score"] = rng.normal(size=50)[who] + table["skill"] + rng.normal(size=300)
     model = smf.ols("score ~ inside + skill", table)
     expected = model.fit(cov_type="cluster", cov_kwds={"groups": who}).bse["inside"]
-    found = effect(table["score"].to_numpy(), who % 2 == 1, table[["skill"]].to_numpy(), who)
-    assert found.error == pytest.approx(expected)
+    row = first_row(
+        table.assign(group=1 - who % 2, who=who),
+        "score",
+        covariates="skill",
+        speaker="who",
+        unit="row",
+    )
+    assert row.adjusted_gap == pytest.approx(model.fit().params["inside"])
+
+    margin = stats.t(49).ppf(0.975) * expected
+    assert row.adjusted_high - row.adjusted_gap == pytest.approx(margin, rel=0.02)
     assert expected > 1.5 * model.fit().bse["inside"]
 
 
@@ -129,7 +146,7 @@ def test_verdicts_tell_no_gap_from_no_data():
     assert first_row(two_groups(500, 1000, 495, 1000)).verdict == "no sizeable gap"
     assert first_row(two_groups(400, 1000, 500, 1000)).verdict == "lower"
     audit = audit_ratings(two_groups(6, 10, 4, 10), outcomes="liked", groups="group")
-    assert "too little data to tell" in audit.summary()[0]
+    assert "too little data to tell" in audit.summary()[1]
 
 
 def test_a_group_of_four_is_withheld_also_as_the_rest():
@@ -217,6 +234,9 @@ def test_a_second_attribute_doubles_the_corrected_p():
 
 
 def test_adjusted_p_values_get_holms_correction():
+    p = np.random.default_rng(0).random(30) ** 4
+    assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])
+    assert holm(p.repeat(2), 0.5) == pytest.approx(holm(p).repeat(2))
     corrected = holm(np.array([0.01, np.nan, 0.04, 0.03]))
     assert corrected == pytest.approx([0.03, np.nan, 0.06, 0.06], nan_ok=True)
 
@@ -227,3 +247,92 @@ def test_repeating_each_persons_row_adds_no_certainty_to_an_adjusted_gap():
     repeated = first_row(pd.concat([once] * 5), quality="skill", speaker="who")
     widths = [row.adjusted_high - row.adjusted_low for row in (single, repeated)]
     assert widths[1] == pytest.approx(widths[0], rel=0.15)
+
+
+def test_a_rare_outcome_with_a_low_ratio_is_never_no_sizeable_gap():
+    row = first_row(two_groups(62, 1000, 85, 1000))
+    assert max(-row.low, row.high) < 0.2 * row.spread
+    assert row.verdict == "too little data to tell"
+    assert first_row(two_groups(8000, 100_000, 8050, 100_000)).verdict == "no sizeable gap"
+
+
+@pytest.mark.parametrize("counts", [(62, 1000, 85, 1000), (12, 40, 30, 60)])
+def test_the_ratios_interval_is_close_to_the_score_interval(counts):
+    row = first_row(two_groups(*counts))
+    score = confint_proportions_2indep(*counts, compare="ratio", method="score")
+    assert row.impact_ratio == pytest.approx(counts[0] / counts[1] / (counts[2] / counts[3]))
+    assert (row.ratio_low, row.ratio_high) == pytest.approx(score, rel=0.03)
+
+
+def test_the_people_needed_are_those_of_a_power_calculation():
+    audit = audit_ratings(two_groups(12, 40, 18, 40), outcomes="liked", groups="group")
+    each = NormalIndPower().solve_power(proportion_effectsize(0.45, 0.3), alpha=0.05, power=0.8)
+    assert audit.gaps["people_needed"][0] == pytest.approx(2 * each, rel=0.12)
+    assert "12 of 40, 30%, against 18 of 40, 45%" in audit.summary()[1]
+    assert f"About {audit.gaps['people_needed'][0]:.0f} people" in audit.summary()[1]
+
+
+def hiring(**selected_of):
+    rows = [(g, i < yes) for g, (yes, n) in selected_of.items() for i in range(n)]
+    return pd.DataFrame(rows, columns=["group", "liked"])
+
+
+def test_impact_ratios_are_to_the_best_group_that_is_known_and_not_rare():
+    table = hiring(a=(240, 400), b=(60, 200), c=(48, 100), rare=(9, 10), blank=(45, 50))
+    audit = audit_ratings(table.replace({"blank": None}), outcomes="liked", groups="group")
+    impact = audit.impact.set_index("group")
+    assert impact["selected"].to_dict() == {"(missing)": 45, "a": 240, "b": 60, "c": 48, "rare": 9}
+    assert impact["impact_ratio"].tolist() == pytest.approx([np.nan, 1, 0.5, 0.8, 1.5], nan_ok=True)
+    assert impact.index[impact["under_four_fifths"]].tolist() == ["b"]
+
+
+def test_a_score_gets_the_rate_above_the_median_by_attribute_and_intersection():
+    table = confounded()
+    impact = audit_ratings(table, outcomes="liked", groups=["group", "site"]).impact
+    above = table["liked"] > table["liked"].median()
+    expected = above.groupby(table["group"] + " × " + table["site"]).mean()
+    cells = impact[impact["attribute"] == "group × site"].set_index("group")
+    assert cells["rate"].to_dict() == pytest.approx(expected.to_dict())
+    assert cells["impact_ratio"].to_dict() == pytest.approx((expected / expected.max()).to_dict())
+
+
+def test_a_reference_group_takes_the_place_of_everyone_else():
+    table = hiring(a=(14, 20), b=(7, 20), c=(10, 20)).assign(x=np.arange(60) % 7 + 0.5)
+    audit = audit_ratings(table, outcomes="liked", groups="group", reference="B", covariates="x")
+    gaps = audit.gaps.set_index("group")
+    assert gaps["gap"].tolist() == pytest.approx([0.35, np.nan, 0.15], nan_ok=True)
+    assert gaps.loc["a", "impact_ratio"] == pytest.approx(2)
+    assert gaps.loc["a", "p"] == pytest.approx(stats.fisher_exact([[14, 6], [7, 13]])[1], abs=0.03)
+    assert gaps.loc["b", "verdict"] == "reference"
+    fit = smf.ols("I(1.0 * liked) ~ C(group, Treatment('b')) + x", table).fit()
+    assert gaps["adjusted_gap"].dropna().tolist() == pytest.approx(fit.params.iloc[1:3].tolist())
+    with pytest.raises(InputError, match='"d" is no group'):
+        first_row(table, reference="d")
+
+
+def test_findings_come_largest_first_whichever_group_they_concern():
+    table = hiring(a=(250, 500), b=(10, 500), c=(300, 500))
+    summary = audit_ratings(table, outcomes="liked", groups="group").summary()
+    assert "1,500 people" in summary[0]
+    assert [sentence.split("“")[1][0] for sentence in summary[1:4]] == ["b", "c", "a"]
+
+
+@pytest.mark.parametrize("roles", [("", ""), ("who", ""), ("who", "by")])
+def test_the_order_of_the_rows_changes_nothing(roles):
+    table = Study(per_person=(1, 5)).table(0, 0.2, outcomes=2)
+    table = table.assign(x=np.sin(table.index), site=table.index % 4)
+    table.loc[::9, "y1"] = np.nan
+    options = {"speaker": roles[0], "rater": roles[1], "covariates": ["x", "site"]}
+    first, second = (
+        Study().audit(t, **options) for t in (table, table.sample(frac=1, random_state=1))
+    )
+    for name in ("gaps", "impact", "raters", "leans", "agreement", "corrected"):
+        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+
+
+def test_rates_by_row_weigh_people_by_their_rows():
+    table = Study(per_person=(1, 8)).table(0)
+    by_row, by_person = (Study().audit(table, rater="", unit=u).gaps for u in ("row", "person"))
+    assert by_row["rate"].tolist() == pytest.approx(table.groupby("gender")["y0"].mean().tolist())
+    means = table.groupby(["gender", "who"])["y0"].mean().groupby("gender").mean()
+    assert by_person["rate"].tolist() == pytest.approx(means.tolist())
