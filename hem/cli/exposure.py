@@ -126,7 +126,7 @@ def exposure(
         note(sentence)
     grouped = bool(by) and not per_item
     if output is Format.json:
-        parts: tuple[str, ...] = (
+        parts = (
             "items",
             "groups",
             "attributes",
@@ -135,7 +135,6 @@ def exposure(
             "unfair",
             "notes",
         )
-        parts += ("slices",) * bool(per)
         print_json({part: getattr(audit, part) for part in parts} | {"summary": audit.summary()})
     elif output is Format.csv:
         print_frame(audit.groups if grouped else audit.items, output)
@@ -149,8 +148,6 @@ def exposure(
             print_frame(dues_table(shown), output)
             if len(shown) < len(audit.items):
                 note(f"These are the top {_TOP_ITEMS} items. --per-item prints all.")
-        if per and not by:
-            print_frame(audit.slices, output)
         print(audit.summary())
     if fail_on_unfair and audit.unfair:
         raise typer.Exit(_UNFAIR_STATUS)

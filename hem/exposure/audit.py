@@ -1,7 +1,7 @@
 """Who gets the attention, what would be fair, and whether the difference means anything."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from hem.exposure.fair import Target, fair_shares
 from hem.exposure.inequality import atkinson, gini, lorenz, theil
 from hem.exposure.inputs import Split, read_inputs
 from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, NOT_JUDGED, ExposureAudit
-from hem.exposure.sums import ListSums, in_catalogue, item_sums, list_sums, slices_of
+from hem.exposure.sums import ItemSums, ListSums, attention, list_sums, slices_of
 from hem.exposure.verdicts import judge
 from hem.exposure.weights import Weights, log_weights
 from hem.io.tables import first_few
@@ -80,85 +80,81 @@ def audit_exposure(
     """
     if permutations is not None and permutations < 99:
         raise InputError(f"The test needs 99 permutations or more, not {permutations}.")
+    if per and not by:
+        raise InputError(
+            f"{setting('per')} compares groups. Name their column with {setting('by')}."
+        )
     uncertainty = uncertainty and bool(by)
     described = {"by": by, "split": split, "owner": owner, "merit": merit}
     columns = {"query": query, "item": item, "rank": rank, "relevance": relevance, "per": per}
     rows, catalogue = read_inputs(
-        log, items, described, encoding=encoding, whole=uncertainty, **columns
+        log, items, described, top, encoding=encoding, whole=uncertainty, **columns
     )
     check_comparable(catalogue)
     table = log_weights(rows, weights, top)
     slices = slices_of(rows, max(len(rows.ids), len(catalogue.ids)))
-    sums = item_sums(rows, table, slices)
-    shown = sums.appearances.any(axis=0)
-    if items is None:
-        catalogue = replace(catalogue, ids=catalogue.ids[shown])
     places = catalogue.locate(rows.ids, rows.source)
-    score, seen = (in_catalogue(s, places, len(catalogue.ids)) for s in vars(sums).values())
-    if not (attended := score.any(axis=1)).all():
+    known, unknown = attention(rows, catalogue.ids, places, table, slices)
+    if not (attended := known.score.any(axis=1)).all():
         where = f' where {rows.per} is "{slices[attended.argmin()]}"' if per else ""
         raise InputError(
             f"No item of the catalogue gets any attention{where}. Check the ids and "
             f"{setting('weights')}."
         )
     fair = fair_shares(catalogue, target)
-    lacking = (places < 0) & shown
-    unknown = {name: values[:, lacking] for name, values in vars(sums).items()}
-
     attributes = list(catalogue.attributes)
     if intersections and len(attributes) > 1:
         crossed = catalogue.intersection()
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
-    parts = [
-        [_by_group(attribute, *sliced, fair) for attribute in attributes]
-        for sliced in zip(score, seen, strict=True)
-    ]
-    groups, measures = _stacked(parts)
-    notes = [*catalogue.notes, *rows.notes]
-    lists = None
-    if uncertainty:
-        by_list = list_sums(rows, table, slices, places, attributes, fair)
-        lists = int(by_list[0].lists.sum())
-        measures["ndkl"] = np.transpose([summed.ndkl for summed in by_list]).ravel()
-        groups = _with_intervals(groups, attributes, by_list)
-        groups = judge(groups, score, fair, catalogue, attributes, permutations, random_state)
-        notes += _list_notes(tied=rows.tied, late=int(by_list[0].late.sum()))
 
-    pooled = _figures(score.sum(axis=0), seen.sum(axis=0), fair)
-    listed = pd.DataFrame(pooled, catalogue.ids, copy=False)
-    inequality = {measure.__name__: measure(listed["score"]) for measure in (gini, theil, atkinson)}
-    listed = listed.assign(known=True)
-    if lacking.any():
-        rest = pd.DataFrame({n: v.sum(axis=0) for n, v in unknown.items()}, rows.ids[lacking])
-        notes.append(_unknown_note(rest, listed["score"].sum()))
-        listed = pd.concat([listed, rest.assign(known=False)])
+    groups = measures = pd.DataFrame({"attribute": pd.Series(dtype="str")})
+    notes, lists = [*catalogue.notes, *rows.notes], None
+    if attributes:
+        by_list = list_sums(rows, table, slices, places, attributes, fair) if uncertainty else []
+        parts = [
+            _by_group(attribute, known, fair, summed, number)
+            for number in range(len(slices))
+            for attribute, summed in zip_longest(attributes, by_list)
+        ]
+        groups = pd.concat([part for part, _ in parts], ignore_index=True)
+        measures = pd.DataFrame([row for _, row in parts])
+        if uncertainty:
+            lists = int(by_list[0].lists.sum())
+            groups = judge(
+                groups, known.score, fair, catalogue, attributes, permutations, random_state
+            )
+            notes += _list_notes(tied=rows.tied, late=int(by_list[0].late.sum()))
         groups = _with_unknown(groups, unknown)
-    if cut := rows.rows - int(sums.appearances.sum()):
-        notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
 
-    label = None if rows.per is None else _free_name(rows.per)
-    each = pd.DataFrame({"score": score.sum(axis=1), "items_shown": (seen > 0).sum(axis=1)})
-    each["gini"] = list(map(gini, score)) if per else inequality["gini"]
+    pooled = _figures(known.score.sum(axis=0), known.appearances.sum(axis=0), fair)
+    listed = pd.DataFrame(pooled, known.ids, copy=False).assign(known=True)
+    if len(unknown.ids):
+        rest = {"score": unknown.score.sum(axis=0), "appearances": unknown.appearances.sum(axis=0)}
+        listed = pd.concat([listed, pd.DataFrame(rest, unknown.ids).assign(known=False)])
+        share = unknown.score.sum() / listed["score"].sum()
+        notes.append(
+            f"The catalogue lacks {count(len(unknown.ids), 'item')} of the log "
+            f"({first_few(unknown.ids, 3)}), with {share:.1%} of the attention. "
+            f"They are reported as {UNKNOWN}, and the shares are of the rest."
+        )
+    if cut := int(rows.counts.sum() - listed["appearances"].sum()):
+        notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
+    label = f"per {rows.per}" if rows.per in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS] else rows.per
+    base = f"in proportion to {merit}" if merit else "equal for every item"
     return ExposureAudit(
         items=listed.rename_axis("item").reset_index(),
         groups=_labelled(groups, GROUP_COLUMNS, label, slices),
         attributes=_labelled(measures, ATTRIBUTE_COLUMNS, label, slices),
-        slices=_labelled(each.assign(slice=each.index), list(each), label, slices),
-        inequality=inequality,
+        inequality={index.__name__: index(pooled["score"]) for index in (gini, theil, atkinson)},
         weights=table,
         lists=lists,
         per=label,
         owner=None if catalogue.owner is None else str(catalogue.owner.name),
         split=[attribute.name for attribute in catalogue.attributes if attribute.is_split],
-        basis=_basis(merit, target),
+        basis=f"the target's for each group, and within a group {base}" if target else base,
         source=rows.source,
         notes=notes,
     )
-
-
-def _basis(merit: str | None, target: Target | None) -> str:
-    base = f"in proportion to {merit}" if merit else "equal for every item"
-    return f"the target's for each group, and within a group {base}" if target else base
 
 
 def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> dict[str, np.ndarray]:
@@ -175,17 +171,20 @@ def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> dict[str,
 
 
 def _by_group(
-    attribute: Attribute, score: np.ndarray, seen: np.ndarray, fair: np.ndarray
+    attribute: Attribute, items: ItemSums, fair: np.ndarray, lists: ListSums | None, part: int
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return an attribute's rows of the groups' table, and its row of the attributes' table."""
-    figures = _figures(*map(attribute.totals, (score, seen, fair)))
+    """Return an attribute's rows of the groups' table, and its own row, for one slice."""
+    score, names = items.score[part], {"slice": part, "attribute": attribute.name}
+    figures = _figures(*map(attribute.totals, (score, items.appearances[part], fair)))
     sizes, share = attribute.totals(np.ones(len(score), int)), figures["share"]
-    names = {"attribute": attribute.name, "group": attribute.groups, "verdict": NOT_JUDGED}
-    table = pd.DataFrame({**names, **figures, "items": sizes, "gap": share - figures["fair_share"]})
+    margin = lists.margins(part, figures["score"]) if lists else np.nan
+    figures |= {"low": np.maximum(share - margin, 0), "high": np.minimum(share + margin, 1)}
+    figures |= {"items": sizes, "gap": share - figures["fair_share"]}
     between = max(share @ np.log(np.where(share > 0, share * len(score) / sizes, 1)), 0)
     population, held = lorenz(share, sizes=sizes).to_numpy().T
-    return table, {
-        "attribute": attribute.name,
+    table = pd.DataFrame({**names, **figures, "group": attribute.groups, "verdict": NOT_JUDGED})
+    return table, names | {
+        "ndkl": lists.ndkl[part] if lists else np.nan,
         "theil_between": between,
         "theil_within": max(theil(score) - between, 0),
         "gini_of_totals": gini(share),
@@ -193,36 +192,15 @@ def _by_group(
     }
 
 
-def _stacked(parts: list[list[tuple[pd.DataFrame, dict]]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if not parts[0]:
-        empty = pd.DataFrame({"attribute": pd.Series(dtype="str"), "slice": pd.Series(dtype=int)})
-        return empty, empty
-    numbered = [(number, *part) for number, row in enumerate(parts) for part in row]
-    groups = pd.concat([table.assign(slice=n) for n, table, _ in numbered], ignore_index=True)
-    return groups, pd.DataFrame([row | {"slice": n} for n, _, row in numbered])
-
-
-def _with_intervals(
-    groups: pd.DataFrame, attributes: list[Attribute], by_list: list[ListSums]
-) -> pd.DataFrame:
-    ends = np.cumsum([len(attribute.groups) for attribute in attributes])
-    scores = np.hsplit(groups["score"].to_numpy().reshape(-1, ends[-1]), ends[:-1])
-    margin = np.hstack(list(map(ListSums.margins, by_list, scores))).ravel()
-    low, high = ((groups["share"] + sign * margin).clip(0, 1) for sign in (-1, 1))
-    return groups.assign(low=low, high=high)
-
-
-def _with_unknown(groups: pd.DataFrame, unknown: dict[str, np.ndarray]) -> pd.DataFrame:
+def _with_unknown(groups: pd.DataFrame, unknown: ItemSums) -> pd.DataFrame:
     """Add a row after each attribute's groups, in the slices that show unknown items."""
-    last = groups[["slice", "attribute"]].drop_duplicates(keep="last")
-    sums = {name: values.sum(axis=1)[last["slice"]] for name, values in unknown.items()}
-    items = (unknown["appearances"] > 0).sum(axis=1)[last["slice"]]
-    rows = last.assign(group=UNKNOWN, verdict=NOT_JUDGED, items=items, **sums)[items > 0]
+    sums = {"score": unknown.score, "appearances": unknown.appearances}
+    totals = pd.DataFrame(
+        {n: v.sum(axis=1) for n, v in (sums | {"items": sums["appearances"] > 0}).items()}
+    )
+    last = groups[["slice", "attribute"]].drop_duplicates(keep="last").join(totals, on="slice")
+    rows = last[last["items"] > 0].assign(group=UNKNOWN, verdict=NOT_JUDGED)
     return pd.concat([groups, rows]).sort_index(kind="stable").reset_index(drop=True)
-
-
-def _free_name(column: str) -> str:
-    return f"per {column}" if column in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS, "gini"] else column
 
 
 def _labelled(
@@ -232,15 +210,6 @@ def _labelled(
     if label:
         shown.insert(0, label, slices[table["slice"]])
     return shown
-
-
-def _unknown_note(unknown: pd.DataFrame, known: float) -> str:
-    share = unknown["score"].sum() / (unknown["score"].sum() + known)
-    return (
-        f"The catalogue lacks {count(len(unknown), 'item')} of the log "
-        f"({first_few(unknown.index, 3)}), with {share:.1%} of the attention. "
-        f"They are reported as {UNKNOWN}, and the shares are of the rest."
-    )
 
 
 def _list_notes(*, tied: bool, late: int) -> list[str]:

@@ -1,20 +1,12 @@
 """How unequally something is shared. Each measure is NaN where there is nothing to share."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from hem.errors import InputError
-
-
-class TheilParts(NamedTuple):
-    """Theil's T, as the part between groups plus the part within them."""
-
-    between: float
-    within: float
 
 
 def _relative(values: ArrayLike) -> np.ndarray:
@@ -26,10 +18,6 @@ def _relative(values: ArrayLike) -> np.ndarray:
         warnings.warn("Inequality is undefined: no value is above 0.", RuntimeWarning, stacklevel=3)
         return np.full(max(len(amounts), 1), np.nan)
     return amounts / amounts.mean()
-
-
-def _x_log_x(x: np.ndarray) -> np.ndarray:
-    return x * np.log(np.where(x > 0, x, 1))
 
 
 def gini(values: ArrayLike) -> float:
@@ -53,22 +41,8 @@ def theil(values: ArrayLike) -> float:
     >>> round(theil([0, 0, 0, 1]), 4)
     1.3863
     """
-    return float(np.maximum(_x_log_x(_relative(values)).mean(), 0))
-
-
-def theil_parts(values: ArrayLike, *, groups: ArrayLike) -> TheilParts:
-    """Split Theil's T into the index of the groups' means and the indices within the groups.
-
-    Examples
-    --------
-    >>> [round(part, 4) for part in theil_parts([1, 1, 3, 3], groups=["a", "a", "b", "b"])]
-    [0.1308, 0.0]
-    """
     relative = _relative(values)
-    codes, _ = pd.factorize(pd.Series(groups), use_na_sentinel=False)
-    means = (np.bincount(codes, relative) / np.bincount(codes))[codes]
-    within = means * _x_log_x(relative / np.where(means > 0, means, 1))
-    return TheilParts(float(_x_log_x(means).mean()), float(within.mean()))
+    return float(np.maximum(np.mean(relative * np.log(np.where(relative > 0, relative, 1))), 0))
 
 
 def atkinson(values: ArrayLike, aversion: float = 0.5) -> float:

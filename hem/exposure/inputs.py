@@ -1,6 +1,7 @@
 """The door: a log and its items, however they were given, read and checked."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute, Catalogue
 from hem.groups import MISSING, merge_notes, tidy_groups
 from hem.io.items import group_lists, read_items
+from hem.io.log_layout import named
 from hem.io.logs import Log, read_log
 from hem.io.numbers import as_numbers, place
-from hem.io.tables import column_key, find_column, first_few
+from hem.io.tables import column_key, first_few
 from hem.wording import count
 
 Split = str | Mapping[str, str] | None
@@ -20,7 +22,7 @@ Split = str | Mapping[str, str] | None
 
 
 def read_inputs(
-    log: Any, items: Any, described: dict[str, Any], **reading: Any
+    log: Any, items: Any, described: dict[str, Any], top: int | None, **reading: Any
 ) -> tuple[Log, Catalogue]:
     """Return a log and its catalogue, which without `items` is the items shown."""
     if items is None:
@@ -31,7 +33,10 @@ def read_inputs(
             )
         rows = read_log(log, scored=False, **reading)
         note = "With no catalogue, items never shown are left out."
-        return rows, Catalogue(rows.ids.rename("item"), notes=(note,))
+        shown = np.full(len(rows.ids), top is None)
+        for lists in rows if top else ():
+            shown[lists.item[lists.position < top]] = True
+        return rows, Catalogue(rows.ids[shown].rename("item"), notes=(note,))
     common = {name: reading.get(name) for name in ("item", "encoding")}
     catalogue = read_catalogue(items, **described, **common)
     return read_log(log, scored=False, listed=catalogue.ids, **reading), catalogue
@@ -50,9 +55,10 @@ def read_catalogue(
     """Return the catalogue in a file, a frame or a plain list of ids."""
     table, ids = read_items(items, item, encoding)
     source = table.attrs["source"].replace("The table", "the table")
-    columns = [_column(table, "by", name) for name in ([by] if isinstance(by, str) else by or [])]
+    find = partial(named, table.columns, table.attrs["source"])
+    columns = [find("by", name) for name in ([by] if isinstance(by, str) else by or [])]
     if isinstance(split, Mapping):
-        marks = {_column(table, "split", name): mark for name, mark in split.items()}
+        marks = {find("split", name): mark for name, mark in split.items()}
     else:
         marks = dict.fromkeys(columns, split)
     attributes, notes = [], []
@@ -71,8 +77,8 @@ def read_catalogue(
             )
     if owner is None:
         owner = next((name for name in table if column_key(name) == "owner"), None)
-    owner = owner and _column(table, "owner", owner)
-    merit = merit and _column(table, "merit", merit)
+    owner = owner and find("owner", owner)
+    merit = merit and find("merit", merit)
     others = table.drop(columns=[*columns, *[merit] * bool(merit)]).reset_index(drop=True)
     return Catalogue(
         ids,
@@ -83,13 +89,6 @@ def read_catalogue(
         source,
         tuple(notes),
     )
-
-
-def _column(table: pd.DataFrame, role: str, name: str) -> str:
-    try:
-        return find_column(table, name)
-    except InputError as error:
-        raise InputError(f"{error} Name the right one with {setting(role)}.") from None
 
 
 def _merit(table: pd.DataFrame, column: str) -> np.ndarray:

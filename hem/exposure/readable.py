@@ -50,15 +50,3 @@ def verdict_table(groups: pd.DataFrame) -> pd.DataFrame:
         for row in judged.itertuples()
     ]
     return judged[_names(groups)].astype("str").join(pd.DataFrame(rows))
-
-
-def attribute_table(attributes: pd.DataFrame) -> pd.DataFrame:
-    """Return the measures that describe a whole attribute."""
-    headers = {
-        "ndkl": "NDKL",
-        "theil_between": "Theil between",
-        "theil_within": "Theil within",
-        "gini_of_totals": "Gini of totals",
-        "gini_between": "Gini between",
-    }
-    return attributes.rename(columns=headers)

@@ -45,8 +45,6 @@ class ExposureAudit:
     attributes
         For each attribute: the lists' mean NDKL, Theil's two parts, Gini of the groups' totals,
         and Gini of the items if each had its group's mean score.
-    slices
-        The whole `score`, the number of `items_shown` and their `gini`, for each value of `per`.
     inequality
         Gini, Theil and Atkinson over the catalogue's items.
     weights
@@ -54,7 +52,7 @@ class ExposureAudit:
     lists
         The number of lists with an item of the catalogue. Counted only for the groups' uncertainty.
     per
-        The log's column that was sliced by, if any. It opens `groups`, `attributes` and `slices`,
+        The log's column that was sliced by, if any. It opens `groups` and `attributes`,
         while `items` and `inequality` are of the whole log.
     owner, split
         The column of owners, and the attributes in which an item can have several groups.
@@ -69,7 +67,6 @@ class ExposureAudit:
     items: pd.DataFrame
     groups: pd.DataFrame
     attributes: pd.DataFrame
-    slices: pd.DataFrame
     inequality: dict[str, float]
     weights: np.ndarray
     lists: int | None
@@ -163,7 +160,8 @@ class ExposureAudit:
 
     def _finding(self, rows: pd.DataFrame) -> str:
         row = next(rows.sort_values("gap", key=abs, ascending=False, kind="stable").itertuples())
-        often = f" for {len(rows):,} of {len(self.slices):,} values of {self.per}" * bool(self.per)
+        slices = self.groups[self.per].nunique() if self.per else 0
+        often = f" for {len(rows):,} of {slices:,} values of {self.per}" if slices else ""
         return (
             f"{row.verdict.capitalize()} attention{often}: {_standing(row)}, a gap that uneven "
             f"popularity does not explain (p = {row.p:.2g})."
@@ -176,7 +174,7 @@ class ExposureAudit:
         """
         from hem.plots.exposure import plot_gaps, plot_slices
 
-        if self.per and len(self.groups):
+        if self.per:
             return plot_slices(self.judged, self.per, ax=ax)
         return plot_gaps(self.judged, ax=ax) if self.lists else self.plot_lorenz(ax)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hem.exposure.catalogue import UNKNOWN
 from hem.exposure.inputs import Split, read_inputs
-from hem.exposure.sums import in_catalogue, item_sums, slices_of
+from hem.exposure.sums import attention, slices_of
 from hem.exposure.weights import Weights, log_weights
 
 
@@ -66,20 +66,17 @@ def attention_scores(
     """
     columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
     described = {"by": by, "split": split}
-    rows, catalogue = read_inputs(log, items, described, encoding=encoding, whole=False, **columns)
-    sums = item_sums(rows, log_weights(rows, weights, top), slices_of(rows, 1))
-    places, shown = catalogue.locate(rows.ids, rows.source), sums.appearances[0] > 0
-    known = in_catalogue(sums.score, places, len(catalogue.ids))[0]
-    unknown = pd.Series(sums.score[0], rows.ids.rename("item"), name="score")[(places < 0) & shown]
-    if not catalogue.attributes:
-        scores = pd.Series(known, catalogue.ids, name="score")
-        if items is None:
-            return scores[shown]
-        return pd.concat([scores, unknown]) if len(unknown) else scores
-    attribute = catalogue.intersection()
-    scores = pd.Series(
-        attribute.totals(known), attribute.groups.rename(attribute.name), name="score"
+    rows, catalogue = read_inputs(
+        log, items, described, top, encoding=encoding, whole=False, **columns
     )
-    if len(unknown):
-        scores[UNKNOWN] = scores.get(UNKNOWN, 0) + unknown.sum()
-    return scores
+    table, places = log_weights(rows, weights, top), catalogue.locate(rows.ids, rows.source)
+    known, unknown = (
+        pd.Series(sums.score[0], sums.ids, name="score")
+        for sums in attention(rows, catalogue.ids, places, table, slices_of(rows, 1))
+    )
+    if catalogue.attributes:
+        attribute = catalogue.intersection()
+        totals = attribute.totals(known.to_numpy())
+        known = pd.Series(totals, attribute.groups.rename(attribute.name), name="score")
+        unknown = unknown.groupby(pd.Index([UNKNOWN] * len(unknown), name=attribute.name)).sum()
+    return pd.concat([known, unknown]) if len(unknown) else known

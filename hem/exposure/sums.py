@@ -26,10 +26,16 @@ _COMPILED_FROM = 50_000  # For fewer rows, Python is done before numba has loade
 
 @dataclass(frozen=True)
 class ItemSums:
-    """The `score` and `appearances` of each of the log's items (columns) in each slice (rows)."""
+    """The `score` and `appearances` of some items (columns) in each slice (rows)."""
 
+    ids: pd.Index
     score: np.ndarray
     appearances: np.ndarray
+
+    @classmethod
+    def of(cls, ids: pd.Index, totals: np.ndarray) -> ItemSums:
+        """Unpack the complex numbers that `attention` adds up."""
+        return cls(ids.rename("item"), totals.real.copy(), totals.imag.astype(np.int64))
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class ListSums:
     ndkl: np.ndarray
     late: np.ndarray
 
-    def margins(self, scores: np.ndarray) -> np.ndarray:
+    def margins(self, part: int, scores: np.ndarray) -> np.ndarray:
         """Return half the 95% interval of each group's share, with each list as one cluster.
 
         A share r = Σ s / Σ t is a ratio of sums over the n lists, so its variance is
@@ -56,10 +62,9 @@ class ListSums:
         """
         from scipy.special import stdtrit
 
-        total, lists = scores.sum(axis=1, keepdims=True), self.lists[:, None]
-        share = scores / total
-        spread = self.square - 2 * share * self.cross + share**2 * self.cross.sum(axis=1)[:, None]
-        error = np.sqrt(np.maximum(spread, 0) * lists / np.maximum(lists - 1, 1)) / total
+        lists, share, cross = self.lists[part], scores / scores.sum(), self.cross[part]
+        spread = np.maximum(self.square[part] - 2 * share * cross + share**2 * cross.sum(), 0)
+        error = np.sqrt(spread * lists / max(lists - 1, 1)) / scores.sum()
         return np.where((share > 0) & (share < 1), stdtrit(lists - 1, 0.975) * error, np.nan)
 
 
@@ -78,35 +83,35 @@ def slices_of(log: Log, items: int) -> pd.Index:
     return values.sort_values() if numbers.hasnans else values[numbers.argsort()]
 
 
-def _slice_numbers(lists: Lists, slices: pd.Index) -> np.ndarray:
-    if lists.log.per is None:
+def _slice_numbers(log: Log, lists: Lists, slices: pd.Index) -> np.ndarray:
+    if log.per is None:
         return np.zeros(len(lists.starts) - 1, np.intp)
-    return slices.get_indexer(np.asarray(lists.heads(lists.log.per).to_pandas()))
+    return slices.get_indexer(np.asarray(lists.heads(log.per).to_pandas()))
 
 
-def item_sums(log: Log, weights: np.ndarray, slices: pd.Index) -> ItemSums:
-    """Add up the weight of every row by item. Rows below the last weight are left out."""
+def attention(
+    log: Log, ids: pd.Index, places: np.ndarray, weights: np.ndarray, slices: pd.Index
+) -> tuple[ItemSums, ItemSums]:
+    """Return the sums of the catalogue's `ids`, zeros too, and those of the other items shown.
+
+    `places` has the place among them of each of the log's ids. Rows below the last weight are
+    left out.
+    """
     # The real part adds up the score and the imaginary part counts, so one pass does both.
-    worth = np.append(weights + 1j, np.zeros(log.depth))
-    totals = np.zeros(len(slices) * len(log.ids), complex)
+    worth = np.append(weights + 1j, np.zeros(len(log.counts)))
+    totals = np.zeros((len(slices), len(log.ids)), complex)
     for lists in log:
         keys = lists.item
         if log.per is not None:
-            keys = keys + np.repeat(_slice_numbers(lists, slices), np.diff(lists.starts)) * len(
-                log.ids
-            )
+            numbers = np.repeat(_slice_numbers(log, lists, slices), np.diff(lists.starts))
+            keys = keys + numbers * len(log.ids)
         for start in range(0, len(keys), _BLOCK):
             block = slice(start, start + _BLOCK)
-            np.add.at(totals, keys[block], worth.take(lists.position[block]))
-    totals = totals.reshape(len(slices), -1)
-    return ItemSums(totals.real, totals.imag.astype(np.int64))
-
-
-def in_catalogue(sums: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
-    """Return sums by the log's items as sums by the catalogue's, with 0 for those never shown."""
-    listed = np.zeros((len(sums), size), sums.dtype)
-    listed[:, places[places >= 0]] = sums[:, places >= 0]
-    return listed
+            np.add.at(totals.ravel(), keys[block], worth.take(lists.position[block]))
+    known = np.zeros((len(slices), len(ids)), complex)
+    known[:, places[places >= 0]] = totals[:, places >= 0]
+    lacking = (places < 0) & totals.any(axis=0)
+    return ItemSums.of(ids, known), ItemSums.of(log.ids[lacking], totals[:, lacking])
 
 
 def list_sums(
@@ -117,8 +122,8 @@ def list_sums(
     attributes: Sequence[Attribute],
     fair: np.ndarray,
 ) -> list[ListSums]:
-    """Return what the intervals and NDKL need. `places` has each id's place in the catalogue."""
-    add = _compiled() if log.rows * len(attributes) >= _COMPILED_FROM else _add_lists
+    """Return what the intervals and NDKL need."""
+    add = _compiled() if log.counts.sum() * len(attributes) >= _COMPILED_FROM else _add_lists
     k = np.arange(1, log.longest + 1)
     tables = (weights, 1 / np.log2(k + 1), np.log(k))
     jobs = []
@@ -131,7 +136,7 @@ def list_sums(
         sums = np.zeros((2, len(slices), len(log_target))), np.zeros((3, len(slices)))
         jobs.append((cell, (*groups, log_target), sums))
     for lists in log:
-        where = _slice_numbers(lists, slices)
+        where = _slice_numbers(log, lists, slices)
         for cell, groups, sums in jobs:
             add(lists.starts, where, cell.take(lists.item), lists.position, *tables, *groups, *sums)
     found = []

@@ -44,13 +44,14 @@ def judge(
         return groups.join(test).assign(verdict=_verdicts(groups["gap"], test))
 
     judged = tested(catalogue.owner)
+    significant = judged["p"] <= ALPHA
     cells = pd.DataFrame({attribute.name: attribute.cell for attribute in catalogue.attributes})
-    # A column that cuts across the groups, as genres do eras, is tried before anyone is asked.
+    # A column that cuts across the groups, as genres do eras, matters only if it undoes a finding.
     suspects = [
         found
         for found in find_clusters(catalogue.others, shares.mean(axis=0) - base, cells)
         if len(found.columns) == 1
-        if found.nested or not tested(pd.Series(found.codes))["verdict"].equals(judged["verdict"])
+        if found.nested or (significant & (tested(pd.Series(found.codes))["p"] > 2 * ALPHA)).any()
     ]
     if suspects:
         raise InputError(

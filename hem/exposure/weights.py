@@ -75,21 +75,22 @@ def _named(text: str, positions: np.ndarray) -> np.ndarray:
 
 def log_weights(log: "Log", weights: Weights, top: int | None) -> np.ndarray:
     """Return the weights of a log's first N positions: `top`, or else down to its deepest."""
+    filled = np.trim_zeros(log.counts[log.first_rank :], "b")
     if top is not None:
         if not 1 <= top <= MAX_LENGTH or top != int(top):
             raise InputError(
                 f"{setting('top')} must be a whole number from 1 to {MAX_LENGTH:,}, not {top}."
             )
-        if not log.filled[: int(top)].any():
+        if not filled[: int(top)].any():
             raise InputError(
                 f"The log has no row in the first {top} places. Raise {setting('top')}."
             )
         return position_weights(weights, int(top))
-    table, usual = position_weights(weights, log.depth), _usual_depth(log.filled)
-    if usual < log.depth and (table[:usual] != position_weights(weights, usual)).any():
+    table, usual = position_weights(weights, len(filled)), _usual_depth(filled)
+    if usual < len(filled) and (table[:usual] != position_weights(weights, usual)).any():
         raise InputError(
             f"In {log.source}, lists end by place {usual:,}, but for "
-            f"{count(int(log.filled[usual:].sum()), 'row')} as deep as place {log.depth:,}, which "
+            f"{count(int(filled[usual:].sum()), 'row')} as deep as place {len(filled):,}, which "
             f"would change the weight of every place. Say how many places users see, as with "
             f"{setting('top', usual)}."
         )

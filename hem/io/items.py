@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from hem.errors import InputError, setting
 from hem.io.ids import id_keys
+from hem.io.log_layout import named
 from hem.io.numbers import place
-from hem.io.tables import column_key, find_column, read_table
+from hem.io.tables import column_key, read_table
 from hem.io.text_lists import BETWEEN_QUOTES, TextLists
 
 
@@ -60,10 +61,7 @@ def _id_column(table: pd.DataFrame, chosen: str | None) -> str | None:
             return columns[key]
     name = table.index.name
     if name == "row" or (name is None and table.index.dtype.kind == "i"):
-        try:
-            find_column(table, chosen or "item")
-        except InputError as error:
-            raise InputError(f"{error} Name the column of ids with {setting('item')}.") from None
+        return named(table.columns, table.attrs["source"], "item", chosen or "item")
     return None
 
 
@@ -103,8 +101,6 @@ def _look_joined(cells: pd.Series, mark: str) -> bool:
     parts = joined.str.split(mark, regex=False).explode().str.strip()
     distinct = parts.drop_duplicates()
     alone, combined = np.mean(distinct.isin(cells)), len(joined) > len(distinct)
-    if mark == " ":
-        return bool(alone > 0.5 and (combined or str(cells.name).endswith(":token_seq")))
     if mark in "|;":
         return bool(alone or len(parts) > len(distinct))
-    return bool(alone > 0.5 or combined)
+    return bool(alone > 0.5 or (combined and mark != " "))

@@ -1,7 +1,7 @@
 """Which column of a log is which, from its header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -43,35 +43,28 @@ class Layout:
         return not (self.lists or self.positions)
 
 
-class Header:
-    """Names among which to find the columns."""
+def named(names: Iterable[str], source: str, role: str, name: str) -> str:
+    """Return the column called `name`, or say which setting names another."""
+    frame = pd.DataFrame(columns=list(names))
+    frame.attrs["source"] = source
+    try:
+        return find_column(frame, name)
+    except InputError as error:
+        raise InputError(f"{error} Name the right one with {setting(role)}.") from None
 
-    def __init__(self, names: Sequence[str], source: str) -> None:
-        self.names, self.source = list(names), source
 
-    def named(self, role: str, name: str) -> str:
-        """Return the column called `name`, or say how to name another."""
-        frame = pd.DataFrame(columns=self.names)
-        frame.attrs["source"] = self.source
-        try:
-            return find_column(frame, name)
-        except InputError as error:
-            raise InputError(f"{error} Name the right one with {setting(role)}.") from None
-
-    def find(self, role: str, chosen: str | None) -> str | None:
-        """Return the chosen column, or the one with the role's usual name, or None."""
-        if chosen is not None:
-            return self.named(role, chosen)
-        keys = {column_key(name): name for name in self.names}
-        found = [keys[name] for name in USUAL_NAMES[role] if name in keys]
-        if role == "relevance":
-            return found[0] if found else None
-        if len(found) > 1 and role not in keys:
-            raise InputError(
-                f"In {self.source}, the {role} could be any of the columns {first_few(found)}. "
-                f"Name one with {setting(role)}."
-            )
-        return found[0] if found else None
+def _find(names: Iterable[str], source: str, role: str, chosen: str | None) -> str | None:
+    """Return the chosen column, or the one with the role's usual name, or None."""
+    if chosen is not None:
+        return named(names, source, role, chosen)
+    keys = {column_key(name): name for name in names}
+    found = [keys[name] for name in USUAL_NAMES[role] if name in keys]
+    if len(found) > 1 and role not in (*keys, "relevance"):
+        raise InputError(
+            f"In {source}, the {role} could be any of the columns {first_few(found)}. "
+            f"Name one with {setting(role)}."
+        )
+    return found[0] if found else None
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -87,32 +80,30 @@ def find_layout(
     rank: str | None,
     relevance: str | None,
     per: str | None,
-    listed: pd.Index | None,
 ) -> Layout:
     """Recognise a log's shape: long, wide, or with a column of lists."""
-    names, types = source.schema.names, dict(zip(source.schema.names, source.schema.types))  # noqa: B905
+    names, where = source.schema.names, source.name
+    types = {column.name: column.type for column in source.schema}
     if len(types) < len(names):
-        raise InputError(f"{source.name} has two columns of the same name. Rename one of them.")
-    header = Header(names, source.name)
+        raise InputError(f"{where} has two columns of the same name. Rename one of them.")
     chosen = [query] if query is None or isinstance(query, str) else query
-    queries = [name for name in (header.find("query", name) for name in chosen) if name]
+    queries = [name for name in (_find(names, where, "query", name) for name in chosen) if name]
 
-    structs = [n for n in names if is_list(types[n]) and pa.types.is_struct(types[n].value_type)]
-    plain = Header([name for name in names if not is_list(types[name])], source.name)
-    if structs and not plain.find("rank", None) and rank not in names:
+    plain = [name for name in names if not is_list(types[name])]
+    structs = [n for n in names if n not in plain and pa.types.is_struct(types[n].value_type)]
+    if structs and rank not in plain and not _find(plain, where, "rank", None):
         return _of_structs(source, structs, queries, item, rank, relevance)
-    scores = header.find("relevance", relevance)
-    if rank := plain.find("rank", rank):
-        return Layout(
-            queries, plain.find("item", item) or plain.named("item", "item"), rank, scores
-        )
+    scores = _find(names, where, "relevance", relevance)
+    if rank := _find(plain, where, "rank", rank):
+        item = _find(plain, where, "item", item) or named(plain, where, "item", "item")
+        return Layout(queries, item, rank, scores)
 
     others = [n for n in names if n not in (*queries, *source.partitions, scores, per)]
     positions = _position_columns(names, item)
     if item is not None:
-        column = None if positions and item not in names else header.named("item", item)
+        column = None if positions and item not in names else named(names, where, "item", item)
     else:
-        column = Header(others, source.name).find("item", None)
+        column = _find(others, where, "item", None)
         if column and positions:
             if queries or column != others[0]:
                 raise InputError(
@@ -123,7 +114,7 @@ def find_layout(
             queries, column = [column], None  # Lists that are shown beside an item.
         elif len(others) == 1 and not positions:
             column = others[0]
-    if column is None and positions:
+    if column is None and positions and not relevance:
         return Layout(queries, positions=positions)
     if column is None:
         raise InputError(
@@ -139,8 +130,9 @@ def find_layout(
     key = column_key(column)
     if not scores or key.endswith("s") or key in USUAL_NAMES["item"][2:]:
         is_usual = key in USUAL_NAMES["item"][2:]
-        if text := survey_lists(source, column, queries, is_usual=is_usual, listed=listed):
-            return Layout(queries, column, relevance=scores, lists=column, text=text)
+        if text := survey_lists(source, column, queries, is_usual=is_usual):
+            beside = scores if relevance or column_key(scores).endswith("s") else None
+            return Layout(queries, column, relevance=beside, lists=column, text=text)
     if not scores:
         raise InputError(
             f'{source.name} has no column "rank". Its columns are: {first_few(names, 20)}. Name '
@@ -159,18 +151,18 @@ def _of_structs(
     relevance: str | None,
 ) -> Layout:
     """Spark's ALS names its fields after the training data, so their types tell them apart."""
-    outer = Header(columns, source.name)
     chosen = item if item in columns else None
-    lists = columns[0] if len(columns) == 1 else outer.find("item", chosen)
-    lists = lists or outer.named("item", "items")
+    lists = _find(columns, source.name, "item", chosen)
+    lists = lists or named(columns, source.name, "item", "items" if columns[1:] else columns[0])
     fields = {part.name: part.type for part in source.schema.field(lists).type.value_type}
-    header = Header(list(fields), f'Column "{lists}" of {source.name}')
-    rank = header.find("rank", rank)
+    where = f'Column "{lists}" of {source.name}'
+    rank, scores = _find(fields, where, "rank", rank), _find(fields, where, "relevance", relevance)
     floats = [name for name, kind in fields.items() if pa.types.is_floating(kind)]
-    scores = header.find("relevance", relevance) or (floats[0] if len(floats) == 1 else None)
+    scores = scores or (floats[0] if len(floats) == 1 else None)
     rest = [name for name in fields if name not in (rank, scores)]
     if len(rest) != 1:
-        rest = [header.find("item", None if chosen else item) or header.named("item", "item")]
+        item = _find(fields, where, "item", None if chosen else item)
+        rest = [item or named(fields, where, "item", "item")]
     return Layout(queries, rest[0], rank, scores, lists)
 
 

@@ -81,6 +81,9 @@ def run_starts(keys: pa.Table) -> np.ndarray:
 
 def whole_lists(rows: Spool, keys: list[str]) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """Yield tables in which each list's rows are complete and adjacent, and where they start."""
+    if not keys:
+        yield from ((table, np.zeros(1, int)) for table in rows)
+        return
     if _adjacent(rows, keys):
         yield from _cut_between_lists(rows, keys)
         return

@@ -1,6 +1,7 @@
 """Wide logs and columns of lists, brought to a row for each item shown."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hem.errors import InputError
-from hem.io import log_sources
-from hem.io.log_layout import Layout, is_list
+from hem.io.log_layout import Layout
 from hem.io.log_sources import Batch, Source, common_type
-from hem.io.tables import column_key
 
 LIST = "(list)"
 """The column that numbers the lists of a log in which each row is a list of its own."""
@@ -27,35 +26,21 @@ def long_layout(layout: Layout) -> Layout:
 
 
 def long_batches(source: Source, layout: Layout, also: list[str], *, keep: bool) -> Iterator[Batch]:
-    """Yield the log as long, with the columns `also`, or with `keep` all that still apply."""
+    """Yield the log as long, with the columns `also`. With `keep`, a long one keeps them all."""
     roles = [*layout.queries, layout.item, layout.rank, layout.relevance, layout.lists]
-    needed = [n for n in source.schema.names if keep or n in [*roles, *layout.positions, *also]]
+    needed = [name for name in source.schema.names if name in [*roles, *layout.positions, *also]]
     if layout.is_long:
-        yield from source.read(needed)
+        yield from source.read(source.schema.names if keep else needed)
         return
     long = long_layout(layout)
     query = long.queries[0] if len(long.queries) == 1 else "query"
-    taken = {column_key(name) for name in (query, long.item, long.rank)}
-    carried = [
-        name
-        for name in needed
-        if name in also
-        or (name in layout.queries and len(layout.queries) > 1 and column_key(name) not in taken)
-        or not (
-            name in roles
-            or column_key(name) in taken
-            or (layout.positions and (name[-1].isdigit() or name in layout.positions))
-            or is_list(source.schema.field(name).type)
-        )
-    ]
     labels = _labels(source, layout.queries, also) if keep else None
     done = 0
-    step = max(log_sources.BATCH_ROWS // 32, 1)  # Each row becomes many.
-    for batch in (piece for whole in source.read(needed) for piece in whole.pieces(step)):
+    for batch in (piece for whole in source.read(needed) for piece in whole.pieces(growth=32)):
         parents, columns = (_from_wide if layout.positions else _from_lists)(batch, layout)
         numbers = pa.array(parents + done)
-        front = {query: numbers if labels is None else labels.take(numbers)} if keep else {}
-        back = {name: batch.table[name].take(parents) for name in carried}
+        front = {} if labels is None else {query: labels.take(numbers)}
+        back = {name: batch.table[name].take(parents) for name in also}
         table = pa.table({**front, **columns, **back, LIST: numbers})
         rows = Batch(table, batch.source, np.asarray(batch.rows)[parents])
         yield rows.where(_filled(table[long.item]))
@@ -96,10 +81,9 @@ def _from_wide(batch: Batch, layout: Layout) -> tuple[np.ndarray, dict[str, pa.A
 def _from_lists(batch: Batch, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array]]:
     def lists_in(name: str) -> tuple[pa.Array, np.ndarray]:
         cells = batch.table[name].combine_chunks()
-        if layout.text:
-            cells = (layout.text.split if name == layout.lists else layout.text.split_numbers)(
-                cells
-            )
+        if text := layout.text:  # NumPy pads its numbers with spaces.
+            is_array = text.bracketed and name != layout.lists
+            cells = (replace(text, separator=r"[\s,]+") if is_array else text).split(cells)
         return cells.flatten(), pc.list_value_length(cells).fill_null(0).to_numpy()
 
     elements, sizes = lists_in(str(layout.lists))

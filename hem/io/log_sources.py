@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -36,14 +35,9 @@ class Batch:
     source: str
     rows: Any
 
-    def series(self, column: str) -> pd.DataFrame:
-        """Return one column as a frame that knows where its cells are from."""
-        frame = pd.DataFrame({column: self.table[column].to_pandas()})
-        frame.attrs["source"] = self.source
-        return frame.set_axis(np.asarray(self.rows))
-
-    def pieces(self, size: int) -> Iterator["Batch"]:
-        """Yield the rows, `size` at a time."""
+    def pieces(self, growth: int = 1) -> Iterator["Batch"]:
+        """Yield the rows in batches, which are smaller if each row will become many."""
+        size = max(BATCH_ROWS // growth, 1)
         for start in range(0, len(self.table), size):
             yield Batch(self.table.slice(start, size), self.source, self.rows[start : start + size])
 
@@ -73,9 +67,13 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
     if parts and all(isinstance(part, str | os.PathLike) for part in parts):
         return _files(parts, encoding)
     if isinstance(log, pd.DataFrame):
-        return _from_pandas(log)
+        table = pa.Table.from_arrays([_arrow(c) for _, c in log.items()], list(map(str, log)))
+        name = log.attrs.get("source", "The log")
+        return Source(
+            name, table.schema, lambda c: Batch(table.select(c), name, log.index).pieces()
+        )
     if isinstance(log, tuple) or hasattr(log, "__dlpack__"):
-        return _in_memory(_from_arrays(parts))
+        return open_source(_from_arrays(parts))
     if hasattr(log, "sparkSession"):
         return _streamed(log.limit(0).toArrow(), lambda columns: _spark_pieces(log, columns))
     if hasattr(log, "collect_schema"):
@@ -87,40 +85,19 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
     if hasattr(log, "sql_query"):
         return _streamed(pa.table(log.limit(0)), lambda columns: _duckdb_pieces(log, columns))
     if hasattr(log, "__arrow_c_stream__"):
-        return _in_memory(pa.table(log))
+        table = pa.table(log)
+        return _streamed(table, lambda columns: [table.select(columns)])
     raise InputError(
         "A log is a path, a pandas, Polars, Arrow, DuckDB or Spark frame, or an array of ids, "
         f"not a {type(log).__name__}."
     )
 
 
-def _from_pandas(frame: pd.DataFrame) -> Source:
-    names = list(map(str, frame))
-
-    @cache
-    def converted(place: int) -> pa.Array:
-        column = frame.iloc[:, place]
-        try:
-            return pa.array(column)
-        except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
-            return pa.array(column.map(_as_text, na_action="ignore"))
-
-    # Only a column of objects has to be converted to show its type.
-    kinds = [
-        (converted(place) if kind == "O" else pa.array(frame.iloc[:0, place])).type
-        for place, kind in enumerate(frame.dtypes)
-    ]
-    name = frame.attrs.get("source", "The log")
-
-    def read(columns: list[str]) -> Iterator[Batch]:
-        table = pa.table([converted(names.index(column)) for column in columns], columns)
-        return Batch(table, name, frame.index).pieces(BATCH_ROWS)
-
-    return Source(name, pa.schema(zip(names, kinds, strict=True)), read)
-
-
-def _as_text(cell: Any) -> str | list[str]:
-    return list(map(str, cell)) if pd.api.types.is_list_like(cell) else str(cell)
+def _arrow(column: pd.Series) -> pa.Array:
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
+        return pa.array(column.map(lambda cell: np.asarray(cell, str).tolist(), na_action="ignore"))
 
 
 def _from_arrays(arrays: Iterable[Any]) -> pa.Table:
@@ -137,16 +114,12 @@ def _from_arrays(arrays: Iterable[Any]) -> pa.Table:
     return pa.table({name: lists(pa.array(a.ravel()), a.shape[1]) for name, a in named.items()})
 
 
-def _in_memory(table: pa.Table) -> Source:
-    return _streamed(table, lambda columns: [table.select(columns)])
-
-
 def _streamed(sample: pa.Table, pieces: Callable[[list[str]], Iterable[pa.Table]]) -> Source:
     def read(columns: list[str]) -> Iterator[Batch]:
         done = 0
         for piece in pieces(columns):
             rows = range(done + 1, done + len(piece) + 1)
-            yield from Batch(piece, "The log", rows).pieces(BATCH_ROWS)
+            yield from Batch(piece, "The log", rows).pieces()
             done += len(piece)
 
     return Source("The log", sample.schema, read)
@@ -184,8 +157,7 @@ def log_files(patterns: Paths) -> list[Path]:
         if not matches:
             raise InputError(f"No file matches {pattern}.")
         for file in (file for match in matches for file in _finished_parts(match) or [match]):
-            if file.suffix != ".npz" or not file.is_file():
-                tables.check_table_file(file)
+            tables.check_table_file(file)
             files.setdefault(file.resolve(), file)
     return list(files.values())
 
@@ -220,13 +192,6 @@ def _partitions(patterns: Sequence[Any], files: list[Path]) -> pa.Table:
 
 
 def _file_batches(file: Path, encoding: str | None, keys: set[str] | None) -> Iterator[pa.Table]:
-    if file.suffix == ".npz":
-        try:
-            with np.load(file) as arrays:
-                table = _from_arrays(arrays.values())
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"Cannot read {file} as arrays of ids and scores. {error}") from error
-        return iter([table.append_column(ROW, pa.array(np.arange(1, len(table) + 1)))])
     with pa.input_stream(str(file)) as stream:
         header = _TREC_HEADER if _TREC.match(stream.read(1000).lstrip(b"\xef\xbb\xbf")) else None
     wanted = None if keys is None else lambda name: column_key(name) in keys

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hem.errors import InputError
-from hem.io.ids import hashed, id_keys
+from hem.io.ids import hashed
 from hem.io.log_sources import Batch, Source
 from hem.io.tables import column_key
 
@@ -53,21 +53,15 @@ class TextLists:
             ids = ids.take(encoded.indices)
         return pa.ListArray.from_arrays(lists.offsets, ids)
 
-    def split_numbers(self, cells: pa.Array) -> pa.Array:
-        """Return the lists of scores that stand beside these lists."""
-        return TextLists(r"[\s,;|]+" if self.bracketed else self.separator, self.bracketed).split(
-            cells
-        )
-
 
 def survey_lists(
-    source: Source, column: str, queries: list[str], *, is_usual: bool, listed: pd.Index | None
+    source: Source, column: str, queries: list[str], *, is_usual: bool
 ) -> TextLists | None:
     """Return how a column writes its lists, or None if its cells are single items."""
     files: dict[str, Counter] = defaultdict(Counter)
     hashes = [np.empty(0, np.uint64)]
     for batch in source.read([column, *queries]):
-        files[batch.source] += _tally(batch, column, listed)
+        files[batch.source] += _tally(batch, column)
         hashes.append(hashed(batch.table.select(queries).drop_null()))
     found = {_separator(tally): file for file, tally in files.items()}
     # A space alone proves nothing, as a file may hold only lists of one name.
@@ -92,8 +86,7 @@ def survey_lists(
         are_lists = mostly_bars or (not is_single and (is_usual or not repeating))
     if not separator or not are_lists:
         return None
-    outnumbered = any(tally["uses", mark] > 3 * tally["uses", separator] for mark in _MARKS)
-    if outnumbered and not tally["listed", separator]:
+    if any(tally["uses", mark] > 3 * tally["uses", separator] for mark in _MARKS):
         raise InputError(
             f'In {source.name}, more than one mark could separate the lists in "{column}". '
             'Write each list as ["a", "b", "c"].'
@@ -101,7 +94,7 @@ def survey_lists(
     return TextLists(separator, bracketed=False)
 
 
-def _tally(batch: Batch, column: str, listed: pd.Index | None) -> Counter:
+def _tally(batch: Batch, column: str) -> Counter:
     cells = _text(batch.table[column].combine_chunks())
     for pattern, fault in _FAULTS.items():
         if _count(cells, pattern):
@@ -111,13 +104,12 @@ def _tally(batch: Batch, column: str, listed: pd.Index | None) -> Counter:
                 '["a", "b", "c"], or save the log as Parquet.',
             )
     tally: Counter = Counter({sign: _count(cells, pattern) for sign, pattern in _SIGNS.items()})
-    known = None if listed is None else pa.array(id_keys(listed), cells.type)
-    for mark in filter(tally.get, [*_MARKS, _SPACES]):
-        parts = pc.split_pattern_regex(cells, mark).flatten()
-        tally["uses", mark] = len(parts) - tally["cells"]
-        if known is not None:
-            is_listed = pc.is_in(pc.utf8_trim_whitespace(parts), known)
-            tally["listed", mark] = pc.sum(is_listed).as_py()
+    tally.update(
+        {
+            ("uses", mark): pc.sum(pc.count_substring_regex(cells, mark)).as_py() or 0
+            for mark in _MARKS
+        }
+    )
     return tally
 
 
@@ -130,9 +122,6 @@ def _separator(tally: Counter) -> str | None:
     if not marks:
         is_array = tally["braces"] == tally["cells"]  # A database's arrays always have commas.
         return _SPACES if tally[_SPACES] and not is_array else None
-    best = max([*marks, _SPACES], key=lambda mark: tally["listed", mark])
-    if tally["listed", best] and not bracketed:
-        return best
     return next(mark for mark in marks if 2 * tally[mark] > max(map(tally.__getitem__, marks)))
 
 

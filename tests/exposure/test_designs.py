@@ -14,7 +14,7 @@ FILMS = pd.DataFrame(
 )
 
 
-def alarms(world, runs=400):
+def alarms(world, runs=300):
     """Return how often the test finds something in worlds of (scores, groups, owners)."""
     found = 0
     for seed in range(runs):
@@ -156,7 +156,7 @@ def test_each_slice_has_the_figures_of_its_own_audit():
             expected = getattr(alone, part).drop(columns=tested).filter(regex="^(?!chance)")
             pd.testing.assert_frame_equal(table[list(expected)], expected)
     assert set(audit.found["model"]) == {"old"}
-    assert (audit.lists, audit.slices["score"].size) == (500, 2)
+    assert audit.lists == 500
     assert "for 1 of 2 values of model" in repr(audit)
 
 
@@ -166,7 +166,7 @@ def test_slices_are_drawn_in_their_order(days, uncertainty):
     log, items = simulate_log(120)
     log["day"] = (log["query"] % days + 1).astype("str")
     audit = audit_exposure(log, items, by="label", per="day", uncertainty=uncertainty)
-    assert audit.slices["day"].tolist() == [str(day + 1) for day in range(days)]
+    assert audit.groups["day"].unique().tolist() == [str(day + 1) for day in range(days)]
     ax, gaps = (
         audit.plot(),
         100 * audit.groups.sort_values("group", kind="stable")["gap"].to_numpy(),

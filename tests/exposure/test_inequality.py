@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hem import InputError, atkinson, attention_scores, gini, lorenz, theil
-from hem.exposure.inequality import theil_parts
 
 VALUES = st.lists(st.integers(0, 1000), min_size=1, max_size=30).filter(any)
 
@@ -23,13 +22,6 @@ def test_gini_is_the_mean_difference_and_twice_the_area_above_the_lorenz_curve(v
     curve = lorenz(values)
     area = np.trapezoid(curve["share"], curve["population"])
     assert gini(values) == pytest.approx(1 - 2 * area, abs=1e-12)
-
-
-@given(VALUES, st.randoms())
-def test_theils_parts_add_up(values, random):
-    parts = theil_parts(values, groups=[random.choice("abc") for _ in values])
-    assert min(parts) >= -1e-12
-    assert sum(parts) == pytest.approx(theil(values), abs=1e-12)
 
 
 def test_a_lorenz_curve_of_groups_starts_with_the_poorest_per_member():

@@ -83,7 +83,7 @@ def test_size_order_and_format_change_nothing(
         "relevance": by if by == "score" else None,
     }
     if by == "score":
-        options["top"] = 50  # So that the first row counts, however the others fall.
+        log = log.drop_duplicates(["user", "day", "item"])
     expected = audit_exposure(log, ITEMS, **options)
     other = log.sample(frac=1, random_state=seed) if seed % 3 else log.sort_values(["user", "day"])
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:

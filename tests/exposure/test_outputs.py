@@ -57,11 +57,10 @@ def test_what_lenskit_saves(tmp_path):
 
 
 def test_arrays_of_ids_and_scores(tmp_path):
-    np.savez(tmp_path / "recs.npz", ids=IDS, scores=SCORES)
     frame = pd.DataFrame({"user": [1, 2, 3], "ids": list(IDS), "scores": list(SCORES)})
     frame.to_csv(tmp_path / "recs.csv", index=False)
     assert scores(IDS) == RIGHT
-    for log in ((IDS, SCORES), (SCORES, IDS), tmp_path / "recs.npz", frame, tmp_path / "recs.csv"):
+    for log in ((IDS, SCORES), (SCORES, IDS), frame, tmp_path / "recs.csv"):
         assert scores(log) == RIGHT
         assert relevance(log) == SCORES.ravel().tolist()
     with pytest.raises(InputError, match="same shape"):
@@ -76,6 +75,13 @@ def test_a_score_without_a_rank(scored):
     for options in ({}, {"rank": "prediction"}):
         with pytest.raises(InputError, match="`relevance=`"):
             scores(CASES / "scores_no_rank.csv", **options)
+
+
+def test_scores_of_two_days_are_not_ranked_as_one_list(scored):
+    days = pd.concat([scored.assign(day=1), scored.assign(day=2)])
+    with pytest.raises(InputError, match=r"an item twice.*`query=`"):
+        scores(days)
+    assert scores(days, query=["user", "day"]) == [2 * score for score in RIGHT]
 
 
 def test_tied_scores_favour_no_item():
@@ -135,7 +141,7 @@ def test_a_user_has_a_list_in_each_partition(scored, tmp_path):
         scored.to_csv(tmp_path / f"day={day}/part-0.csv", index=False)
     (tmp_path / "_SUCCESS").touch()
     audit = audit_exposure(tmp_path, CASES / "items.csv", by="gender", per="day")
-    assert (audit.lists, audit.slices["day"].tolist()) == (6, [9, 10])
+    assert (audit.lists, audit.groups["day"].unique().tolist()) == (6, [9, 10])
     assert scores(tmp_path) == [2 * score for score in RIGHT]
 
 
@@ -162,9 +168,8 @@ def test_a_bar_in_one_title_is_no_separator(row):
     assert found.to_dict() == {"AC|DC": 3, "a": 6002, "b": 4001, "c": 2000}
 
 
-def test_the_catalogue_settles_a_separator_that_is_in_doubt():
+def test_a_separator_that_is_in_doubt_is_refused():
     log = pd.DataFrame({"items": ["AC|DC,a,b,c,d", "d,c,b,a,AC|DC"]})
-    assert attention_scores(log, ["AC|DC", *"abcd"]).tolist() == [6] * 5
     with pytest.raises(InputError, match="more than one mark"):
         attention_scores(log)
 

@@ -5,7 +5,6 @@ import pytest
 
 from hem import atkinson, attention_scores, audit_exposure, gini, theil
 from hem.datasets.simulated_log import simulate_log
-from hem.exposure.inequality import theil_parts
 
 
 @pytest.fixture(scope="module")
@@ -54,5 +53,6 @@ def test_pysal(simulated):
     assert gini(scores) == pytest.approx(inequality.gini.Gini(scores).g)
     assert theil(scores) == pytest.approx(inequality.theil.Theil(scores).T)
     parts = inequality.theil.TheilD(scores, labels)
-    assert theil_parts(scores, groups=labels) == pytest.approx((parts.bg.item(), parts.wg.item()))
+    ours = audit_exposure(*simulated, by="label").attributes.iloc[0]
+    assert (ours["theil_between"], ours["theil_within"]) == pytest.approx((parts.bg.item(), parts.wg.item()))
     assert atkinson(scores + 1) == pytest.approx(inequality.atkinson.Atkinson(scores + 1, 0.5).A)
