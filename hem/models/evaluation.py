@@ -72,13 +72,6 @@ def _mean(values: NDArray, axis: int) -> NDArray:
     return np.ma.masked_invalid(values).mean(axis=axis).filled(np.nan)
 
 
-def intervals(resampled: pd.DataFrame) -> pd.DataFrame:
-    """Return the `difference` of two results of `Evaluation.resampled`, with its 95% interval."""
-    low, high = (resampled.iloc[1:].quantile(end) for end in (0.025, 0.975))
-    ends = {"difference": resampled.iloc[0], "low": low, "high": high}
-    return pd.DataFrame(ends).rename_axis("measure")
-
-
 class Evaluation:
     """Fixed folds, and the measures of any model's predictions on them.
 
@@ -208,7 +201,25 @@ class Evaluation:
 
         It has a row for each measure of `resampled`, with `difference`, `low` and `high`.
         """
-        return intervals(self.resampled(scores) - self.resampled(baseline))
+        return self.intervals(self.resampled(scores) - self.resampled(baseline))
+
+    def intervals(self, differences: pd.DataFrame) -> pd.DataFrame:
+        """Return what `difference` does, given one result of `resampled` minus another.
+
+        An interval reaches at least as far as one more person could move the measure. Otherwise
+        two models that happen to agree on a few people would seem to agree on everyone.
+        """
+        sides = {
+            f"spd_{name}": min(len(np.unique(self.speakers[side])) for side in (inside, ~inside))
+            for name, inside in self.in_group.items()
+        }
+        step = 1 / (pd.Series(sides | {"accuracy": self.speakers.max() + 1}) + 1)
+        step["spd"] = step[list(sides)].mean()
+        step["cv_prob"] = 2 * step["spd"]  # It divides rates by their mean, of about one half.
+        found, draws, step = differences.iloc[0], differences.iloc[1:], step[differences.columns]
+        low = np.minimum(draws.quantile(0.025), found - step)
+        high = np.maximum(draws.quantile(0.975), found + step)
+        return pd.DataFrame({"difference": found, "low": low, "high": high}).rename_axis("measure")
 
     def resampled(self, scores: NDArray) -> pd.DataFrame:
         """Return `accuracy`, each `spd_A`, their mean `spd` and `cv_prob`, as means over labels.

@@ -29,15 +29,19 @@ def stepwise_gaps(talks: Talks, *, seed: int = 0) -> pd.DataFrame:
 
     The steps are those of NOTHING, HEM, COVARIATES and TOPICS that the data has.
     """
-    keywords, covariates = topics(talks), list(talks.covariates)
-    steps = {HEM: []} | ({COVARIATES: covariates} if covariates else {})
-    steps |= {TOPICS: [*covariates, *keywords]} if keywords.shape[1] else {}
+    keywords, controls = topics(talks), talks.controls
+    quality, covariates = [*talks.hem, *controls["quality"]], controls["covariates"]
+    steps = {HEM: {"quality": list(talks.hem)}}
+    if talks.covariates:
+        steps[COVARIATES] = {"quality": quality, "covariates": covariates}
+    if keywords.shape[1]:
+        steps[TOPICS] = {"quality": quality, "covariates": [*covariates, *keywords]}
     keys, ends = ["outcome", "attribute", "group"], ["gap", "low", "high", "verdict"]
     audit = partial(talks.audit, keywords, sides=True, random_state=seed)
     found = {NOTHING: audit().gaps[keys + ends]}
     for step, held in steps.items():
         # Adjusted gaps come from regressions, so the permutations can be few.
-        gaps = audit(quality=list(talks.hem), covariates=held, n_resamples=99).gaps
+        gaps = audit(**held, n_resamples=99).gaps
         found[step] = gaps[keys].assign(**{end: gaps[f"adjusted_{end}"] for end in ends})
     gaps = pd.concat(found, names=["held_equal", None]).reset_index("held_equal")
     return gaps[gaps["group"] == gaps["attribute"].map(talks.attributes)].reset_index(drop=True)

@@ -30,6 +30,7 @@ from hem.wording import Sentences, count, listing, with_interval
 
 _VARIED = {"hem_tr": "words", "hem_ges": "gestures"}
 _LOSSES = {"paper": "The loss as printed", "authors": "The loss in the authors' code"}
+_TOO_FEW = "There are too few people to estimate it."
 _WHY_AN_EFFECT = {
     HOLDS: "Chance does not explain that.",
     FAILS: "That leaves no room for more than a negligible effect of the kind claimed.",
@@ -118,6 +119,7 @@ def _shape_claims(fitted: pd.DataFrame) -> Iterator[_Claim]:
             claim = f"The gain from varied {varied} levels off"
             verdict, measure = is_positive(-row["high"], -row["low"], margin), "The curve's bend"
         reason = f"{measure} is {_estimate(row, digits=3)}. {_WHY_AN_EFFECT[verdict]}"
+        reason = _TOO_FEW if row.isna().any() else reason
         if row["model"] == MEASURED:
             yield _Claim(claim, verdict, reason, "shape", "Figure 3")
         else:
@@ -125,18 +127,14 @@ def _shape_claims(fitted: pd.DataFrame) -> Iterator[_Claim]:
 
 
 def _gap_reason(gaps: pd.DataFrame) -> str:
-    found, alike = gaps["verdict"].isin([HIGHER, LOWER]), gaps["verdict"] == ALIKE
-    kinds = {"show a gap": found, "show no sizeable gap": alike, "may have one": ~found & ~alike}
-    parts = listing(
-        f"{rows.sum()} {kind.replace('show', 'shows') if rows.sum() == 1 else kind}"
-        for kind, rows in kinds.items()
-        if rows.any()
-    )
-    reason = f"Of {count(len(gaps), 'rating')}, {parts}."
     if gaps["gap"].isna().all():
-        return reason
+        return _TOO_FEW
+    found, alike = gaps["verdict"].isin([HIGHER, LOWER]).sum(), (gaps["verdict"] == ALIKE).sum()
     row = gaps.loc[gaps["gap"].abs().idxmax()]
-    return f"{reason} The largest gap is {_estimate(row, 'gap')}, in “{row['outcome']}”."
+    return (
+        f"A gap is found in {found} of {count(len(gaps), 'rating')}, and a sizeable one is ruled "
+        f"out in {alike}. The largest is {_estimate(row, 'gap')}, in “{row['outcome']}”."
+    )
 
 
 def _parts(gaps: pd.DataFrame, holds: Iterable[str]) -> pd.Series:
@@ -183,6 +181,7 @@ def _alike_claims(differences: pd.DataFrame) -> Iterator[_Claim]:
             f"For {_VARIED[row['metric']]}, its {row['aspect']} differs by {_estimate(row)} "
             f"standard deviations. {_WHY_SMALL[verdict]} of {margin}."
         )
+        reason = _TOO_FEW if row.isna().any() else reason
         yield _Claim(
             f"The HEM measure itself favours no {attribute}", verdict, reason, "alike", "Figure 7"
         )
@@ -196,6 +195,8 @@ def _loss_claims(contrasts: pd.DataFrame) -> Iterator[_Claim]:
         verdict = all_of(
             is_positive(-r["high"], -r["low"], MARGINS[measure]) for r in rows.values()
         )
+        if any(row.isna().any() for row in rows.values()):
+            return verdict, _TOO_FEW
         changes = listing(f"{_estimate(r, 'difference', 3)} against {w}" for w, r in rows.items())
         return verdict, f"{name} changes by {changes}. {_WHY_AN_EFFECT[verdict]}"
 

@@ -12,7 +12,7 @@ from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.groups import intersect
 from hem.io.cache import cached
-from hem.models.evaluation import Evaluation, intervals
+from hem.models.evaluation import Evaluation
 from hem.studies.features import filled, paper_inputs
 
 LOSSES = {"paper": "Equation 1", "authors": "Authors' loss"}
@@ -139,5 +139,6 @@ def loss_contrasts(
             "regularised": at_accuracy(chain([plain], decayed), real["accuracy"].iloc[0]),
             "truth": truth,
         }
-        contrasts |= {(loss, name): intervals(real - other) for name, other in controls.items()}
+        for name, control in controls.items():
+            contrasts[loss, name] = evaluation.intervals(real - control)
     return pd.concat(contrasts, names=["loss", "control"]).reset_index()

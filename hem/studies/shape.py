@@ -4,11 +4,12 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import stats
 
 from hem.datasets.talks import Talks
 from hem.groups import MIN_GROUP
+from hem.ratings.intervals import t_quantile
+from hem.ratings.regression import Design
+from hem.ratings.table import Roles, tidy_ratings
 from hem.studies.adjustment import topics
 
 OVERALL = "(overall)"
@@ -27,50 +28,29 @@ def overall_rating(talks: Talks) -> pd.Series:
 
 
 def _coefficients(
-    outcomes: pd.DataFrame, cause: pd.Series, held: pd.DataFrame, people: pd.Series, level: float
+    outcomes: pd.DataFrame,
+    cause: pd.Series,
+    people: pd.Series,
+    numbers: pd.DataFrame,
+    categories: pd.DataFrame,
+    level: float,
 ) -> pd.DataFrame:
     """Return the coefficient of `cause` for each outcome, with an interval clustered by person.
 
-    Rows with a blank are left out. NaN where too few people or rows are left to estimate from.
+    `numbers` and `categories` are held equal, and rows with a blank are left out. NaN where too
+    few people are left.
     """
     found = pd.DataFrame(np.nan, index=outcomes.columns, columns=["value", "low", "high"])
-    columns = np.column_stack([outcomes, cause, np.ones(len(cause)), held]).astype(float)
-    known, width = ~np.isnan(columns).any(axis=1), outcomes.shape[1] + 1
+    known = pd.concat([outcomes, cause, numbers], axis=1).notna().all(axis=1)
     sides = [cause, ~cause] if cause.dtype == bool else [known]
-    if min(people[known & side].nunique() for side in sides) < MIN_GROUP:
-        return found
-
-    # By Frisch and Waugh, what is held equal can be taken out first, for all outcomes at once.
-    varying, fixed = columns[known, :width], columns[known, width:]
-    weights, _, rank, _ = np.linalg.lstsq(fixed, varying, rcond=1e-9)
-    residuals = varying - fixed @ weights
-    left, alone = residuals[:, :-1], residuals[:, -1]
-    free = len(alone) - rank - 1
-    if free < 2 or alone.var() <= 1e-9 * varying[:, -1].var():
-        return found
-    value, reach = _slopes(left, alone, people[known].to_numpy(), free, (1 + level) / 2)
-    found[:] = np.column_stack([value, value - reach, value + reach])
+    if min(people[known & side].nunique() for side in sides) >= MIN_GROUP:
+        y, x, held = (part[known].to_numpy(float) for part in (outcomes, cause.to_frame(), numbers))
+        codes = list(categories[known].to_numpy().T)
+        design = Design(people[known].to_numpy(), None, codes, held, between=None)
+        value, error, degrees = design.slope(design.residuals(y), design.residuals(x))
+        reach = t_quantile(degrees, level) * error
+        found[:] = np.column_stack([value, value - reach, value + reach])
     return found
-
-
-def _slopes(
-    y: NDArray, x: NDArray, people: NDArray, free: int, quantile: float
-) -> tuple[NDArray, NDArray]:
-    """Return each column's slope on `x` through the origin, and half the width of its interval.
-
-    The usual clustered interval is too narrow where a few people carry the fit, as they do for a
-    bend. So this one leaves out each person in turn, counts only as many people as effectively
-    carry the fit (Satterthwaite), and is never narrower than that of independent rows.
-    """
-    size = x @ x
-    slopes = x @ y / size
-    residuals = y - np.outer(x, slopes)
-    sums = pd.DataFrame(x[:, None] * np.column_stack([residuals, x])).groupby(people).sum()
-    pulls, weights = np.hsplit(sums.to_numpy() / size, [-1])
-    jackknife = ((pulls / np.maximum(1 - weights, 1e-9)) ** 2).sum(axis=0) * (len(x) - 1) / free
-    clustered = stats.t.ppf(quantile, 1 / (weights**2).sum()) * np.sqrt(jackknife)
-    plain = stats.t.ppf(quantile, free) * np.sqrt((residuals**2).sum(axis=0) / free / size)
-    return slopes, np.maximum(clustered, plain)
 
 
 def shapes(talks: Talks) -> pd.DataFrame:
@@ -82,16 +62,19 @@ def shapes(talks: Talks) -> pd.DataFrame:
     widened for that number (Bonferroni), so that together they are right 95 times in 100.
     """
     ratings = _standard(talks.shares[talks.studied]).join(overall_rating(talks))
-    others = talks.table[list(talks.covariates)].join(topics(talks))
-    models = {MEASURED: others[[]]}
-    if others.shape[1]:
-        models[ADJUSTED] = _standard(pd.get_dummies(others).astype(float)).dropna(axis=1, how="all")
-    people, level = talks.table["speaker"], 1 - 0.05 / (2 * talks.hem.shape[1])
-    found = {}
-    for (metric, z), (model, held) in product(_standard(talks.hem).items(), models.items()):
-        found[metric, model, "slope"] = _coefficients(ratings, z, held, people, level)
-        with_line = pd.concat([z, held], axis=1)
-        found[metric, model, "bend"] = _coefficients(ratings, z**2, with_line, people, level)
+    table, keywords = talks.table, topics(talks)
+    models = {MEASURED: (table[[]], table[[]])}
+    if talks.covariates or keywords.shape[1]:
+        roles = Roles(talks.studied, list(talks.attributes), count="", **talks.controls)
+        typed = tidy_ratings(table, roles)
+        models[ADJUSTED] = typed.numbers.join(keywords), typed.categories
+    people, level, found = table["speaker"], 1 - 0.05 / (2 * talks.hem.shape[1]), {}
+    for (metric, z), (model, (numbers, codes)) in product(
+        _standard(talks.hem).items(), models.items()
+    ):
+        terms = {"slope": (z, numbers), "bend": (z**2, pd.concat([z, numbers], axis=1))}
+        for term, (cause, held) in terms.items():
+            found[metric, model, term] = _coefficients(ratings, cause, people, held, codes, level)
     return pd.concat(found, names=["metric", "model", "term", "rating"]).reset_index()
 
 
@@ -102,11 +85,12 @@ def hem_differences(talks: Talks) -> pd.DataFrame:
     median. The intervals are 90% ones, as two one-sided tests at the 5% level need.
     """
     table, found = talks.table, {}
+    people, nothing = table["speaker"], table[[]]
     for (attribute, reference), (metric, z) in product(
         talks.attributes.items(), _standard(talks.hem).items()
     ):
         inside = (table[attribute] == reference).astype(bool)
         spread = (z - z.groupby(inside).transform("median")).abs()
         aspects = pd.DataFrame({"centre": z, "spread": spread})
-        found[attribute, metric] = _coefficients(aspects, inside, table[[]], table["speaker"], 0.9)
+        found[attribute, metric] = _coefficients(aspects, inside, people, nothing, nothing, 0.9)
     return pd.concat(found, names=["attribute", "metric", "aspect"]).reset_index()

@@ -132,3 +132,10 @@ def test_two_equally_fair_models_are_seldom_told_apart(gap):
         found = folds.difference(*(common + rng.normal(0, 0.5, (2, 1, 150, 2))[:, :, SPEAKERS]))
         alarms.append((found["low"] > 0) | (found["high"] < 0))
     assert pd.DataFrame(alarms).mean().max() <= 0.07
+
+
+def test_models_that_agree_on_a_few_people_are_not_shown_to_be_the_same():
+    folds = Evaluation(TRUTH[:24], in_group=pd.DataFrame({"age": np.arange(24) < 9}))
+    found = folds.difference(SCORES[None, :24], SCORES[None, :24])
+    assert found.loc["accuracy"].tolist() == pytest.approx([0, -1 / 25, 1 / 25])
+    assert found.loc["spd_age"].tolist() == pytest.approx([0, -1 / 10, 1 / 10])

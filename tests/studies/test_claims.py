@@ -81,9 +81,7 @@ def test_slope_and_bend_are_statsmodels_with_intervals_for_four_tests(biased):
         model = smf.ols(formula, frame)
         fits = model.fit(), model.fit(cov_type="cluster", cov_kwds=by_person)
         assert row.value == pytest.approx(fits[0].params.iloc[-1])
-        error = max(
-            fit.bse.iloc[-1] for fit in fits
-        )  # With 2,500 people, the jackknife's is close.
+        error = max(fit.bse.iloc[-1] for fit in fits)  # With 2,500 people, ours is close.
         assert row.high - row.value == pytest.approx(2.4977 * error, rel=0.005)  # z at 0.05 / 8
 
 
@@ -94,6 +92,13 @@ def test_a_covariate_that_carries_the_slope_explains_it(fair):
     slopes = shapes(talks).query("rating == '(overall)' and metric == 'hem_tr' and term == 'slope'")
     measured, adjusted = slopes.itertuples()
     assert adjusted.low < 0 < adjusted.high < 0.1 < 0.5 < measured.low
+
+
+def test_a_covariate_of_codes_gives_the_result_of_its_text_form():
+    talks = replace(simulate_talks(300), covariates=("room",))
+    rooms = np.random.default_rng(0).integers(12, size=300)
+    as_codes, as_text = (shapes(changed(talks, room=r)) for r in (rooms, [f"r{r}" for r in rooms]))
+    pd.testing.assert_frame_equal(as_codes, as_text)
 
 
 @pytest.mark.parametrize(("people", "rows"), [(25, 4), (150, 1)])
