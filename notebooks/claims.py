@@ -27,6 +27,8 @@ import statsmodels.formula.api as smf
 from IPython.display import display
 
 import hem
+from hem.datasets.published import table_3
+from hem.datasets.ted import published_predictions
 from hem.plots.estimates import plot_estimates
 from hem.plots.theme import HEM_COLOURS, palette
 from hem.ratings.parity import spd
@@ -34,7 +36,6 @@ from hem.studies.claims import scorecard
 from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
 from hem.studies.rules import MARGINS
 from hem.studies.shape import overall_rating
-from hem.studies.table_three import matching_cells, rebuilt_table_3
 from hem.wording import with_interval
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -254,18 +255,43 @@ plot_estimates(contrasts, x="difference", xlabel="The HEM loss minus the row's n
 # The authors published the test predictions behind their Table 3, so anyone can rebuild it.
 # The paper states that SPD compares male speakers with all others, and White speakers with all
 # others. Their code compares female with male speakers, and Black with White speakers. We compute
-# both: `stated` follows the text, and `actual` the code.
+# both: `stated` follows the text, and `actual` the code. This is arithmetic on one test set, so it has
+# no interval and no place in the scorecard.
 
 # %% tags=["ted"] caption="Table 3 of the paper, recomputed from the authors' predictions, as means over the six labels."
+compared = {
+    "stated_gender": ("gender", "male", None),  # None stands for everyone else.
+    "actual_gender": ("gender", "female", "male"),
+    "stated_race": ("race", "White", None),
+    "actual_race": ("race", "African American", "White"),
+}
+
+
+def measures(rows):
+    found = {"accuracy": (rows["predicted"] == rows["true"]).mean()}
+    for name, (attribute, group, other) in compared.items():
+        both = rows[rows[attribute].isin([group, other])] if other else rows
+        found[name] = spd(both["predicted"], in_group=both[attribute] == group)
+    return pd.Series(found)
+
+
 if dataset == "ted":
-    rebuilt = rebuilt_table_3()
+    keys = ["epsilon", "strength", "rating"]
+    printed = table_3().set_index(keys)[["spd_gender", "spd_race"]]
+    rebuilt = printed.set_axis(["printed_gender", "printed_race"], axis=1).join(
+        published_predictions().groupby(keys).apply(measures)
+    )
     means = rebuilt.groupby(["epsilon", "strength"], sort=False).mean()
-    means.index = pd.Index([f"{e:g}, {s:g}" for e, s in means.index], name="ε, λ")
-    display(means.T.rename(lambda name: name.replace("_", " SPD, ")).rename_axis("measure"))
+    means.index = [f"ε {e:g}, λ {s:g}" for e, s in means.index]
+    order = [f"{kind}_{a}" for a in talks.attributes for kind in ("printed", "stated", "actual")]
+    display(means[["accuracy", *order]].T.rename(lambda name: name.replace("_", " SPD, ")))
 
 # %% tags=["ted"] caption="How many of the printed SPDs each definition gives, to the printed precision."
 if dataset == "ted":
-    matches = matching_cells(rebuilt)
+    matches = pd.DataFrame(index=pd.Index(talks.attributes, name="attribute"))
+    for kind in ("stated", "actual"):
+        errors = [rebuilt[f"{kind}_{a}"] - rebuilt[f"printed_{a}"] for a in matches.index]
+        matches[kind] = (np.abs(errors).round(9) <= 0.005).sum(axis=1)
     display(matches.assign(printed=len(rebuilt)))
 
 # %% [markdown] tags=["ted"]

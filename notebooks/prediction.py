@@ -28,11 +28,12 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 import torch
+from scipy.spatial.distance import pdist
 
 import hem
 from hem.datasets.published import table_3
 from hem.metric.binning import min_max
-from hem.models.loss import authors_loss, close_share
+from hem.models.loss import authors_loss
 from hem.plots.estimates import plot_estimates
 from hem.plots.theme import palette, panels
 from hem.studies.features import filled, paper_inputs
@@ -105,7 +106,7 @@ assert torch.allclose(by_metric, authors_loss(logits, h, epsilon=0.1, scale=30))
 # A penalty can only act on the pairs that it counts as close:
 
 # %%
-close_pairs = close_share(min_max(talks.hem), epsilon)
+close_pairs = np.mean(pdist(min_max(talks.hem)) < epsilon)
 print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs of {talks.plural}.")
 
 # %% [markdown]

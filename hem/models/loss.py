@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from hem.errors import InputError
@@ -140,20 +139,3 @@ def authors_loss(
     logits, hem = _as_columns(logits, hem, epsilon)
     terms = [_mean_over_pairs(logits, partial(_overlap, h, epsilon)) for h in hem.T.contiguous()]
     return torch.stack(terms) * (len(logits) if scale is None else scale) / logits.shape[1]
-
-
-def close_share(hem: ArrayLike, epsilon: float) -> float:
-    """Return the share of all pairs of talks that Equation 1 penalises.
-
-    Examples
-    --------
-    >>> round(close_share([0.10, 0.15, 0.90], epsilon=0.1), 3)
-    0.333
-    """
-    points = np.array(hem, dtype=float).reshape(len(np.asarray(hem)), -1)
-    known = points[~np.isnan(points).any(axis=1)]
-    if epsilon <= 0 or len(known) < 2:
-        return 0.0
-    tree = KDTree(known)
-    ordered_pairs = tree.count_neighbors(tree, np.nextafter(epsilon, 0)) - len(known)
-    return float(ordered_pairs / (len(points) * (len(points) - 1)))

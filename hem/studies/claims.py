@@ -11,21 +11,12 @@ from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.cache import cached
 from hem.ratings.verdicts import ALIKE, HIGHER, LOWER
+from hem.studies import rules
 from hem.studies.adjustment import HEM, NOTHING, stepwise_gaps
 from hem.studies.prediction import REPEATS, evaluation_of, loss_contrasts
-from hem.studies.rules import (
-    FAILS,
-    HOLDS,
-    INCONCLUSIVE,
-    MARGINS,
-    all_of,
-    any_of,
-    is_positive,
-    is_within,
-)
+from hem.studies.rules import FAILS, HOLDS, INCONCLUSIVE, MARGINS
 from hem.studies.shape import MEASURED, OVERALL, hem_differences, shapes
 from hem.studies.support import lacks
-from hem.studies.table_three import matching_cells, rebuilt_table_3
 from hem.wording import Sentences, count, listing, with_interval
 
 _VARIED = {"hem_tr": "words", "hem_ges": "gestures"}
@@ -114,10 +105,13 @@ def _shape_claims(fitted: pd.DataFrame) -> Iterator[_Claim]:
         varied, margin = _VARIED[row["metric"]], MARGINS[row["term"]]
         if row["term"] == "slope":
             claim = f"More varied {varied} go with better ratings"
-            verdict, measure = is_positive(row["low"], row["high"], margin), "The slope"
+            verdict, measure = rules.is_positive(row["low"], row["high"], margin), "The slope"
         else:
             claim = f"The gain from varied {varied} levels off"
-            verdict, measure = is_positive(-row["high"], -row["low"], margin), "The curve's bend"
+            verdict, measure = (
+                rules.is_positive(-row["high"], -row["low"], margin),
+                "The curve's bend",
+            )
         reason = f"{measure} is {_estimate(row, digits=3)}. {_WHY_AN_EFFECT[verdict]}"
         reason = _TOO_FEW if row.isna().any() else reason
         if row["model"] == MEASURED:
@@ -155,7 +149,7 @@ def _gap_claims(steps: pd.DataFrame) -> Iterator[_Claim]:
         if step in versions:
             held, paper = versions[step]
             claim = f"Ratings differ by {attribute} (“{group}” against the rest){held}"
-            verdict = any_of(_parts(gaps, [HIGHER, LOWER]))
+            verdict = rules.any_of(_parts(gaps, [HIGHER, LOWER]))
             yield _Claim(claim, verdict, _gap_reason(gaps), "gaps", paper)
 
 
@@ -167,14 +161,18 @@ def _ted_gap_claims(talks: Talks, steps: pd.DataFrame) -> Iterator[_Claim]:
         ("Bad ratings do not differ by gender", bad, ALIKE),
         ("The group “White” gets each of the six ratings more often", race, HIGHER),
     ]:
-        yield _Claim(claim, all_of(_parts(gaps, [expected])), _gap_reason(gaps), "gaps", "Figure 4")
+        yield _Claim(
+            claim, rules.all_of(_parts(gaps, [expected])), _gap_reason(gaps), "gaps", "Figure 4"
+        )
 
 
 def _alike_claims(differences: pd.DataFrame) -> Iterator[_Claim]:
     margin = MARGINS["HEM"]
     for attribute, rows in differences.groupby("attribute", sort=False):
-        parts = rows.apply(lambda row: is_within(row["low"], row["high"], -margin, margin), axis=1)
-        verdict = all_of(parts)
+        parts = rows.apply(
+            lambda row: rules.is_within(row["low"], row["high"], -margin, margin), axis=1
+        )
+        verdict = rules.all_of(parts)
         deciding = rows[parts == verdict]
         row = deciding.loc[deciding[["low", "high"]].abs().max(axis=1).fillna(0).idxmax()]
         reason = (
@@ -192,8 +190,8 @@ def _loss_claims(contrasts: pd.DataFrame) -> Iterator[_Claim]:
 
     def lowers(loss: str, measure: str, name: str, **controls: str) -> tuple[str, str]:
         rows = {words: table.loc[loss, control, measure] for control, words in controls.items()}
-        verdict = all_of(
-            is_positive(-r["high"], -r["low"], MARGINS[measure]) for r in rows.values()
+        verdict = rules.all_of(
+            rules.is_positive(-r["high"], -r["low"], MARGINS[measure]) for r in rows.values()
         )
         if any(row.isna().any() for row in rows.values()):
             return verdict, _TOO_FEW
@@ -214,22 +212,12 @@ def _loss_claims(contrasts: pd.DataFrame) -> Iterator[_Claim]:
         table.xs(("none", "accuracy"), level=["control", "measure"]),
         MARGINS["accuracy"],
     )
-    verdict = all_of(is_within(row.low, row.high, -margin, inf) for row in costs.itertuples())
+    verdict = rules.all_of(
+        rules.is_within(row.low, row.high, -margin, inf) for row in costs.itertuples()
+    )
     worst = _estimate(costs.loc[costs["low"].idxmin()], "difference", 3)
     reason = f"At worst, accuracy changes by {worst}. {_WHY_SMALL[verdict]} of {margin}."
     yield _Claim("Either loss costs little accuracy", verdict, reason, "loss", "Section 5.2")
-
-
-def _table_claim() -> _Claim:
-    rebuilt = rebuilt_table_3()
-    matches, cells = matching_cells(rebuilt).sum(), 2 * len(rebuilt)
-    reason = (
-        f"The authors' predictions give {matches['stated']} of its {cells} SPDs with the stated "
-        f"groups, and {matches['actual']} with those of their code. No sampling is involved."
-    )
-    verdict = HOLDS if matches["stated"] == cells else FAILS
-    claim = "The paper's Table 3 compares the groups that it names"
-    return _Claim(claim, verdict, reason, "table", "Table 3")
 
 
 @cached
@@ -260,13 +248,15 @@ def scorecard(
     if reason := lacks("claims", talks):
         raise InputError(f"The claims cannot be tested on this dataset. {reason}")
     fitted, differences = shapes(talks), hem_differences(talks)
-    steps, contrasts, ted = stepwise_gaps(talks, seed=seed), pd.DataFrame(), talks.kind == "ted"
+    steps, contrasts = stepwise_gaps(talks, seed=seed), pd.DataFrame()
     claims = [*_shape_claims(fitted), *_gap_claims(steps)]
-    claims += [*(_ted_gap_claims(talks, steps) if ted else ()), *_alike_claims(differences)]
+    if talks.kind == "ted":
+        claims += _ted_gap_claims(talks, steps)
+    claims += _alike_claims(differences)
     if train:
         evaluation = evaluation_of(talks, REPEATS[effort], seed)
         contrasts = loss_contrasts(talks, evaluation, epsilon=epsilon, strength=strength)
-        claims += [*_loss_claims(contrasts), *([_table_claim()] if ted else [])]
+        claims += _loss_claims(contrasts)
     own = pd.DataFrame([claim for claim in claims if claim.paper], columns=_Claim._fields)
     ours = pd.DataFrame([claim for claim in claims if not claim.paper], columns=_Claim._fields)
     return Scorecard(own, ours.drop(columns="paper"), fitted, steps, differences, contrasts)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hem import InputError, hem_loss
 from hem.models import loss
-from hem.models.loss import authors_loss, close_share
+from hem.models.loss import authors_loss
 
 
 def equation_1(predictions, hem, epsilon):
@@ -64,14 +64,12 @@ def test_blocks_of_rows_change_nothing(fast, plain, monkeypatch):
 def test_a_pair_exactly_epsilon_apart_is_not_close():
     predictions, hem = torch.tensor([0.0, 1.0]), [0.25, 0.75]
     assert [hem_loss(predictions, hem, e).item() for e in (0.5, 0.51)] == [0, 1]
-    assert [close_share(hem, e) for e in (0.5, 0.51)] == [0, 1]
 
 
 def test_a_talk_without_hem_is_close_to_none():
     predictions, hem = torch.tensor([0.0, 1.0, 5.0]), [0.5, 0.5, np.nan]
     assert hem_loss(predictions, hem, 0.1).item() == pytest.approx(1 / 3)
     assert authors_loss(predictions, hem, 0.1).item() == pytest.approx(0.1)
-    assert close_share(hem, 0.1) == pytest.approx(1 / 3)
 
 
 def test_one_talk_has_no_penalty():

@@ -7,12 +7,13 @@ import pytest
 import statsmodels.formula.api as smf
 
 from hem import InputError, simulate_talks
+from hem.datasets.ted import published_predictions
+from hem.ratings.parity import spd
 from hem.studies import claims
 from hem.studies.adjustment import stepwise_gaps, topics
 from hem.studies.claims import scorecard
 from hem.studies.rules import all_of, any_of
 from hem.studies.shape import hem_differences, overall_rating, shapes
-from hem.studies.table_three import matching_cells, rebuilt_table_3
 
 
 def verdicts(talks, **options):
@@ -188,13 +189,15 @@ def test_on_ted_the_bend_does_not_survive_the_correction(cohort):
     assert found["The gain from varied words levels off"] == "inconclusive"
 
 
-def test_table_3_from_the_published_predictions(ted):
-    rebuilt = rebuilt_table_3()
-    # The expected means are those of values with three decimals.
-    means = rebuilt.round(3).groupby(["epsilon", "strength"]).mean()
-    means = means[["accuracy", "stated_gender", "stated_race"]]
-    assert means.loc[0, 0].tolist() == pytest.approx([0.675, 0.168, 0.137], abs=5.01e-4)
-    assert means.loc[0.017, 5].tolist() == pytest.approx([0.640, 0.095, 0.122], abs=5.01e-4)
-    assert means.loc[0.02, 4].tolist() == pytest.approx([0.641, 0.100, 0.085], abs=5.01e-4)
-    assert (rebuilt["actual_race"] - rebuilt["printed_race"]).abs().max() < 0.01
-    assert matching_cells(rebuilt).loc["race"].tolist() == [0, 17]
+def test_the_published_predictions_give_the_reference_values(ted):
+    """The expected means are those of values with three decimals."""
+
+    def measures(rows):
+        sides = rows["gender"] == "male", rows["race"] == "White"
+        gaps = [spd(rows["predicted"], in_group=side) for side in sides]
+        return pd.Series([(rows["predicted"] == rows["true"]).mean(), *gaps])
+
+    by_label = published_predictions().groupby(["epsilon", "strength", "rating"]).apply(measures)
+    expected = [[0.675, 0.168, 0.137], [0.640, 0.095, 0.122], [0.641, 0.100, 0.085]]
+    means = by_label.round(3).groupby(["epsilon", "strength"]).mean()
+    np.testing.assert_allclose(means, expected, atol=5.01e-4)
