@@ -162,9 +162,12 @@ print(f"{held} of the {len(found)} intervals hold the planted gap, where 95 in 1
 # who are alike in the {term}`covariates <covariate>` that `dataset.yml` names. If a covariate is
 # itself a result of unequal treatment, holding it equal hides that part of the gap.
 
-# %% tags=["needs-folder", "needs-covariates"] caption="Each gap as it is, and at equal covariates."
-adjusted = talks.audit(**talks.controls, random_state=seed).readable()
-adjusted.filter(regex="outcome|attribute|group|gap|adjusted")
+# %% tags=["needs-folder", "needs-covariates"] caption="The clearest gaps as they are, and at equal covariates."
+adjusted = talks.audit(**talks.controls, random_state=seed)
+clearest = adjusted.gaps.nsmallest(40, "p").index.sort_values()
+adjusted.readable().loc[clearest].filter(regex="outcome|attribute|group|gap|adjusted").reset_index(
+    drop=True
+)
 
 # %% [markdown] tags=["needs-combinations"]
 # ## Combinations of groups

@@ -200,9 +200,7 @@ ax.set(xlabel=f"{outcome}, less the other raters' mean", ylabel="Density")
 # Simulate another panel. For ratings of your own, give `hem audit` the flag `--rater`.
 
 # %% tags=["remove-input"]
-from hem.ratings.sentences import about_raters
-
-favour = list(about_raters(audit))[len(audit.agreement) :]
+favour = audit.rater_summary()[len(audit.agreement) :]
 chapter.answer([about, strictness, *favour[:1]])
 chapter.record(agreement=audit.agreement, own_group=audit.own_group)
 chapter.try_it(dataset="simulated", seed=1, vectors="")

@@ -203,7 +203,7 @@ class Talks:
     def rest(self, attribute: str) -> str:
         """Return the name of everyone outside an attribute's reference group."""
         rows = self.table if self.given is None else self.given
-        others = set(rows[attribute]) - {self.attributes[attribute]}
+        others = set(rows[attribute].unique()) - {self.attributes[attribute]}
         return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
 
     def shown(self, groups: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ from hem.datasets.description import Settings
 from hem.datasets.folder import inspect_folder
 from hem.datasets.talks import Talks
 from hem.studies.cohort import with_hem, without_exposed_groups
-from hem.studies.support import CHAPTERS, lacks
+from hem.studies.support import CHAPTERS, features, lacks
 from hem.wording import count, listing
 
 _LOPSIDED = 0.25
@@ -83,10 +83,9 @@ def _chapters(talks: Talks) -> list[str]:
     """Scoring takes long, so each file is taken to give a value of its own."""
     files = {"hem_tr": talks.transcripts(), "hem_ges": talks.recordings()}
     scores = {metric: {talk: n for n, talk in enumerate(ids)} for metric, ids in files.items()}
-    hoped, certain = with_hem(talks, pd.DataFrame(scores)), with_hem(talks, talks.hem)
-    lines = []
-    for name in CHAPTERS:
-        sure = "yes, if the files are long enough to score" if lacks(name, certain) else "yes"
+    hoped, certain = with_hem(talks, pd.DataFrame(scores)), features(with_hem(talks, talks.hem))
+    verdicts = dict.fromkeys(CHAPTERS, "yes")
+    for name in set(CHAPTERS) - certain:
         reason = lacks(name, hoped)
-        lines.append(f"{name:<11} {f'no. {reason}' if reason else sure}")
-    return lines
+        verdicts[name] = f"no. {reason}" if reason else "yes, if the files are long enough to score"
+    return [f"{name:<11} {verdict}" for name, verdict in verdicts.items()]

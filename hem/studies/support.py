@@ -2,6 +2,7 @@
 
 from hem.datasets.talks import Talks
 from hem.groups import MIN_GROUP, intersect
+from hem.ratings.intervals import is_binary
 
 CHAPTERS = (
     *("data", "verbal", "gesture", "quality", "bias", "raters"),
@@ -35,7 +36,7 @@ def _content(talks: Talks) -> set[str]:
         "hem": not talks.hem.empty,
         "votes": talks.votes,
         "scores": not talks.votes,
-        "rates": (talks.rows[talks.studied].fillna(0).isin([0, 1])).all().any(),
+        "rates": is_binary(talks.rows[talks.studied].to_numpy(dtype=float)).any(),
         "covariates": bool(talks.covariates),
         "two-attributes": len(two) > 1,
         "combinations": len(two) > 1 and talks.shown(intersect(talks.sides, two)).all(),
