@@ -15,14 +15,15 @@ from hem.studies.support import CHAPTERS, features
 
 
 def random_folder(path, seed, *, people, groups, raters=0, talks_each=1, votes=False, extras=()):
-    """`groups` has each attribute's mix. Each rating's groups, blanks and ties fall as they may."""
+    """`groups` has each attribute's mix. Combinations, blanks and ties fall as they may."""
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), rng.integers(1, talks_each + 1, people))
     n = len(person)
     table = pd.DataFrame({"id": range(n), "speaker": person})
     for number, mix in enumerate(groups):
         names = [f"g{group}" for group in range(len(mix))]
-        table[f"a{number}"] = rng.choice(names, people, p=np.divide(mix, sum(mix)))[person]
+        quota = np.searchsorted(np.cumsum(mix) / sum(mix), (np.arange(people) + 0.5) / people)
+        table[f"a{number}"] = rng.permutation(np.take(names, quota))[person]
     offered = {
         "hem_tr": rng.lognormal(size=n),
         "hem_ges": np.where(rng.random(n) < 0.3, np.nan, rng.random(n)),
