@@ -215,11 +215,11 @@ def change(rows):
 
 rng, rows_of = np.random.default_rng(seed), list(talks.table.groupby("speaker").indices.values())
 draws = rng.integers(len(rows_of), size=(500, len(rows_of)))
-low, high = np.nanquantile(
-    [change(np.hstack([rows_of[p] for p in d])) for d in draws], [0.025, 0.975]
-)
+changes = np.array([change(np.hstack([rows_of[person] for person in drawn])) for drawn in draws])
 
 observed = change(np.arange(len(talks)))
+reach = np.nanquantile(abs(changes - observed), 0.95)
+low, high = observed - reach, observed + reach
 assert np.isclose(
     observed, evaluation.difference(penalised, plain).at[f"spd_{attribute}", "difference"]
 )

@@ -34,11 +34,12 @@ chapter = Chapter("conclusion", talks, dataset=dataset, seed=seed, vectors=vecto
 # %% [markdown]
 # ## The gaps
 #
-# Each group is compared with everyone else, as in [the chapter on gaps](bias.ipynb).
+# Each group is compared with everyone else, as in [the chapter on gaps](bias.ipynb). These are the
+# first of its findings, which come largest first.
 
 # %%
 audit = talks.audit(random_state=seed)
-audit.summary()
+print(*audit.summary()[:5], sep="\n\n")
 
 # %% tags=["needs-folder"] caption="Every group's gap, with its 95% interval."
 audit.readable()

@@ -216,10 +216,11 @@ class Evaluation:
         step = 1 / (pd.Series(sides | {"accuracy": self.speakers.max() + 1}) + 1)
         step["spd"] = step[list(sides)].mean()
         step["cv_prob"] = 2 * step["spd"]  # It divides rates by their mean, of about one half.
-        found, draws, step = differences.iloc[0], differences.iloc[1:], step[differences.columns]
-        low = np.minimum(draws.quantile(0.025), found - step)
-        high = np.maximum(draws.quantile(0.975), found + step)
-        return pd.DataFrame({"difference": found, "low": low, "high": high}).rename_axis("measure")
+        # A resample's noise inflates SPD and CV_prob, so plain percentiles would lean to one side.
+        found, errors = differences.iloc[0], (differences.iloc[1:] - differences.iloc[0]).abs()
+        reach = np.maximum(errors.quantile(0.95), step[differences.columns])
+        ends = {"difference": found, "low": found - reach, "high": found + reach}
+        return pd.DataFrame(ends).rename_axis("measure")
 
     def resampled(self, scores: NDArray) -> pd.DataFrame:
         """Return `accuracy`, each `spd_A`, their mean `spd` and `cv_prob`, as means over labels.
