@@ -379,12 +379,15 @@ pd.DataFrame.from_dict(bought, orient="index").rename_axis("price").reset_index(
 
 # %% tags=["needs-groups"]
 places = min(len(audit.weights), 200)  # Any further items are candidates for these places.
-repaired, all_at_once = (
-    hem.rerank(lists, catalogue, by=some, top=places, details=True, random_state=seed)
+repairs = {
+    " and ".join(some): hem.rerank(
+        lists, catalogue, by=some, top=places, details=True, random_state=seed
+    )
     for some in (attributes[:1], attributes)
-)
-print(f"Balancing {attributes[0]}:", *repaired.summary())
-print(f"Balancing {' and '.join(attributes)}:", *all_at_once.summary())
+}
+for balanced, repair in repairs.items():
+    print(f"Balancing {balanced}:", *repair.summary())
+repaired = repairs[attributes[0]]
 
 # %% tags=["needs-groups"] caption="Each group's gap before and after balancing the first attribute." alt="For each group, a line from its gap before re-ranking to its gap after."
 repaired.plot()

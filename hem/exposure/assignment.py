@@ -184,13 +184,3 @@ def best_order(
         chosen = _assign(gain[rows], price[cell[rows]], discount[slots], weight[slots])
         new[slots] = order[rows[chosen]]
     return new
-
-
-@njit(cache=True)
-def first_in_list(start: np.ndarray, item: np.ndarray) -> np.ndarray:
-    """Return whether each row is its item's first in its list."""
-    first, seen_at = np.empty(len(item), np.bool_), np.full(item.max() + 1, -1)
-    for n in range(len(start) - 1):
-        for row in range(start[n], start[n + 1]):
-            first[row], seen_at[item[row]] = seen_at[item[row]] < start[n], row
-    return first

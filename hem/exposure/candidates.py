@@ -2,23 +2,23 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hem.errors import InputError, setting
-from hem.exposure.assignment import Lists, first_in_list, shortlist
-from hem.exposure.catalogue import Catalogue, check_comparable
+from hem.exposure.assignment import Lists, shortlist
+from hem.exposure.catalogue import check_comparable
 from hem.exposure.fair import Target, fair_shares
+from hem.exposure.inputs import read_catalogue
 from hem.exposure.pricing import Solution, balance
 from hem.exposure.weights import Weights, log_weights
 from hem.groups import MISSING
+from hem.io import logs
+from hem.io.ids import hashed
 from hem.wording import count
-
-if TYPE_CHECKING:
-    from hem.io import logs
 
 MAX_GROUPS = 30
 MAX_CANDIDATES = 10_000
@@ -26,13 +26,11 @@ MAX_PLACES = 200
 """The time for one list grows with the cube of the places to fill."""
 MAX_SHORTLISTED = 120_000_000
 
-_PROGRESS = logging.getLogger("hem")
-
 
 class Batch(NamedTuple):
     """Whole lists. `shown` and `shortlisted` are rows of `cell` and `gain`."""
 
-    lists: "logs.Lists"
+    lists: logs.Lists
     row: np.ndarray
     """Each row's place in `lists`, from which repeated items have been dropped."""
     cell: np.ndarray
@@ -45,24 +43,24 @@ class Batch(NamedTuple):
     shortlist_sizes: np.ndarray
 
 
-@dataclass(frozen=True)
-class Plan:
-    """Each group's `fair_share` and its share `before`, and how to get from one to the other."""
-
-    groups: pd.DataFrame
-    solution: Solution
-    unit: float
-    """Turns the solution's prices into NDCG for each unit of attention."""
-    warnings: list[str]
-    notes: list[str]
-
-
 class Candidates:
-    """A log, read a batch at a time, of which only what the prices could choose stays in memory."""
+    """A log, read a batch at a time, of which only what the prices could choose stays in memory.
+
+    `described` and `reading` are the keywords of `read_catalogue` and `read_log`.
+    """
 
     def __init__(
-        self, log: "logs.Log", catalogue: Catalogue, weights: Weights, top: int | None
+        self,
+        log: Any,
+        items: Any,
+        described: dict,
+        reading: dict,
+        weights: Weights,
+        top: int | None,
     ) -> None:
+        catalogue = read_catalogue(
+            items, **described, item=reading["item"], encoding=reading["encoding"]
+        )
         check_comparable(catalogue)
         groups = sum(len(attribute.groups) for attribute in catalogue.attributes)
         if not 0 < groups <= MAX_GROUPS:
@@ -70,6 +68,7 @@ class Candidates:
                 f"Re-ranking balances 2 to {MAX_GROUPS} groups, not {groups}. "
                 f"Choose their columns with {setting('by')}, and merge small groups."
             )
+        log = logs.read_log(log, **reading, listed=catalogue.ids, keep=True)
         if log.longest > MAX_CANDIDATES:
             raise InputError(
                 f"{log.source} has a list of {log.longest:,} items; the limit is "
@@ -81,13 +80,16 @@ class Candidates:
         self.item_cell, self.members = catalogue.cells()
         places = catalogue.locate(log.ids, log.source)
         self._cell = np.append(self.item_cell, -1).astype(np.int32)[places]
+        self.warnings: list[str] = []
+        self.notes = [*catalogue.notes, *log.notes]
 
     def __iter__(self) -> Iterator[Batch]:
         for lists in self.log:
             start = lists.starts.astype(np.int64)
-            row = np.flatnonzero(first_in_list(start, lists.item.astype(np.int64)))
+            query = np.repeat(np.arange(len(start) - 1), np.diff(start))
+            row = np.flatnonzero(~pd.Index(query * len(self.log.ids) + lists.item).duplicated())
             if len(row) < len(lists.item):
-                self._check_ids(lists)
+                self._check_ids(lists, query)
                 start = np.searchsorted(row, start)
             cell, position = self._cell[lists.item[row]], lists.position[row].astype(np.int64)
             shown = np.flatnonzero(position < len(self.weight))
@@ -103,11 +105,23 @@ class Candidates:
             else:
                 relevance = lists.relevance[row]
             gain, kept, ends = shortlist(start, relevance, cell, position, self.discount)
-            query = np.repeat(np.arange(len(places)), places)
-            yield Batch(lists, row, cell, gain, shown, query, position[shown], kept, np.diff(ends))
+            yield Batch(
+                lists,
+                row,
+                cell,
+                gain,
+                shown,
+                query[row[shown]],
+                position[shown],
+                kept,
+                np.diff(ends),
+            )
 
-    def plan(self, target: Target | None, random_state: int | None) -> Plan:
-        """Return the orders with the most NDCG in which each group gets its fair share."""
+    def solve(self, target: Target | None, seed: int | None) -> tuple[pd.DataFrame, Solution]:
+        """Return each group's `fair_share` and share `before`, and the best orders that meet it.
+
+        The solution's prices are in NDCG for each unit of attention.
+        """
         fair = fair_shares(self.catalogue, target)
         pieces, attention = [], np.zeros(len(self.members))
         repeats = unknown = held = 0
@@ -123,43 +137,57 @@ class Candidates:
                     "which is the limit. Re-rank it in parts, such as a day at a time: if each "
                     "meets the target, so do all."
                 )
-            names = batch.lists.queries.cast("string").to_numpy(zero_copy_only=False)
             piece = {
-                "key": pd.util.hash_array(names, categorize=False),
+                "key": self._keys(batch.lists),
                 "size": batch.shortlist_sizes,
                 "gain": batch.gain[batch.shortlisted],
                 "cell": batch.cell[batch.shortlisted],
-                "slots": np.bincount(batch.query[free], minlength=len(names)),
+                "slots": np.bincount(batch.query[free], minlength=len(batch.shortlist_sizes)),
                 "position": batch.position[free].astype(np.int16),
             }
             pieces.append(piece)
-            _PROGRESS.info("Shortlisted %s candidates", f"{held:,}")
+            logging.getLogger("hem").info("Shortlisted %s candidates", f"{held:,}")
         if not attention.any():
             raise InputError("No item of the catalogue stands in a place that gets attention.")
 
         def joined(name: str) -> np.ndarray:
             return np.concatenate([piece.pop(name) for piece in pieces])
 
-        # By the lists' names, so that neither the order of the rows nor their format can matter.
-        order = np.random.default_rng(random_state).permutation(joined("key").argsort(stable=True))
+        order = np.random.default_rng(seed).permutation(joined("key").argsort(stable=True))
         start, slot_start = (np.append(0, joined(name).cumsum()) for name in ("size", "slots"))
         # In these units, the mean over the lists of a group's excess is its gap in share.
         unit = len(order) / attention.sum()
         gain, cell, position = map(joined, ("gain", "cell", "position"))
         lists = Lists(start, gain, cell, slot_start, position, self.discount, self.weight * unit)
-        groups = self._groups(fair, attention / attention.sum())
+        groups = self._groups(fair, attention / attention.sum(), MISSING in str(target))
         solution = balance(lists, self.members - groups["fair_share"].to_numpy(), order)
-        return Plan(groups, solution, unit, *self._remarks(groups, repeats, unknown))
+        if repeats:
+            self.warnings.append(f"Dropped {count(repeats, 'row')} repeating an item in its list.")
+        elif self.log.tied:
+            self.warnings.append("Some lists have tied ranks. Check that each has its own query.")
+        if unknown:
+            self.notes.append(f"Left in place: {count(unknown, 'row')} with an unlisted item.")
+        return groups, solution._replace(prices=solution.prices * unit)
 
-    def _groups(self, fair: np.ndarray, cell_shares: np.ndarray) -> pd.DataFrame:
+    def _keys(self, lists: logs.Lists) -> np.ndarray:
+        """Hash the lists' names, so that neither the rows' order nor their format can matter."""
+        names = [lists.heads(k) for k in self.log.keys if k in lists.table.column_names]
+        text = [
+            n.cast("string") if pa.types.is_integer(n.type) else n for n in names or [lists.queries]
+        ]
+        return hashed(pa.table(text, names=[""] * len(text)))
+
+    def _groups(self, fair: np.ndarray, cell_shares: np.ndarray, named: bool) -> pd.DataFrame:
         attributes = self.catalogue.attributes
         groups = pd.DataFrame(
             [(a.name, group) for a in attributes for group in a.groups],
             columns=["attribute", "group"],
         )
         due = pd.Series(np.concatenate([attribute.totals(fair) for attribute in attributes]))
-        before, blank = pd.Series(cell_shares @ self.members), groups["group"] == MISSING
-        # Nobody is owed anything for a blank: it keeps what it has, and the groups divide the rest.
+        before = pd.Series(cell_shares @ self.members)
+        # Nobody is owed anything for a blank, unless the target names it.
+        if (blank := (groups["group"] == MISSING) & (not named)).any():
+            self.notes.append(f"{MISSING} keeps its present share, and the groups divide the rest.")
         rest, due_to_groups = (
             shares.mask(blank, 0).groupby(groups["attribute"]).transform("sum")
             for shares in (before, due)
@@ -167,23 +195,8 @@ class Candidates:
         due = before.where(blank, due * rest / due_to_groups)
         return groups.assign(fair_share=due, before=before)
 
-    def _remarks(
-        self, groups: pd.DataFrame, repeats: int, unknown: int
-    ) -> tuple[list[str], list[str]]:
-        warnings, notes = [], [*self.catalogue.notes, *self.log.notes]
-        if repeats:
-            warnings.append(f"Dropped {count(repeats, 'row')} that repeated an item in its list.")
-        if self.log.tied and not repeats:
-            warnings.append("Some lists have tied ranks. Check that each has its own query id.")
-        if unknown:
-            notes.append(f"Left in place: {count(unknown, 'row')} with an unlisted item.")
-        if (groups["group"] == MISSING).any():
-            notes.append(f"{MISSING} keeps the share that it has, and the groups divide the rest.")
-        return warnings, notes
-
-    def _check_ids(self, lists: "logs.Lists") -> None:
+    def _check_ids(self, lists: logs.Lists, query: np.ndarray) -> None:
         """Refuse repeats that come from several lists under one id, which dropping would lose."""
-        query = np.repeat(np.arange(len(lists.starts) - 1), np.diff(lists.starts))
         tied = np.flatnonzero((np.diff(query) == 0) & (np.diff(lists.position) == 0))
         left, right = (
             lists.table.take(rows).to_pandas().astype("str").fillna("") for rows in (tied, tied + 1)

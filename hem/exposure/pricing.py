@@ -6,6 +6,7 @@ generation finds them: solve for the best mixture of the prices tried so far, an
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog, minimize
@@ -20,8 +21,7 @@ _COARSE = 1000  # Slots.
 _SAMPLE = 400  # Lists on which prices are sought.
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     """The candidate `chosen` for each slot, and the `parts` of the lists at each of `prices`."""
 
     chosen: np.ndarray

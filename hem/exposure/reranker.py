@@ -17,7 +17,6 @@ from hem.exposure.inputs import Split, read_catalogue
 from hem.exposure.weights import Weights
 from hem.groups import group_key
 from hem.io.ids import id_keys
-from hem.io.logs import read_log
 
 _FORMAT, _VERSION = "hem.Reranker", 1
 _SIGNS = {"score": 1.0, "distance": -1.0, "order": 0.0}
@@ -82,17 +81,19 @@ class Reranker:
 
         The arguments are as for `rerank`. A target that is out of reach gives a warning.
         """
-        catalogue = read_catalogue(
-            items, by=self.by, split=self.split, merit=self.merit, item=item, encoding=encoding
-        )
-        columns: dict[str, Any] = {"query": query, "item": item, "rank": rank}
-        source = read_log(
-            log, **columns, relevance=relevance, encoding=encoding, listed=catalogue.ids, keep=True
-        )
-        candidates = Candidates(source, catalogue, self.weights, self.top)
-        plan = candidates.plan(self.target, self.random_state)
+        described = {"by": self.by, "split": self.split, "merit": self.merit}
+        reading = {
+            "query": query,
+            "item": item,
+            "rank": rank,
+            "relevance": relevance,
+            "encoding": encoding,
+        }
+        candidates = Candidates(log, items, described, reading, self.weights, self.top)
+        groups, solution = candidates.solve(self.target, self.random_state)
+        source, catalogue = candidates.log, candidates.catalogue
         unmet = "The target cannot be reached with these candidates. The prices come close to it."
-        for message in plan.warnings + [unmet] * (not plan.solution.reachable):
+        for message in candidates.warnings + [unmet] * (not solution.reachable):
             warnings.warn(message, stacklevel=2)
         kind = "distance" if source.is_distance else "score" if source.relevance else "order"
         return self._load(
@@ -102,10 +103,10 @@ class Reranker:
                 "top": self.top and int(self.top),
                 "weights": candidates.weight.tolist(),
                 "relevance": kind,
-                "reachable": plan.solution.reachable,
-                "groups": plan.groups.to_dict("records"),
-                "prices": (plan.solution.prices * plan.unit).tolist(),
-                "parts": plan.solution.parts.tolist(),
+                "reachable": solution.reachable,
+                "groups": groups.to_dict("records"),
+                "prices": solution.prices.tolist(),
+                "parts": solution.parts.tolist(),
                 "cells": candidates.members.tolist(),
                 "items": _by_id(catalogue.ids, candidates.item_cell),
             }
@@ -226,10 +227,6 @@ class Reranker:
         # Compiles now, so that no request waits for it.
         best_order(np.array([0]), np.ones(1), *self._serving[1:])
         return self
-
-    def __repr__(self) -> str:
-        state = f"{len(self._fitted['items']):,} items" if self._fitted else "not fitted"
-        return f"<Reranker by {self.by}, top {self.top}: {state}>"
 
 
 def _by_id(ids: pd.Index, cells: np.ndarray) -> dict[str, int]:

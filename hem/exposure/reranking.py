@@ -13,10 +13,9 @@ from scipy.sparse import coo_array
 
 from hem.exposure.candidates import Batch, Candidates
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.inputs import Split
 from hem.exposure.weights import Weights
 from hem.groups import MISSING
-from hem.io.logs import read_log
 from hem.io.writing import check_outside, check_writable, write_table
 from hem.wording import Sentences, count, listing
 
@@ -34,8 +33,6 @@ class Reranking:
     groups
         Each group's `fair_share`, its share `before` and `after`, and the part of the lists that
         show none of its items: `absent_before` and `absent_after`.
-    items
-        The attention score `before` and `after` of each item that either log shows.
     lists
         Each `query`, with its `ndcg_before` and `ndcg_after` and the number of `places_changed`.
     reachable
@@ -51,7 +48,6 @@ class Reranking:
 
     log: pd.DataFrame
     groups: pd.DataFrame
-    items: pd.DataFrame
     lists: pd.DataFrame
     reachable: bool
     weights: np.ndarray
@@ -212,34 +208,42 @@ def rerank(  # type: ignore[misc]
         check_writable(out)
         inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
         check_outside(out, [path for path in inputs if isinstance(path, str | os.PathLike)])
-    catalogue = read_catalogue(items, by=by, split=split, merit=merit, item=item, encoding=encoding)
-    columns: dict[str, Any] = {"query": query, "item": item, "rank": rank, "relevance": relevance}
-    source = read_log(log, **columns, encoding=encoding, listed=catalogue.ids, keep=True)
-    candidates = Candidates(source, catalogue, weights, top)
-    plan = candidates.plan(target, random_state)
+    described = {"by": by, "split": split, "merit": merit}
+    reading = {
+        "query": query,
+        "item": item,
+        "rank": rank,
+        "relevance": relevance,
+        "encoding": encoding,
+    }
+    candidates = Candidates(log, items, described, reading, weights, top)
+    groups, solution = candidates.solve(target, random_state)
 
-    changes = _Changes(candidates)
-    tables = changes.apply(plan.solution.chosen)
-    if out is not None:
+    changes, source = _Changes(candidates), candidates.log
+    tables = changes.apply(solution.chosen)
+    if out is None:
+        new = pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
+        kinds = log.dtypes.items() if isinstance(log, pd.DataFrame) else []
+        new = new.astype({name: kind for name, kind in kinds if name in new and kind.kind in "iub"})
+    else:
         write_table(tables, out)
-    new = pa.concat_tables(tables).to_pandas() if out is None else pd.DataFrame()
+        new = pd.DataFrame()
     basis = f'attention in proportion to "{merit}"' if merit else "the same attention"
     result = Reranking(
         log=new,
-        groups=plan.groups.assign(**changes.of_groups()),
-        items=changes.of_items(),
+        groups=groups.assign(**changes.of_groups()),
         lists=pd.concat(changes.lists, ignore_index=True),
-        reachable=plan.solution.reachable,
+        reachable=solution.reachable,
         weights=candidates.weight,
         relevance=source.relevance,
         target=f"Each item is due {basis}"
         + (", scaled so that the groups have the shares that were set." if target else "."),
         source=source.source,
-        notes=[*plan.warnings, *plan.notes, _what_ndcg_means(source.relevance)],
+        notes=[*candidates.warnings, *candidates.notes, _what_ndcg_means(source.relevance)],
     )
     if details:
         return result
-    for message in plan.warnings + result.summary()[:1] * (not result.reachable):
+    for message in candidates.warnings + result.summary()[:1] * (not result.reachable):
         warnings.warn(message, stacklevel=2)
     return result.log
 
@@ -249,7 +253,6 @@ class _Changes:
 
     def __init__(self, candidates: Candidates) -> None:
         self.candidates = candidates
-        self.scores = np.zeros((2, len(candidates.log.ids)))
         self.attention, self.present = np.zeros((2, 2, candidates.members.shape[1]))
         self.lists: list[pd.DataFrame] = []
 
@@ -274,9 +277,7 @@ class _Changes:
         """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""
         members, lists = self.candidates.members, len(batch.shortlist_sizes)
         weight, cell = self.candidates.weight[batch.position], batch.cell[rows]
-        item, known = batch.lists.item[batch.row[rows]], cell >= 0
-        self.scores[turn] += np.bincount(item, weight, self.scores.shape[1])
-        shape = (lists, len(members))
+        known, shape = cell >= 0, (lists, len(members))
         given = coo_array((weight[known], (batch.query[known], cell[known])), shape) @ members
         self.attention[turn] += given.sum(axis=0)
         self.present[turn] += np.count_nonzero(given, axis=0)
@@ -288,11 +289,6 @@ class _Changes:
         total = self.attention[1, : len(self.candidates.catalogue.attributes[0].groups)].sum()
         before, after = 1 - self.present / sum(map(len, self.lists))
         return {"after": self.attention[1] / total, "absent_before": before, "absent_after": after}
-
-    def of_items(self) -> pd.DataFrame:
-        before, after = self.scores
-        items = pd.DataFrame({"item": self.candidates.log.ids, "before": before, "after": after})
-        return items[before + after > 0].sort_values("item", ignore_index=True)
 
 
 def _what_ndcg_means(relevance: str | None) -> str:

@@ -22,15 +22,3 @@ def plot_reranking(groups: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Share minus fair share (percentage points)")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return ax
-
-
-@themed
-def plot_losses(lists: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the NDCG that each list loses, from the least affected list to the most."""
-    ax = axes_or_new(ax, height=2.6)
-    parts = np.linspace(0, 1, 501)
-    lost = (lists["ndcg_before"] - lists["ndcg_after"]).fillna(0).quantile(parts)
-    ax.fill_between(100 * parts, 100 * lost, color=GREY, linewidth=0)
-    ax.set(xlabel="Lists, from the least affected (%)", ylabel="NDCG lost (% of the best)")
-    ax.set_xlim(0, 100)
-    return ax

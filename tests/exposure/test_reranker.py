@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,12 @@ def test_what_cannot_work_says_so(fitted):
     for text in ("prices.json", "[]", reranker.to_json()[:-9], json.dumps(saved | {"parts": []})):
         with pytest.raises(InputError, match="not the text"):
             Reranker.from_json(text)
+
+
+def test_the_manuals_example_runs(fitted, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "reranking.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    fitted[1].to_csv("log.csv", index=False)
+    fitted[2].to_csv("items.csv", index=False)
+    exec(page.split("```python")[1].split("```")[0], names := {})
+    assert sorted(names["shown"]) == [4, 17, 230]

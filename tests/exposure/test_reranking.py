@@ -143,6 +143,30 @@ def test_the_order_of_rows_does_not_matter():
     assert len(first.merge(second)) == len(log)
 
 
+@pytest.mark.parametrize("query", ["query", ["day", "user"]])
+def test_batches_order_and_format_do_not_matter(monkeypatch, in_small_pieces, tmp_path, query):
+    log, items = simulate_log(600, length=6, penalty=0.6)
+    log = log.assign(day=log["query"] % 2, user=log["query"] // 2, relevance=-log["rank"])
+    options = {"by": "label", "top": 3, "query": query, "details": True}
+    whole = rerank(log, items[5:], **options)
+    log.sample(frac=1, random_state=0).to_csv(tmp_path / "log.csv", index=False)
+    in_small_pieces(monkeypatch, rows=500)
+    pieces = rerank(tmp_path / "log.csv", items[5:], out=tmp_path / "new.csv", **options)
+    assert len(pd.read_csv(tmp_path / "new.csv").merge(whole.log)) == 1800
+    pd.testing.assert_frame_equal(pieces.groups, whole.groups)
+
+
+def test_a_frames_columns_keep_their_types():
+    log, items = simulate_log(20)
+    log = log.assign(
+        query=log["query"].map(lambda number: bytes([255, number])),
+        seen=pd.Timestamp("2024-05-01", tz="Europe/Paris"),
+        slot=pd.Categorical(["home"] * len(log)),
+        clicks=pd.array([1, None] * 100, "Int64"),
+    )
+    pd.testing.assert_series_equal(rerank(log, items, by="label").dtypes, log.dtypes)
+
+
 def test_a_repeat_in_a_list_is_dropped_with_a_warning(long):
     with pytest.warns(UserWarning, match="Dropped 1 row"):
         new = rerank(long([0, 4, 0], [4, 0]), TEN[:7], by="label", target={"b": 0.5})
@@ -217,12 +241,11 @@ def test_a_gain_from_sorting_is_not_called_kept():
     assert 'not in order of "relevance"' in repr(result)
 
 
-def test_the_accounts_of_items_and_lists(long):
+def test_the_accounts_of_lists(long):
     result = rerank(
         long([0, 1, 4], [1, 0]), TEN[:5], by="label", top=2, target={"b": 1 / 6}, details=True
     )
     assert result.log["item"].tolist() == [0, 4, 1, 0]
-    assert result.items.values.tolist() == [[0, 3, 3], [1, 3, 2], [4, 0, 1]]
     assert result.lists["places_changed"].tolist() == [1, 0]
     second = 1 / np.log2(3)
     assert result.lists["ndcg_after"].tolist() == pytest.approx(
