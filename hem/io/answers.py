@@ -21,6 +21,7 @@ _MAX_FAULTS = 20
 
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
 _NUMBERED = re.compile(r"(-?\d+)(?: ?[-–=:.)] ?| \(| (?=stars?$))[^\W\d]\D*|[^\W\d]\D* \((-?\d+)\)")
+_MOST_STEPS = 7
 _SHORT_SCALE = 100
 _CODES = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999]
 
@@ -185,6 +186,8 @@ def _number_in(word: str) -> str:
 
 def _known_scale(words: set[str]) -> dict[str, int]:
     """Return the steps of the usual scale that has most of the words, if it is the only reading."""
+    if len(words) > _MOST_STEPS + 1:
+        return {}
     # "Very clear" and "Slightly clear" grade one quality, whichever that is.
     qualities = {word.split()[-1] for word in words}
     graded = [
