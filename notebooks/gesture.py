@@ -295,9 +295,10 @@ plot_agreement(agreement, "hem_ges")
 # %% tags=["remove-input"]
 chapter.answer(
     "HEM_ges is the distance between a face's two most different moments, so chance can move it. "
-    f"In simulation, an unchanging manner scores {signed(100 * growth['maximum'], 0)}% over 32 "
-    f"minutes against 2. If the tracker loses the face in 3% of the frames, the score moves by "
-    f"{harm['kept']:.0%} when they are kept, and by {harm['left out']:.1%} when they are left out."
+    f"In simulation, the score of an unchanging manner changes by {growth['maximum']:+.0%} as the "
+    "recording grows from 2 minutes to 32. If the tracker loses the face in 3% of the frames, "
+    f"the score moves by {harm['kept']:.0%} when they are kept, and by "
+    f"{harm['left out']:.1%} when they are left out."
 )
 chapter.record(scored=len(values), median=values.median())
 chapter.record_estimates(growth_with_length=growth, change_with_failed_frames=harm)

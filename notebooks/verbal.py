@@ -180,12 +180,8 @@ def cosines(top_words, probabilities):
 
 
 U = cosines(top_words[0], probabilities[0])
-ax = sns.heatmap(
-    pd.DataFrame(U, topics.index, topics.index),
-    cmap="Purples",
-    square=True,
-    cbar_kws={"label": "Cosine"},
-)
+numbered = pd.DataFrame(U, topics.index, topics.index)
+sns.heatmap(numbered, cmap="Purples", square=True, cbar_kws={"label": "Cosine"})
 
 # %% [markdown]
 # ### Step 4: multiply the five largest eigenvalues

@@ -1,12 +1,13 @@
 """Simulated transcripts and facial recordings, whose heterogeneity is known."""
 
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from hem.datasets.talks import OnDemand
 from hem.faces import OPENFACE_UNITS, unit_columns
 from hem.io.simulated_vectors import WORDS
 
@@ -93,30 +94,17 @@ def with_failures(frames: pd.DataFrame, share: float, seed: int) -> pd.DataFrame
     return frames.assign(success=~failed * 1, **units)
 
 
-class _MadeOnAccess(Mapping[Any, T]):
+def _for_each(make: Callable[[float, Seed], T], variety: pd.Series, seed: int) -> Mapping[str, T]:
     """Each talk has its own seed, so a subset of the talks gets the same files."""
-
-    def __init__(self, make: Callable[[float, Seed], T], variety: pd.Series, seed: int) -> None:
-        self._make, self._variety, self._seed = make, variety.dropna().to_dict(), seed
-
-    def __getitem__(self, talk: Hashable) -> T:
-        return self._make(self._variety[talk], (self._seed, zlib.crc32(str(talk).encode())))
-
-    def __contains__(self, talk: object) -> bool:
-        return talk in self._variety
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._variety)
-
-    def __len__(self) -> int:
-        return len(self._variety)
+    known = variety.dropna().to_dict()
+    return OnDemand(known, lambda talk: make(known[talk], (seed, zlib.crc32(str(talk).encode()))))
 
 
-def transcripts(variety: pd.Series, seed: int) -> Mapping[Any, list[str]]:
+def transcripts(variety: pd.Series, seed: int) -> Mapping[str, list[str]]:
     """Return a transcript for each talk, given its verbal variety between 0 and 1."""
-    return _MadeOnAccess(transcript, variety, seed)
+    return _for_each(transcript, variety, seed)
 
 
-def recordings(variety: pd.Series, seed: int) -> Mapping[Any, pd.DataFrame]:
+def recordings(variety: pd.Series, seed: int) -> Mapping[str, pd.DataFrame]:
     """Return a recording for each talk, given its variety of gesture between 0 and 1."""
-    return _MadeOnAccess(recording, variety, seed)
+    return _for_each(recording, variety, seed)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -38,14 +38,6 @@ class TalkFiles:
         """Its other files, any of which may be the recording."""
         return [file for file in self.files if file.suffix.lower() not in TRANSCRIPT_SUFFIXES]
 
-    def only(self, *, transcripts: bool, tables: bool) -> "TalkFiles":
-        """Return the talk with these kinds of its files."""
-        return replace(self, files=(*self.transcripts * transcripts, *self.tables * tables))
-
-    def stamps(self) -> list[tuple[object, ...]]:
-        """Return what changes when one of its files does."""
-        return [stamp(file) for file in self.files]
-
 
 def printable(text: str) -> str:
     r"""Spell out those bytes of a file's name that are not UTF-8, so that it can be written.
@@ -56,12 +48,6 @@ def printable(text: str) -> str:
     caf\xe9
     """
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def stamp(path: Path) -> tuple[object, ...]:
-    """Identify a file's content without reading it, since hashing a gigabyte takes seconds."""
-    status = path.stat()
-    return path.resolve().as_uri(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:

@@ -3,9 +3,9 @@
 import hashlib
 import re
 import zlib
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from hem.io.cache import cache_file
 from hem.io.downloads import Download
 from hem.io.encoder import MINILM, encode_words, with_revision
 from hem.io.simulated_vectors import WORDS, ring_vectors
-from hem.io.talk_files import printable, stamp
+from hem.io.talk_files import printable
 from hem.io.writing import replacing
 
 GLOVE = "glove-wiki-gigaword-300"
@@ -47,20 +47,33 @@ _OTHER_SOURCES = (
 )
 
 
-class WordVectors(ABC):
-    """Vectors for lower-case words. Supports `word in vectors` and `vectors[word]`."""
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    """Vectors for lower-case words. Supports `word in vectors` and `vectors[word]`.
 
-    def __init__(self, name: str, fingerprint: str, example: str = "") -> None:
-        self.name, self._fingerprint, self.example = name, fingerprint, example
+    They are a matrix with a row for each of some sorted keys or, without those, an encoder.
+    """
+
+    name: str
+    fingerprint: str = field(default="", repr=False)
+    keys: NDArray | None = field(default=None, repr=False)
+    matrix: NDArray = field(default_factory=lambda: np.empty(0), repr=False)
 
     @property
-    def fingerprint(self) -> str:
-        """What identifies these vectors in the cache."""
-        return self._fingerprint
+    def example(self) -> str:
+        """One of the keys, which shows their form."""
+        return "" if self.keys is None else self.keys[len(self.keys) // 2].decode()
 
-    @abstractmethod
     def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
         """Return a row for each word, which is NaN if the word has no vector."""
+        if self.keys is None:
+            store = cache_file("vectors", f"{self.fingerprint}.sqlite")
+            return encode_words(self.name, words, store)
+        prefix = f"/c/{language}/" if self.example.startswith("/c/") else ""  # ConceptNet's keys.
+        wanted = np.array([(prefix + word).encode() for word in words], dtype=bytes)
+        # Keys of the index's own width, or NumPy would copy the whole index to widen it.
+        rows = np.searchsorted(self.keys[:-1], wanted.astype(self.keys.dtype))
+        return np.where((self.keys[rows] == wanted)[:, None], self.matrix[rows], np.nan)
 
     def __contains__(self, word: str) -> bool:
         return not np.isnan(self.lookup([word])).any()
@@ -69,47 +82,6 @@ class WordVectors(ABC):
         if word not in self:
             raise KeyError(word)
         return self.lookup([word])[0]
-
-    def __repr__(self) -> str:
-        return f"<word vectors: {self.name}>"
-
-
-class VectorTable(WordVectors):
-    """A fixed vocabulary: sorted words, and a matrix with a row for each."""
-
-    def __init__(self, name: str, fingerprint: str, words: NDArray, matrix: NDArray) -> None:
-        super().__init__(name, fingerprint, words[len(words) // 2].decode())
-        self.words, self.matrix = words, matrix
-
-    @classmethod
-    def of(cls, name: str, words: Sequence[str], matrix: NDArray) -> "VectorTable":
-        """Index words in lower case, and untagged. Of "Paris" and "paris", the first is kept."""
-        if sum(bool(_PART_OF_SPEECH.search(word)) for word in words) > len(words) / 2:
-            words = [_PART_OF_SPEECH.sub("", word) for word in words]
-        keys = [word.lower().encode() for word in words]
-        fits = np.flatnonzero([len(key) <= _LONGEST_WORD for key in keys])
-        index, first = np.unique([keys[row] for row in fits], return_index=True)
-        rows = np.ascontiguousarray(matrix[fits[first]], dtype=np.float32)
-        digest = hashlib.sha256(index.tobytes())
-        digest.update(rows.data)
-        return cls(name, digest.hexdigest(), index, rows)
-
-    def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
-        prefix = f"/c/{language}/" if self.example.startswith("/c/") else ""  # ConceptNet's keys.
-        keys = np.array([(prefix + word).encode() for word in words], dtype=bytes)
-        # Keys of the index's own width, or NumPy would copy the whole index to widen it.
-        rows = np.searchsorted(self.words, keys.astype(self.words.dtype))
-        rows = rows.clip(max=len(self.words) - 1)
-        found = np.array(self.matrix[rows])
-        found[self.words[rows] != keys] = np.nan
-        return found
-
-
-class Encoder(WordVectors):
-    """A Hugging Face encoder, applied to single words."""
-
-    def lookup(self, words: Sequence[str], language: str = "en") -> NDArray[np.float32]:
-        return encode_words(self.name, words, cache_file("vectors", f"{self.fingerprint}.sqlite"))
 
 
 def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
@@ -131,29 +103,49 @@ def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
     if isinstance(name_or_path, WordVectors):
         return name_or_path
     if hasattr(name_or_path, "index_to_key"):
-        return VectorTable.of("from gensim", name_or_path.index_to_key, name_or_path.vectors)
+        return _in_memory("from gensim", name_or_path.index_to_key, name_or_path.vectors)
     name, path = str(name_or_path), Path(name_or_path).expanduser()
     if name == "simulated":
-        return VectorTable.of(name, WORDS, ring_vectors())
+        return _in_memory(name, WORDS, ring_vectors())
     if path.is_file():
-        return _converted(printable(path.name), _digest(stamp(path)), lambda: path)
+        return _converted(printable(path.name), _version(path), lambda: path)
     if (path / "config.json").is_file():
-        return Encoder(str(path), _digest(*map(stamp, sorted(path.iterdir()))))
+        return WordVectors(str(path), _digest(*map(_version, sorted(path.iterdir()))))
     if name in PUBLISHED_MD5:
         return _converted(name, PUBLISHED_MD5[name], lambda: _download(name))
     if isinstance(name_or_path, Path) or name.endswith(_FILE_SUFFIXES):
         raise InputError(f'There is no file of word vectors at "{name}". {_OTHER_SOURCES}')
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", name):
         exact = with_revision(name)
-        return Encoder(exact, _digest(exact))
+        return WordVectors(exact, _digest(exact))
     raise InputError(
         f'"{name}" is neither a file nor a model of gensim-data.'
         f"{did_you_mean(name, PUBLISHED_MD5)} {_OTHER_SOURCES}"
     )
 
 
+def _in_memory(name: str, words: Sequence[str | None], matrix: NDArray) -> WordVectors:
+    """Sort the words in lower case, and untagged. Of "Paris" and "paris", the first is kept."""
+    listed = [word for word in words if word is not None]  # gensim pads for words listed twice.
+    if sum(bool(_PART_OF_SPEECH.search(word)) for word in listed) > len(listed) / 2:
+        listed = [_PART_OF_SPEECH.sub("", word) for word in listed]
+    keys = [word.lower().encode() for word in listed]
+    fits = np.flatnonzero([len(key) <= _LONGEST_WORD for key in keys])
+    index, first = np.unique([keys[row] for row in fits], return_index=True)
+    rows = np.ascontiguousarray(matrix[fits[first]], dtype=np.float32)
+    digest = hashlib.sha256(index.tobytes())
+    digest.update(rows.data)
+    return WordVectors(name, digest.hexdigest(), index, rows)
+
+
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def _version(path: Path) -> str:
+    """Identify a file without reading it, since hashing a gigabyte on each load takes seconds."""
+    status = path.stat()
+    return _digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _download(name: str) -> Path:
@@ -164,20 +156,20 @@ def _download(name: str) -> Path:
         raise InputError(f"{error} {_OTHER_SOURCES}") from error
 
 
-def _converted(name: str, key: str, source: Callable[[], Path]) -> VectorTable:
+def _converted(name: str, key: str, source: Callable[[], Path]) -> WordVectors:
     """Keep plain arrays, since importing gensim would double the time to score one talk."""
     files = [cache_file("vectors", f"{key}-{part}.npy") for part in ("words", "matrix")]
     with suppress(OSError, ValueError, EOFError):
-        return VectorTable(name, key, *(np.load(file, mmap_mode="r") for file in files))
+        return WordVectors(name, key, *(np.load(file, mmap_mode="r") for file in files))
     table = _read(source())
     with suppress(OSError, InputError):  # A cache that is full only costs time.
-        for file, array in zip(files, (table.words, table.matrix), strict=True):
+        for file, array in zip(files, (table.keys, table.matrix), strict=True):
             with replacing(file) as draft:
-                np.save(draft, array)
-    return VectorTable(name, key, table.words, table.matrix)
+                np.save(draft, np.asarray(array))
+    return WordVectors(name, key, table.keys, table.matrix)
 
 
-def _read(path: Path) -> VectorTable:
+def _read(path: Path) -> WordVectors:
     from gensim import utils
     from gensim.models import KeyedVectors
 
@@ -206,5 +198,4 @@ def _read(path: Path) -> VectorTable:
             "be a word and its numbers, between single spaces, in UTF-8. Unpack a zip archive "
             "first, and export a gensim model with save_word2vec_format."
         ) from error
-    # gensim leaves an empty slot for each word that is listed twice.
-    return VectorTable.of(path.name, [w for w in read.index_to_key if w is not None], read.vectors)
+    return _in_memory(path.name, read.index_to_key, read.vectors)

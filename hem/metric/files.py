@@ -4,14 +4,14 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from hem.errors import InputError, setting
+from hem.errors import InputError, did_you_mean, setting
 from hem.groups import group_key
 from hem.io.action_units import NotARecordingError, read_action_units
 from hem.io.cache import cached
@@ -21,16 +21,14 @@ from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row
 from hem.metric.parallel import in_order
 from hem.metric.places import LENGTHS, places
-from hem.metric.result import ScoredTalk, TalkScores, score_table
-from hem.metric.volume import RESTARTS, Fit, VerbalScore, VerbalSettings, fit_talk, score_fits
-from hem.metric.windows import MIN_CONFIDENCE, Windows, cut_windows
+from hem.metric.result import COLUMNS, TED, ScoredTalk, TalkScores, score_table
+from hem.metric.verbal import verbal_heterogeneity
+from hem.metric.volume import Fit, VerbalSettings, fit_talk, score_fits
+from hem.metric.windows import Windows, cut_windows
 from hem.wording import count, listing
 
-if TYPE_CHECKING:
-    from hem.datasets.talks import Talks
-
+_WINDOW_SETTINGS = ("window", "step", "face", "min_confidence", "drop_failed")
 _LOW_COVERAGE = 0.9
-_VOICES_LISTED = 12
 # What one core gets through in about the time that starting workers takes.
 _SERIAL_TRANSCRIPT_BYTES = 6e6
 _SERIAL_RECORDING_BYTES = 300e6
@@ -46,6 +44,7 @@ class _Options:
     fps: float | None
     encoding: str | None
     explain: bool
+    metrics: Sequence[str] = tuple(LENGTHS)
 
 
 def score_files(
@@ -54,25 +53,16 @@ def score_files(
     *,
     compare: str | Path | None = None,
     voice: str | None = None,
-    face: int | str | None = None,
-    language: str = "en",
-    n_topics: int = 10,
-    n_words: int = 10,
-    n_eigenvalues: int = 5,
-    restarts: int = RESTARTS,
-    window: float = 10,
-    step: float = 5,
-    min_confidence: float = MIN_CONFIDENCE,
     fps: float | None = None,
     encoding: str | None = None,
-    random_state: int = 0,
     n_jobs: int | None = None,
     explain: bool = False,
+    **settings: Any,
 ) -> TalkScores:
     """Return HEM_tr and HEM_ges of the talks in some files or folders, and where each stands.
 
-    Files that share a stem are one talk. The keywords that are not listed here are those of
-    `verbal_heterogeneity`, `gesture_heterogeneity` and the two readers.
+    Files that share a stem are one talk. `settings` are those of `verbal_heterogeneity` and
+    `gesture_heterogeneity`.
 
     Parameters
     ----------
@@ -85,18 +75,12 @@ def score_files(
     n_jobs
         The number of processes. By default every core, if the files are large enough to repay it.
     explain
-        Keep each talk's topics and windows, as a report needs.
+        Keep each recording's windows, as a report needs.
     """
-    options = _Options(
-        VerbalSettings(n_topics, n_words, n_eigenvalues, restarts, True, language, random_state),
-        {"window": window, "step": step, "face": face, "min_confidence": min_confidence},
-        voice,
-        fps,
-        encoding,
-        explain,
-    )
+    windows = {name: settings.pop(name) for name in _WINDOW_SETTINGS if name in settings}
+    options = _Options(VerbalSettings(**settings), windows, voice, fps, encoding, explain)
     files = find_talks([paths] if isinstance(paths, str | Path) else paths)
-    others = None if compare is None else _open_comparison(compare)
+    others = _talks_in(Path(compare)) if compare and compare != "ted" else []
     if vectors != GLOVE and any(talk.transcripts for talk in files):
         vectors = load_vectors(vectors)  # A slip in the name should not wait for the work.
     results = _score(files, vectors, options, n_jobs)
@@ -104,77 +88,40 @@ def score_files(
     notes = [note for talk in results if not (talk.values or talk.errors) for note in talk.notes]
     if not talks:
         raise InputError("None of the files is a transcript or holds action units.")
-    peers = table = score_table(talk.row() for talk in talks)
-    name = ""
-    if others is not None:
-        peers = _peers(others, table, vectors, options, n_jobs)
-        name = "the TED corpus" if compare == "ted" else _name_of(Path(compare or ""))
-        if failed := peers["error"].dropna().tolist():
-            notes.append(f"Left out of {name}: {count(len(failed), 'talk')}, such as: {failed[0]}")
+    table = score_table(talks)
+    metrics = [metric for metric in LENGTHS if table[metric].count()]
+    peers, name = table, ""
+    if compare == "ted":
+        peers = _ted(load_vectors(vectors), options.verbal) if "hem_tr" in metrics else table[:0]
+        name = TED
+    elif compare:
+        # The names of a voice and a face are the batch's own.
+        options = replace(options, voice=voice and "main", windows=windows | {"face": None})
+        options = replace(options, explain=False, metrics=metrics)
+        peers = score_table(_score(others, vectors, options, n_jobs))
+        name = f"the folder {printable(Path(compare).resolve().name)}"
+        notes += [f"Left out of the comparison: {error}" for error in peers["error"].dropna()]
     table = table.join([places(table, peers, metric) for metric in LENGTHS])
     return TalkScores(table, talks, peers, name, notes)
 
 
-def _name_of(dataset: Path) -> str:
-    return (
-        f"the folder {printable(dataset.resolve().name)}" if dataset.is_dir() else "simulated data"
-    )
-
-
-def _open_comparison(compare: str | Path) -> "Talks | list[TalkFiles]":
-    folder = Path(compare)
-    if compare != "ted" and folder.is_dir() and not (folder / "dataset.yml").exists():
-        return find_talks([folder])
-    from hem.datasets.loading import load_talks
-
-    return load_talks(compare)
-
-
-def _peers(
-    others: "Talks | list[TalkFiles]",
-    batch: pd.DataFrame,
-    vectors: Any,
-    options: _Options,
-    n_jobs: int | None,
-) -> pd.DataFrame:
-    """Score the talks to compare with, in those metrics that the batch has."""
-    # The names of a voice and a face are the batch's own.
-    windows, voice = {**options.windows, "face": None}, options.voice and "main"
-    options = replace(options, windows=windows, voice=voice, explain=False)
-    space = load_vectors(vectors) if batch["hem_tr"].notna().any() else None
-    faces = bool(batch["hem_ges"].notna().any())
-    if not isinstance(others, list):
-        return _dataset_scores(others, space, faces, options, n_jobs or 1)
-    wanted = [talk.only(transcripts=space is not None, tables=faces) for talk in others]
-    stamps = [talk.stamps() for talk in wanted]
-    return _folder_scores(wanted, stamps, space, options, n_jobs)
+def _talks_in(folder: Path) -> list[TalkFiles]:
+    if not folder.is_dir():
+        hint = did_you_mean(str(folder), ["ted"])
+        raise InputError(f'There is no folder "{folder}" to compare with.{hint}')
+    # Beside a dataset.yml lie the ratings, and perhaps notes or vectors.
+    is_dataset = (folder / "dataset.yml").exists()
+    return [t for t in find_talks([folder]) if not is_dataset or t.files[0].parent != folder]
 
 
 @cached
-def _folder_scores(
-    talks: Sequence[TalkFiles],
-    stamps: object,
-    vectors: WordVectors | None,
-    options: _Options,
-    n_jobs: int | None,
-) -> pd.DataFrame:
-    """`stamps` only keys the cache, so that an edited file is scored again."""
-    return score_table(talk.row() for talk in _score(talks, vectors, options, n_jobs))
+def _ted(vectors: WordVectors, settings: VerbalSettings) -> pd.DataFrame:
+    from hem.datasets.ted import load_ted
 
-
-@cached
-def _dataset_scores(
-    talks: "Talks", vectors: WordVectors | None, faces: bool, options: _Options, n_jobs: int
-) -> pd.DataFrame:
-    rows: dict[str, dict[str, Any]] = {talk: {"talk": talk} for talk in talks.table.index}
-    if vectors is not None:
-        texts, settings = talks.transcripts(), replace(options.verbal, language=talks.language)
-        fits = in_order(partial(fit_talk, settings=settings), texts.values(), n_jobs)
-        for talk, score in zip(texts, score_fits(fits, vectors, settings), strict=True):
-            rows[talk] |= score.row()
-    for talk, frames in talks.recordings().items() if faces else ():
-        rows[talk] |= gesture_row(cut_windows(frames, **options.windows))
-    return score_table(rows.values())
+    logging.getLogger("hem").info("Scoring the TED corpus, once for these vectors and settings")
+    english = asdict(settings) | {"language": "en"}
+    scores = verbal_heterogeneity(load_ted().transcripts(), vectors, details=True, **english)
+    return scores.reset_index().reindex(columns=list(COLUMNS)).astype(COLUMNS)
 
 
 def _score(
@@ -186,10 +133,14 @@ def _score(
         for result, fit in results:
             if fit and fit.topics:
                 vectors = load_vectors(vectors)  # Only now, since the default is a download.
-                _add_words(result, next(score_fits([fit], vectors, options.verbal)), options)
                 result.values["vectors"] = vectors.name
-            elif fit:
-                _add_words(result, VerbalScore(fit, reason=fit.reason), options)
+            if fit:
+                result.add("HEM_tr", row := next(score_fits([fit], vectors, options.verbal)))
+                if row["coverage"] < _LOW_COVERAGE and not row["reason"]:
+                    result.notes.append(
+                        f"the vectors cover only {row['coverage']:.0%} of its content words. "
+                        "Check that they suit its language."
+                    )
             for sentences in (result.errors, result.notes):  # They name files.
                 sentences[:] = map(printable, sentences)
             scored.append(result)
@@ -197,36 +148,19 @@ def _score(
     return scored
 
 
-def _add_words(result: ScoredTalk, score: VerbalScore, options: _Options) -> None:
-    result.add("HEM_tr", score.row())
-    if score.reason:
-        return
-    if options.explain:
-        result.topics = score.typical_fit()
-    if score.coverage < _LOW_COVERAGE:
-        result.notes.append(
-            f"the vectors cover only {score.coverage:.0%} of its content words. "
-            "Check that they suit its language."
-        )
-
-
 def _is_large(talks: Sequence[TalkFiles]) -> bool:
-    work = sum(
-        file.stat().st_size / limit
-        for talk in talks
-        for files, limit in (
-            (talk.transcripts[:1], _SERIAL_TRANSCRIPT_BYTES),
-            (talk.tables, _SERIAL_RECORDING_BYTES),
-        )
-        for file in files
-        if os.access(file, os.R_OK)
-    )
+    def size(files: Iterable[Path]) -> int:
+        return sum(file.stat().st_size for file in files if os.access(file, os.R_OK))
+
+    work = sum(size(talk.transcripts[:1]) for talk in talks) / _SERIAL_TRANSCRIPT_BYTES
+    work += sum(size(talk.tables) for talk in talks) / _SERIAL_RECORDING_BYTES
     return len(talks) > 1 and work > 1
 
 
 def _read_talk(files: TalkFiles, options: _Options) -> tuple[ScoredTalk, Fit | None]:
     result, fit = ScoredTalk(files.talk), None
-    for read in (_read_words, _read_face):
+    for metric in options.metrics:
+        read = _read_words if metric == "hem_tr" else _read_face
         try:
             fit = read(result, files, options) or fit
         except InputError as error:
@@ -259,12 +193,10 @@ def _add_voices(result: ScoredTalk, shares: Mapping[str, float], asked: str | No
     if asked:
         named = (name for name in shares if group_key(name) == group_key(asked))
         result.values["voice"] = next(named, next(iter(shares)))
-    if len(voices) > _VOICES_LISTED:
-        voices[_VOICES_LISTED:] = [count(len(voices) - _VOICES_LISTED, "other")]
     if len(shares) > 1:
         advice = f"All are scored together; {setting('voice', 'main')}, or a name, scores one."
         scored = f"Only {result.values['voice']} is scored." if asked else advice
-        result.notes.append(f"the words are shared by {listing(voices)}. {scored}")
+        result.notes.append(f"the words are shared by {listing(voices[:20])}. {scored}")
 
 
 def _read_face(result: ScoredTalk, files: TalkFiles, options: _Options) -> None:
@@ -285,9 +217,9 @@ def _read_face(result: ScoredTalk, files: TalkFiles, options: _Options) -> None:
         except InputError as error:
             raise InputError(f"{file}: {error}") from error
         result.add("HEM_ges", row := gesture_row(windows))
-        result.notes += _face_notes(windows, row, chosen=options.windows["face"] is not None)
+        result.notes += _face_notes(windows, row, chosen=options.windows.get("face") is not None)
         if options.explain and not row["reason"]:
-            result.windows = windows
+            result.values["patterns"] = windows
 
 
 def _face_notes(windows: Windows, row: Mapping[str, Any], *, chosen: bool) -> Iterator[str]:

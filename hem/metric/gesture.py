@@ -1,6 +1,5 @@
 """HEM_ges: how far apart a speaker's two most different patterns of facial movement are."""
 
-from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -26,7 +25,7 @@ def gesture_heterogeneity(
 def gesture_heterogeneity(
     frames: pd.DataFrame, *, details: Literal[False] = ..., **settings: Any
 ) -> float: ...
-def gesture_heterogeneity(
+def gesture_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the keywords.
     frames: pd.DataFrame,
     *,
     window: float = 10,
@@ -84,14 +83,12 @@ def gesture_heterogeneity(
         min_confidence=min_confidence,
         drop_failed=drop_failed,
     )
-    if details:
-        row = gesture_row(windows)
-        if quantile is not None:
-            row["hem_ges"] = distance_quantile(windows.patterns, quantile)
-        return pd.Series(row, dtype=object)
+    if not details and quantile is None:
+        return farthest_pair(windows.patterns)[0]
+    row = gesture_row(windows)
     if quantile is not None:
-        return distance_quantile(windows.patterns, quantile)
-    return farthest_pair(windows.patterns)[0]
+        row["hem_ges"] = distance_quantile(windows.patterns, quantile)
+    return pd.Series(row, dtype=object) if details else row["hem_ges"]
 
 
 def gesture_row(windows: Windows) -> dict[str, Any]:
@@ -160,18 +157,3 @@ def distance_quantile(patterns: NDArray, quantile: float = QUANTILE) -> float:
         patterns = patterns[np.linspace(0, len(patterns) - 1, _QUANTILE_WINDOWS).astype(int)]
     squared = _squared_distances(patterns, patterns)[np.tri(len(patterns), k=-1, dtype=bool)]
     return float(np.quantile(np.sqrt(squared.clip(min=0)), quantile))
-
-
-def padded_eigenvalues(eigenvalues: Mapping[str, NDArray]) -> pd.DataFrame:
-    """Return a row for each talk: its windows' eigenvalues in order of time, then zeros.
-
-    Examples
-    --------
-    >>> padded_eigenvalues({"a": np.array([[4.0, 2]]), "b": np.array([[5.0, 1], [3, 2]])}).values
-    array([[4., 2., 0., 0.],
-           [5., 1., 3., 2.]])
-    """
-    rows = np.zeros((len(eigenvalues), max((e.size for e in eigenvalues.values()), default=0)))
-    for row, values in zip(rows, eigenvalues.values(), strict=True):
-        row[: values.size] = values.ravel()
-    return pd.DataFrame(rows, index=pd.Index(list(eigenvalues), name="talk"))

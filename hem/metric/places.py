@@ -68,7 +68,7 @@ def places(talks: pd.DataFrame, peers: pd.DataFrame, metric: str) -> pd.DataFram
         lengths = pool[LENGTHS[metric]].to_numpy(float)
         each_side = max(_EACH_SIDE, round(_EACH_SIDE_SHARE * len(pool)))
         errors = own["standard_error"].fillna(0) if metric == "hem_tr" else 0 * own[metric]
-        ranks = own[metric].rank(ascending=False, method="min")
+        ranks = own[metric].astype("float32").rank(ascending=False, method="min")
         columns = (own["talk"], own[metric], own[LENGTHS[metric]], errors, ranks)
         for row, talk, value, length, error, rank in zip(own.index, *columns, strict=True):
             near = _of_like_length(lengths, length, each_side)

@@ -1,15 +1,13 @@
 """What `score_files` returns, and how it reads to a speaker."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from hem.errors import setting
-from hem.metric.places import LENGTHS, LIKE_LENGTH, MIN_PEERS
-from hem.metric.volume import TypicalFit
-from hem.metric.windows import Windows
+from hem.metric.places import MIN_PEERS
 from hem.wording import Sentences, count
 
 if TYPE_CHECKING:
@@ -40,6 +38,7 @@ COLUMNS = {
     "voice": "str",
     "voices": "str",
 }
+TED = "the TED corpus"
 LIMITS = (
     "Variety explains only a few per cent of the differences in how TED talks were rated. "
     "It is no measure of a person's worth, and no ground for hiring anyone."
@@ -49,16 +48,9 @@ _NAMES = {"hem_tr": "Variety in words (HEM_tr)", "hem_ges": "Variety in the face
 
 @dataclass
 class ScoredTalk:
-    """What one talk's files gave.
+    """What one talk's files gave: values of `COLUMNS`, and what those rest on.
 
-    Attributes
-    ----------
-    values
-        Those of `COLUMNS` that it has.
-    errors, reasons, notes
-        What is wrong with a file, why a metric is undefined, and which choices were made.
-    topics, windows
-        What the scores rest on, if it was asked for.
+    `errors` are about bad files, `reasons` about undefined values, and `notes` about choices made.
     """
 
     talk: str
@@ -66,24 +58,20 @@ class ScoredTalk:
     errors: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    topics: TypicalFit | None = None
-    windows: Windows | None = None
 
-    def add(self, metric: str, values: Mapping[str, Any]) -> None:
+    def add(self, metric: str, values: dict[str, Any]) -> None:
         """Take a metric's value and its diagnostics."""
         self.values |= values
-        if values["reason"]:
-            self.reasons.append(f"no {metric}: {values['reason']}.")
-
-    def row(self) -> dict[str, Any]:
-        """Return its row of the table."""
-        texts = {"reason": " ".join(self.reasons) or None, "error": " ".join(self.errors) or None}
-        return {**self.values, "talk": self.talk, **texts}
+        self.reasons += [f"no {metric}: {values['reason']}."] if values["reason"] else []
 
 
-def score_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """Return talks' rows as a frame with all of `COLUMNS`."""
-    return pd.DataFrame(list(rows), columns=list(COLUMNS), dtype=object).astype(COLUMNS)
+def score_table(talks: Iterable[ScoredTalk]) -> pd.DataFrame:
+    """Return a row for each talk, with all of `COLUMNS`."""
+    rows = [
+        t.values | {"talk": t.talk, "reason": " ".join(t.reasons), "error": " ".join(t.errors)}
+        for t in talks
+    ]
+    return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).replace("", None).astype(COLUMNS)
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,25 +131,18 @@ class TalkScores:
             return Sentences([*lines, LIMITS] if lines else [])
         lines = []
         for metric, name in _NAMES.items():
-            scored = self.table.dropna(subset=metric)
-            if scored.empty:
-                continue
-            lines.append(f"{name} is scored for {count(len(scored), 'talk')}.")
-            lengths = scored[LENGTHS[metric]]
-            if len(scored) > 1:
-                unlike = ", but length moves the score, and these differ in length"
-                unlike = unlike if lengths.max() > LIKE_LENGTH * lengths.min() else ""
-                lines[-1] += f" Rank 1 is the most varied{unlike}."
-            placed = scored[f"{metric}_percentile"].count()
-            if placed:
-                lines.append(
-                    f"A percentile is the percentage of talks of like length {self._among} that "
-                    "are less varied."
+            scored, placed = self.table[[metric, f"{metric}_percentile"]].count()
+            if scored:
+                advice = f" {self._advice(metric)}" if placed < scored else ""
+                found = (
+                    f"a score for {count(scored, 'talk')}, and a percentile for {placed or 'none'}"
                 )
-            if placed < len(scored):
-                whom = count(len(scored) - placed, "talk")
-                lines.append(f"There is no percentile for {whom}. {self._advice(metric)}")
-        return Sentences([*lines, LIMITS] if lines else [])
+                lines.append(f"{name}: {found}.{advice}")
+        meaning = (
+            "Rank 1 is the most varied, but length moves the scores. A percentile allows for that: "
+            f"it is the percentage of talks of like length {self._among} that score lower."
+        )
+        return Sentences([*lines, meaning, LIMITS] if lines else [])
 
     def standing(self, row: int, metric: str) -> Sentences:
         """Say what one talk scores in `hem_tr` or `hem_ges`, where that stands, and how surely."""
@@ -182,14 +163,8 @@ class TalkScores:
                 f"of like length {self._among}. Allowing for chance, the figure lies between "
                 f"{low:.0f}% and {high:.0f}%, so the talk is {side} the middle."
             )
-        rivals = self.table[metric].notna()
-        if metric == "hem_ges":
-            rivals &= self.table["action_units"] == talk["action_units"]
-        if rivals.sum() > 1:
-            lines.append(
-                f"It is number {talk[f'{metric}_rank']:,} of the {rivals.sum():,} that were scored "
-                "together, from the most varied down and whatever their length."
-            )
+        if self.table[metric].count() > 1:
+            lines.append(f"Its rank in this batch is {talk[f'{metric}_rank']}, where 1 is the top.")
         return Sentences(lines)
 
     @property
@@ -198,12 +173,13 @@ class TalkScores:
 
     def _advice(self, metric: str) -> str:
         kind = "transcripts" if metric == "hem_tr" else "recordings"
-        ted = metric == "hem_tr" and self.compared_with != "the TED corpus"
-        needs = f"{MIN_PEERS} other {kind} of like length"
-        lack = f", and there are fewer {self._among}" if self.compared_with else ""
-        ways = f"give a folder of them as {setting('compare', 'FOLDER')}"
-        ways = f"use {setting('compare', 'ted')}, or {ways}" if ted else ways
-        return f"A percentile needs {needs}{lack}: {ways}."
+        offers_ted = metric == "hem_tr" and self.compared_with != TED
+        ted = f", or use {setting('compare', 'ted')}" if offers_ted else ""
+        lack = f", which {self.compared_with} lacks" if self.compared_with else ""
+        return (
+            f"A percentile needs {MIN_PEERS} other {kind} of like length{lack}. "
+            f"Give a folder of them as {setting('compare', 'FOLDER')}{ted}."
+        )
 
     def plot(self, row: int | None = None) -> "Figure":
         """Draw the talks' scores, or one talk's, among those that they are compared with."""

@@ -2,24 +2,16 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import pandas as pd
 
 from hem.errors import InputError
 from hem.io.vectors import GLOVE, load_vectors
 from hem.metric.parallel import in_order
-from hem.metric.volume import (
-    RESTARTS,
-    Fit,
-    Lines,
-    VerbalScore,
-    VerbalSettings,
-    fit_talk,
-    score_fits,
-)
+from hem.metric.volume import DETAILS, RESTARTS, Lines, VerbalSettings, fit_talk, score_fits
 
-Transcripts = Mapping[Any, Lines] | pd.Series
+Transcripts: TypeAlias = Mapping[Any, Lines] | pd.Series
 
 
 @overload
@@ -30,7 +22,7 @@ def verbal_heterogeneity(
 def verbal_heterogeneity(
     transcripts: Transcripts, vectors: Any = ..., *, details: Literal[False] = ..., **settings: Any
 ) -> pd.Series: ...
-def verbal_heterogeneity(
+def verbal_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the keywords.
     transcripts: Transcripts,
     vectors: Any = GLOVE,
     *,
@@ -91,7 +83,7 @@ def verbal_heterogeneity(
     )
     texts = (lines for _, lines in transcripts.items())
     fits = in_order(partial(fit_talk, settings=settings), texts, n_jobs)
-    rows = [score.row() for score in score_fits(fits, load_vectors(vectors), settings)]
+    rows = list(score_fits(fits, load_vectors(vectors), settings))
     talks = pd.Index(list(transcripts.keys()), name="talk", tupleize_cols=False)
-    table = pd.DataFrame(rows, index=talks, columns=list(VerbalScore(Fit(0, 0)).row()))
+    table = pd.DataFrame(rows, index=talks, columns=DETAILS)
     return table if details else table["hem_tr"].astype(float)

@@ -6,7 +6,6 @@ from itertools import chain, islice
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
@@ -17,17 +16,20 @@ from hem.wording import count
 RESTARTS = 20
 MIN_COVERAGE = 0.6
 MAX_CONTENT_WORDS = 100_000
+DETAILS = ("hem_tr", "standard_error", "words", "content_words", "coverage", "reason")
 
 Lines = str | Sequence[str]
 _BATCH = 256
+_COUNTED = ("words", "content_words", "reason")
 
 
 class Vectors(Protocol):
     """What scoring needs of word vectors. `example` is one of their keys, if they have keys."""
 
-    name: str
-    example: str
-
+    @property
+    def name(self) -> str: ...
+    @property
+    def example(self) -> str: ...
     def lookup(self, words: Sequence[str], language: str) -> NDArray[np.float32]: ...
 
 
@@ -66,58 +68,6 @@ class Fit:
     content_words: int
     topics: Topics | None = None
     reason: str = ""
-
-
-@dataclass(frozen=True)
-class TypicalFit:
-    """One restart: each topic's words, likeliest first, and its vector."""
-
-    words: list[list[str]]
-    vectors: NDArray
-
-    def table(self, top: int = 5) -> pd.DataFrame:
-        """Return each topic's number and its likeliest words."""
-        numbers = pd.RangeIndex(1, len(self.words) + 1, name="topic")
-        return pd.DataFrame({"likeliest words": [", ".join(w[:top]) for w in self.words]}, numbers)
-
-    def overlap(self) -> pd.DataFrame:
-        """Return the cosine of each pair of topics, which are named by their number and words."""
-        unit = _at_unit_length(self.vectors)
-        names = [f"{n}. {', '.join(words[:3])}" for n, words in enumerate(self.words, 1)]
-        return pd.DataFrame(unit @ unit.T, names, names)
-
-
-@dataclass(frozen=True)
-class VerbalScore:
-    """HEM_tr of one talk, and each restart's topic vectors and volume."""
-
-    fit: Fit
-    coverage: float = np.nan
-    topic_vectors: NDArray | None = None
-    volumes: NDArray | None = None
-    reason: str = ""
-
-    def typical_fit(self) -> "TypicalFit":
-        """Return the restart whose volume is nearest the mean, to show what the value rests on."""
-        topics = self.fit.topics
-        if topics is None or self.volumes is None or self.topic_vectors is None:
-            raise InputError(f"This talk has no topics: {self.reason}.")
-        fit = int(np.abs(self.volumes - self.volumes.mean()).argmin())
-        words = [[topics.vocabulary[place] for place in topic] for topic in topics.words[fit]]
-        return TypicalFit(words, self.topic_vectors[fit])
-
-    def row(self) -> dict[str, Any]:
-        """Return the value with its diagnostics."""
-        volumes = np.empty(0) if self.volumes is None else self.volumes
-        error = np.std(volumes, ddof=1) / len(volumes) ** 0.5 if len(volumes) > 1 else np.nan
-        return {
-            "hem_tr": float(np.mean(volumes)) if len(volumes) else np.nan,
-            "standard_error": float(error),
-            "words": self.fit.words,
-            "content_words": self.fit.content_words,
-            "coverage": self.coverage,
-            "reason": self.reason,
-        }
 
 
 def volume(topic_vectors: NDArray, n_eigenvalues: int = 5) -> NDArray:
@@ -160,24 +110,28 @@ def fit_talk(lines: Lines, settings: VerbalSettings) -> Fit:
 
 def score_fits(
     fits: Iterable[Fit], vectors: Vectors, settings: VerbalSettings
-) -> Iterator[VerbalScore]:
-    """Place each talk's topics among the word vectors, and measure the volume that they span."""
+) -> Iterator[dict[str, Any]]:
+    """Place each talk's topics among the word vectors, and measure the volume that they span.
+
+    A row has the `DETAILS`. A talk with a value also has the `topics` of its most typical restart,
+    as lists of words, and their cosines, `overlap`.
+    """
     remaining, language = iter(fits), language_code(settings.language)
     while batch := list(islice(remaining, _BATCH)):  # An encoder is faster on many words at once.
         words = dict.fromkeys(chain.from_iterable(f.topics.vocabulary for f in batch if f.topics))
         rows = {word: row for row, word in enumerate(words)}
         matrix = vectors.lookup(list(words), language) if words else np.empty((0, 0))
         for fit in batch:
-            if fit.topics is None:
-                yield VerbalScore(fit, reason=fit.reason)
-            else:
+            row = dict.fromkeys(DETAILS, np.nan) | {name: getattr(fit, name) for name in _COUNTED}
+            if fit.topics:
                 own = matrix.take([rows[word] for word in fit.topics.vocabulary], axis=0)
-                yield _scored(fit, fit.topics, own, vectors, settings)
+                row |= _scored(fit.topics, own, vectors, settings)
+            yield row
 
 
 def _scored(
-    fit: Fit, topics: Topics, matrix: NDArray, vectors: Vectors, settings: VerbalSettings
-) -> VerbalScore:
+    topics: Topics, matrix: NDArray, vectors: Vectors, settings: VerbalSettings
+) -> dict[str, Any]:
     if matrix.shape[1] < settings.n_eigenvalues:
         raise InputError(
             f"The vectors {vectors.name} have {count(matrix.shape[1], 'dimension')}, "
@@ -191,14 +145,20 @@ def _scored(
             f"the vectors {vectors.name} cover {coverage:.0%} of its content words, under "
             f"{MIN_COVERAGE:.0%}; use vectors for its language{keys if vectors.example else ''}"
         )
-        return VerbalScore(fit, coverage, reason=reason)
+        return {"coverage": coverage, "reason": reason}
     matrix[~covered] = 0
     top_vectors = matrix.take(topics.words, axis=0)
     summed = (topics.weights[..., None, :] @ top_vectors)[..., 0, :].astype(float)
-    if settings.unit_length:
-        summed = _at_unit_length(summed)
-    return VerbalScore(fit, coverage, summed, volume(summed, settings.n_eigenvalues))
-
-
-def _at_unit_length(vectors: NDArray) -> NDArray:
-    return vectors / np.sqrt(np.vecdot(vectors, vectors))[..., None].clip(min=1e-30)
+    unit = summed / np.sqrt(np.vecdot(summed, summed))[..., None].clip(min=1e-30)
+    volumes = volume(unit if settings.unit_length else summed, settings.n_eigenvalues)
+    mean, restarts = volumes.mean(), len(volumes)
+    typical = np.abs(volumes - mean).argmin()
+    return {
+        "hem_tr": mean,
+        "standard_error": volumes.std(ddof=1) / restarts**0.5 if restarts > 1 else np.nan,
+        "coverage": coverage,
+        "topics": [
+            [topics.vocabulary[w] for w in top] for top in topics.words[typical, :, :5].tolist()
+        ],
+        "overlap": unit[typical] @ unit[typical].T,
+    }

@@ -17,7 +17,8 @@ _LENGTHS = {
 @themed
 def plot_places(talks: pd.DataFrame, peers: pd.DataFrame, among: str) -> Figure:
     """Draw each metric against length: the talks in colour, and their peers in grey."""
-    metrics = [metric for metric in _LENGTHS if talks[metric].notna().any()] or ["hem_tr"]
+    metrics = [m for m in _LENGTHS if talks[m].count() and peers[m].count() > 1]
+    metrics = metrics or [talks[list(_LENGTHS)].count().idxmax()]
     figure, axes = panels(len(metrics), columns=1, height=2.2)
     for ax, metric in zip(axes, metrics, strict=True):
         length, label = _LENGTHS[metric]
@@ -25,8 +26,8 @@ def plot_places(talks: pd.DataFrame, peers: pd.DataFrame, among: str) -> Figure:
         if metric == "hem_ges":
             others = others[others["action_units"].isin(own["action_units"])]
         if len(others := others[~others["talk"].isin(own["talk"])]):
-            dots = {"s": 10, "alpha": 0.4, "linewidths": 0, "rasterized": True}
-            ax.scatter(others[length], others[metric], color=GREY, label=f"others {among}", **dots)
+            x, y, name = others[length].to_numpy(float), others[metric], f"others {among}"
+            ax.plot(x, y, ".", markersize=3, alpha=0.5, color=GREY, label=name, rasterized=True)
         ax.errorbar(
             own[length].to_numpy(float),
             own[metric],

@@ -68,7 +68,7 @@ def _page_name(talk: str) -> str:
 
 
 def _write_talk(page: Path, scores: TalkScores, row: int, section: Markup) -> None:
-    title = f"How varied is {scores.talks[row].talk}?"
+    title = f"How varied is “{scores.talks[row].talk}”?"
     _write(page, title, scores.table.iloc[[row]], batch=None, sections=[("", section)])
 
 
@@ -94,19 +94,20 @@ def _section(scores: TalkScores, row: int) -> Markup:
     talk, values = scores.talks[row], scores.table.iloc[row]
     words: dict[str, Any] = {}
     face: dict[str, Any] = {}
-    if talk.topics:
-        overlap = talk.topics.overlap()
-        words = {"topics": talk.topics.table(), "alike": _nearest_pairs(-overlap)}
+    if topics := talk.values.get("topics"):
+        names = [f"{number}. {', '.join(top[:3])}" for number, top in enumerate(topics, 1)]
+        overlap = pd.DataFrame(talk.values["overlap"], names, names)
+        words = {"topics": topics, "alike": _nearest_pairs(-overlap)}
         words["overlap"] = plot_overlap(overlap) if words["alike"] else None
-    if talk.windows:
-        distances = minute_distances(talk.windows)
+    if windows := talk.values.get("patterns"):
+        distances = minute_distances(windows)
         face = {
             "alike": _nearest_pairs(distances),
             "minutes": plot_minutes(distances) if len(distances) > 2 else None,
-            "timeline": plot_timeline(timeline(talk.windows)),
-            "changes": largest_changes(talk.windows),
+            "timeline": plot_timeline(timeline(windows)),
+            "changes": largest_changes(windows),
             "times": [clock(values[key]) for key in ("moment_a", "moment_b")],
-            "length": talk.windows.length,
+            "length": windows.length,
         }
     is_placed = values.filter(like="_percentile").notna().any()
     section = render(

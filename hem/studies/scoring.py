@@ -10,7 +10,7 @@ from hem.errors import InputError
 from hem.io.cache import cached
 from hem.io.encoder import MINILM
 from hem.io.vectors import GLOVE, WordVectors, load_vectors
-from hem.metric.gesture import gesture_row, padded_eigenvalues
+from hem.metric.gesture import gesture_row
 from hem.metric.verbal import verbal_heterogeneity
 from hem.metric.windows import cut_windows
 
@@ -25,15 +25,12 @@ def score_talks(talks: Talks, *, vectors: str = "", random_state: int = 0) -> pd
     """Return `hem_tr` and `hem_ges` from each talk's raw input, and NaN where it has too little."""
     scores = pd.DataFrame(np.nan, index=talks.table.index, columns=["hem_tr", "hem_ges"])
     if talks.transcripts():
-        scores["hem_tr"] = verbal_scores(talks, vectors_of(talks, vectors), random_state)["hem_tr"]
+        scores["hem_tr"] = _verbal_scores(
+            _raw_only(talks), vectors_of(talks, vectors), random_state
+        )
     if talks.recordings():
         scores["hem_ges"] = gesture_scores(talks)["hem_ges"]
     return scores
-
-
-def verbal_scores(talks: Talks, vectors: WordVectors, random_state: int = 0) -> pd.DataFrame:
-    """Return HEM_tr and its diagnostics, for the talks that have a transcript."""
-    return _verbal_scores(_raw_only(talks), vectors, random_state)
 
 
 def gesture_scores(talks: Talks) -> pd.DataFrame:
@@ -60,14 +57,9 @@ def _raw_only(talks: Talks) -> Talks:
 
 
 @cached
-def _verbal_scores(talks: Talks, vectors: WordVectors, random_state: int) -> pd.DataFrame:
-    return verbal_heterogeneity(
-        talks.transcripts(),
-        vectors,
-        language=talks.language,
-        random_state=random_state,
-        details=True,
-    )
+def _verbal_scores(talks: Talks, vectors: WordVectors, random_state: int) -> pd.Series:
+    texts = talks.transcripts()
+    return verbal_heterogeneity(texts, vectors, language=talks.language, random_state=random_state)
 
 
 @cached
@@ -80,8 +72,9 @@ def _gestures(talks: Talks) -> tuple[pd.DataFrame, pd.DataFrame]:
             raise InputError(f'The recording of "{talk}": {error}') from error
         rows[talk] = gesture_row(windows)
         if len(windows.starts):
-            eigenvalues[talk] = windows.eigenvalues()
-    return pd.DataFrame.from_dict(rows, orient="index"), padded_eigenvalues(eigenvalues)
+            eigenvalues[talk] = pd.Series(windows.eigenvalues().ravel())
+    padded = pd.DataFrame(eigenvalues).T.fillna(0).rename_axis("talk")
+    return pd.DataFrame.from_dict(rows, orient="index"), padded
 
 
 @cached

@@ -102,7 +102,7 @@ def test_names_stay_text(tmp_path, run_hem):
     assert name in run_hem("score", tmp_path / "in", *OFFLINE, "--report", tmp_path / "a.html")[1]
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "<script>" not in page
-    assert "<h1>How varied is =1+1 &lt;script&gt; {{x}} $a$ [red] #?</h1>" in page
+    assert "<h1>How varied is “=1+1 &lt;script&gt; {{x}} $a$ [red] #”?</h1>" in page
     assert page.count("<img") == 3
     assert f"\n'{name}," in run_hem("score", tmp_path / "in", *OFFLINE, "--format", "csv")[1]
 
@@ -143,7 +143,7 @@ def test_two_runs_share_a_cold_cache_and_workers_change_nothing(tmp_path):
     for n in range(4):
         write_talk(tmp_path / "in", n, n / 4)
     table = load_vectors("simulated")
-    rows = zip(table.words.astype(str), table.matrix, strict=True)
+    rows = zip(table.keys.astype(str), table.matrix, strict=True)
     (tmp_path / "v.txt").write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in rows))
     command = [*SCORE, tmp_path / "in", "--vectors", tmp_path / "v.txt", "--format", "csv"]
     runs = [subprocess.Popen([*command, "--jobs", n], stdout=subprocess.PIPE) for n in "12"]

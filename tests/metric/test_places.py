@@ -116,3 +116,21 @@ def test_variety_explains_only_a_few_per_cent_of_teds_ratings(cohort):
     variety = add_constant(np.hstack([cohort.hem, cohort.hem**2]))
     explained = [OLS(cohort.shares[name], variety).fit().rsquared for name in cohort.studied]
     assert 0.01 < max(explained) < 0.08
+
+
+def test_the_invented_cases_score_as_their_clean_forms(shared):
+    cases = shared / "cases/talks"
+    files = [file for file in cases.iterdir() if file.name != "prefixed_vectors.txt"]
+    table = score_files(files, cases / "prefixed_vectors.txt", fps=30).table.set_index("talk")
+    assert table["error"].isna().all()
+    words = table.dropna(subset="hem_tr").drop(["words_accents_clean", "whispercpp_split_token"])
+    assert words[["hem_tr", "words"]].value_counts().to_dict() == {
+        (words["hem_tr"].iloc[0], 147): 7
+    }
+    assert table["hem_tr"]["whispercpp_split_token"] == table["hem_tr"]["words_accents_clean"]
+    for damaged, clean in {
+        "face_id_changes": "faces_clean",
+        "pyfeat_unknown": "pyfeat_clean",
+    }.items():
+        assert table["hem_ges"][damaged] == pytest.approx(table["hem_ges"][clean])
+        assert table["hem_ges_rank"][damaged] == table["hem_ges_rank"][clean]

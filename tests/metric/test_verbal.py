@@ -1,14 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gensim.models import KeyedVectors
 from scipy.stats import spearmanr
 
 from hem import InputError, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import transcript
 from hem.io.simulated_vectors import WORDS
-from hem.io.vectors import VectorTable
 from hem.metric import topics
-from hem.metric.volume import Fit, VerbalScore, VerbalSettings, fit_talk, score_fits, volume
+from hem.metric.volume import Fit, VerbalSettings, fit_talk, score_fits, volume
 from hem.metric.words import content_words
 
 VARIETY = np.linspace(0, 1, 20)
@@ -18,6 +18,12 @@ TALKS = {f"talk {n}": transcript(variety, n) for n, variety in enumerate(VARIETY
 @pytest.fixture(scope="module")
 def scores():
     return verbal_heterogeneity(TALKS, "simulated", details=True)
+
+
+def plane():
+    keyed = KeyedVectors(2)
+    keyed.add_vectors(["east", "north"], [[1.0, 0], [0, 2]])
+    return load_vectors(keyed)
 
 
 def test_recovers_the_planted_order(scores):
@@ -50,19 +56,20 @@ def test_volume_is_the_squared_area_for_two_topics():
 
 @pytest.mark.parametrize(("unit_length", "expected"), [(False, (0.5 * 0.4) ** 2), (True, 0.5)])
 def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
-    vectors = VectorTable.of("plane", ["east", "north"], np.array([[1.0, 0], [0, 2]]))
     words = np.array([[[0, 2], [0, 1]]])  # T = (0.5, 0) and (0.4, 0.4). "lost" has no vector.
     weights = np.array([[[0.5, 0.3], [0.4, 0.2]]])
     found = topics.Topics(["east", "north", "lost"], np.array([5, 3, 2]), words, weights)
     settings = VerbalSettings(2, 2, 2, unit_length=unit_length)
-    row = next(score_fits([Fit(10, 10, found)], vectors, settings)).row()
+    row = next(score_fits([Fit(10, 10, found)], plane(), settings))
     assert row["hem_tr"] == pytest.approx(expected)
     assert row["coverage"] == 0.8
 
 
 def test_the_value_is_the_mean_over_restarts():
-    row = VerbalScore(Fit(0, 0), volumes=np.array([1.0, 1, 1, 5])).row()
-    assert (row["hem_tr"], row["standard_error"]) == (2, 1)
+    weights = np.sqrt([1.0, 1, 1, 5]).reshape(4, 1, 1)  # One topic, so a volume is its square.
+    found = topics.Topics(["east"], np.array([9]), np.zeros((4, 1, 1), int), weights)
+    row = next(score_fits([Fit(9, 9, found)], plane(), VerbalSettings(1, 1, 1, unit_length=False)))
+    assert (row["hem_tr"], row["standard_error"]) == pytest.approx((2, 1))
 
 
 @pytest.mark.parametrize("cut", range(5))
@@ -154,8 +161,8 @@ def test_bad_settings_are_refused(options):
 def test_typical_fit_lists_the_likeliest_word_first():
     settings = VerbalSettings(n_topics=1, n_eigenvalues=1, n_words=3)
     fit = fit_talk("piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot", settings)
-    shown = next(score_fits([fit], load_vectors("simulated"), settings)).typical_fit()
-    assert shown.words == [["coral", "tiger", "piano"]]
+    shown = next(score_fits([fit], load_vectors("simulated"), settings))
+    assert shown["topics"] == [["coral", "tiger", "piano"]]
 
 
 @pytest.mark.parametrize(
