@@ -49,6 +49,10 @@ def applications(rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns | {"hired": rng.binomial(1, 0.2, rows)})
 
 
+def line_of(path: Path, options: str) -> list[object]:
+    return [HEM, "audit", path, *options.split()]
+
+
 def peer_seconds(*command: object) -> float | None:
     """Return the seconds that a peer's script prints, or None if the peer is not installed."""
     if not shutil.which(str(command[0])):
@@ -74,12 +78,7 @@ def with_raters(folder: Path) -> Iterator[Figure]:
             yield versus(feature, size, ours, peer, theirs, at_least=at_least)
         else:
             yield Figure(feature, size, ours, result=f"Not installed, so not timed: {peer}")
-    line = [
-        HEM,
-        "audit",
-        path,
-        *["--outcome", "y", "--group", "service", "--speaker", "d", "--rater", "s"],
-    ]
+    line = line_of(path, "--outcome y --group service --speaker d --rater s")
     seconds, peak = process(line, 2)
     yield Figure("`hem audit` with raters", size, seconds, peak_mb=peak)
 
@@ -102,22 +101,12 @@ def scaling(folder: Path) -> Iterator[Figure]:
             target = f"{most} times or less"
             yield Figure(feature, size, taken, result=result, target=target, met=taken < most * one)
     large.to_csv(path := folder / "large.csv", index=False)
-    line = [
-        HEM,
-        "audit",
-        path,
-        *["--outcome", "y", "--group", "gender", "--speaker", "d", "--rater", "s"],
-    ]
+    line = line_of(path, "--outcome y --group gender --speaker d --rater s")
     taken, peak = process(line)
     yield Figure("`hem audit` with raters", f"{10 * rows:,} rows", taken, peak_mb=peak)
 
     applications(rows := sized(1_000_000)).to_csv(path, index=False)
-    line = [
-        HEM,
-        "audit",
-        path,
-        *["--outcome", "hired", "--group", "gender", "--category", "office"],
-    ]
+    line = line_of(path, "--outcome hired --group gender --category office")
     taken, peak = process(line)
     feature, size = "`hem audit` with a covariate of 2,000 categories", f"{rows:,} rows"
     yield Figure(feature, size, taken, peak_mb=peak, target="2 GB or less", met=peak <= 2048)

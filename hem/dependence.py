@@ -196,6 +196,7 @@ def find_clusters(
     standard = (residuals / residuals.std().where(residuals.std() > 1e-12)).clip(-4, 4).to_numpy()
 
     found = {name: codes for name, codes, _ in candidates}
+    tested: list[tuple[tuple[str, ...], np.ndarray, bool]]
     tested = [((name,), codes, measured) for name, codes, measured in candidates]
     if person is None:
         tested += _pairs(found, attributes, standard)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,11 +13,11 @@ from hem.errors import InputError, did_you_mean, setting
 from hem.groups import MIN_GROUP, group_key, intersect, per_code
 from hem.io.tables import find_column
 from hem.ratings import sentences
-from hem.ratings.gaps import Attribute
+from hem.ratings.gaps import Attribute, Table
 from hem.ratings.intervals import Sums, is_binary
 from hem.ratings.parity import cv_prob
 from hem.ratings.permutation import content_order
-from hem.ratings.raters import RaterTables, by_blanks, own_group_effects, rater_tables
+from hem.ratings.raters import by_blanks, own_group_effects, rater_tables
 from hem.ratings.regression import holm
 from hem.ratings.table import (
     MAX_GROUPS,
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class RatingAudit(RaterTables):
+class RatingAudit:
     """The result of `audit_ratings`.
 
     Attributes
@@ -75,7 +75,8 @@ class RatingAudit(RaterTables):
         `high` and `p`.
     corrected, corrected_errors
         Each person's score, net of their raters' severity and shrunk to the mean, and its
-        standard error. A row for each person and a column for each outcome.
+        standard error. A row for each person and a column for each outcome. Like the four
+        tables above, they are empty unless the raters are named.
     roles
         What each column was taken to mean.
     notes
@@ -88,6 +89,12 @@ class RatingAudit(RaterTables):
     roles: Roles
     scope: str
     notes: list[str]
+    raters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    leans: pd.DataFrame = field(default_factory=pd.DataFrame)
+    agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
+    own_group: pd.DataFrame = field(default_factory=pd.DataFrame)
+    corrected: pd.DataFrame = field(default_factory=pd.DataFrame)
+    corrected_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def held_equal(self) -> list[str]:
@@ -210,7 +217,7 @@ def audit_ratings(
 
     marks = is_mark(data) if data.roles.rater or data.roles.rater_group else np.array(False)
     about_raters = rater_tables(data, marks) | own_group_effects(data, marks)
-    weights = _within_weights(data, about_raters.get("agreement", RaterTables().agreement))
+    weights = _within_weights(data, about_raters.get("agreement"))
     values, once = _safe_values(data), unit == "person"
     attributes = {
         name: Attribute(data, column, values, hidden, references.get(name), once, weights)
@@ -218,7 +225,7 @@ def audit_ratings(
     }
     tested = [a for name, a in attributes.items() if intersections or name in data.groups]
     gaps = _with_verdicts([attribute.gaps(n_resamples, random_state) for attribute in tested])
-    impact = pd.concat([attribute.impact() for attribute in attributes.values()], ignore_index=True)
+    impact = pd.DataFrame(_joined([attribute.impact() for attribute in attributes.values()]))
     dispersion = _dispersion(data, values, once)
     return RatingAudit(
         gaps, impact, dispersion, data.roles, _scope(data, once), data.notes, **about_raters
@@ -231,7 +238,7 @@ def _references(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
         wanted = [([find_column(groups, str(name))], group) for name, group in reference.items()]
     else:
         wanted = [(list(groups), group) for group in as_list(reference)]
-    found = {}
+    found: dict[str, int] = {}
     for attributes, group in wanted:
         names = [
             (a, code, n) for a in attributes for code, n in enumerate(groups[a].cat.categories)
@@ -255,20 +262,21 @@ def _in_content_order(data: RatingsTable) -> RatingsTable:
     return data.take(content_order(pd.DataFrame(dict(enumerate(columns)), copy=False)))
 
 
-def _within_weights(data: RatingsTable, agreement: pd.DataFrame) -> np.ndarray:
+def _within_weights(data: RatingsTable, agreement: pd.DataFrame | None) -> np.ndarray:
     """Return how much surer a difference between one person's ratings is than their mean.
 
     It is rounded to a power of four, which costs no accuracy to speak of and lets outcomes share
     a fit. NaN for an outcome that is no rater's mark.
     """
-    if data.rater is not None and len(plain := data.outcomes.columns.difference(agreement.index)):
-        data.notes.append(
-            f"Not corrected for raters, as all of a person's rows have one value: {listing(plain)}."
-        )
-    variances = agreement.reindex(data.outcomes.columns).astype(float)
-    ratio = variances["person_variance"].fillna(0) / variances["residual_variance"]
-    ratio += (1 / np.bincount(data.person)).mean()
-    return 4 ** np.round(np.log2(ratio.to_numpy()) / 2).clip(max=4)
+    ratio = np.full(data.outcomes.shape[1], np.nan)
+    if agreement is not None:
+        ratios = agreement["person_variance"].fillna(0) / agreement["residual_variance"]
+        ratio = ratios.reindex(data.outcomes.columns).to_numpy()
+    if data.rater is not None and (
+        plain := listing(data.outcomes.columns[np.isnan(ratio)], empty="")
+    ):
+        data.notes.append(f"Not corrected for raters, as a person has only one value: {plain}.")
+    return 4 ** np.round(np.log2(ratio + (1 / np.bincount(data.person)).mean()) / 2).clip(max=4)
 
 
 def _codes(groups: pd.DataFrame) -> np.ndarray:
@@ -319,16 +327,21 @@ def _attributes(
     )
 
 
-def _with_verdicts(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    gaps = pd.concat(parts, ignore_index=True)
+def _joined(parts: list[Table]) -> Table:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _with_verdicts(parts: list[Table]) -> pd.DataFrame:
+    gaps = _joined(parts)
     # Each attribute's tests are corrected together, and the attributes share the 5% equally.
-    gaps["p_corrected"] = (gaps["p_corrected"] * len(parts)).clip(upper=1)
+    gaps["p_corrected"] = (gaps["p_corrected"] * len(parts)).clip(max=1)
     gaps["verdict"] = gap_verdicts(gaps, gaps["p_corrected"])
     gaps["people_needed"] = people_needed(gaps)
     if "adjusted_p" in gaps:
-        gaps["adjusted_p"] = holm(gaps["adjusted_p"].to_numpy(), gaps["weight"].to_numpy())
+        gaps["adjusted_p"] = holm(gaps["adjusted_p"], gaps["weight"])
         gaps["adjusted_verdict"] = gap_verdicts(gaps, gaps["adjusted_p"], "adjusted_")
-    return gaps.drop(columns=["mixed_up", "weight"])
+    del gaps["mixed_up"], gaps["weight"]
+    return pd.DataFrame(gaps)
 
 
 def _dispersion(data: RatingsTable, values: np.ndarray, once: bool) -> pd.DataFrame:

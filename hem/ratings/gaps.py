@@ -1,7 +1,6 @@
 """One attribute's comparisons: rates, gaps, impact ratios and their tests."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -67,6 +66,12 @@ class Attribute:
         self.group = per_code(self.member, self.codes)
         self.sums = Sums.of(self.values, self.member, once=self.once)
         self.binary = is_binary(self.data.outcomes.to_numpy())
+        self.by_member = self.once and not self.varies
+        # What is compared: people's means, or rows.
+        means = np.where(self.sums.counts > 0, self.sums.totals, np.nan)
+        self.compared = pd.DataFrame(means if self.by_member else self.values)
+        rounding = 1e-8 * self.data.outcomes.abs().max()  # All that a constant outcome varies by.
+        self.spread = self.compared.std(ddof=0).to_numpy() + rounding.to_numpy()
         self.net = ~np.isnan(self.within_weights)
         self.mirror_weight = 0.5 if len(self.names) == 2 and self.reference is None else 1
 
@@ -80,7 +85,8 @@ class Attribute:
     ) -> tuple[Estimate, np.ndarray]:
         """Return a side's mean, and how many it selected, where that is a whole count."""
         *ends, people = mean_interval(sums, binary)
-        found = Estimate(*np.where(hidden, np.nan, ends), people)
+        value, low, high = np.where(hidden, np.nan, ends)
+        found = Estimate(value, low, high, people)
         whole = binary & is_binary(sums.totals) & (sums.counts <= 1).all(axis=0)
         return found, np.where(whole & ~np.isnan(found.value), sums.totals.sum(axis=0), np.nan)
 
@@ -108,7 +114,7 @@ class Attribute:
         """Return the numbers to hold equal. Quality has its square, as more need not be better."""
         quality = part.numbers[part.roles.quality]
         numbers = np.hstack([part.numbers, (quality - quality.mean()) ** 2]).astype(float)
-        if not self.once or self.varies:
+        if not self.by_member:
             return numbers
         # People are compared at equal means of whatever changes between their rows.
         one_row = per_code(member, np.arange(len(member)))[member]
@@ -122,7 +128,7 @@ class Attribute:
         known = ~np.isnan(self.values)
         if adjusted:
             known &= self.data.numbers.notna().all(axis=1).to_numpy()[:, None]
-        weighted = self.once and not self.varies
+        weighted = self.by_member
         weights = np.where(self.net, self.within_weights if weighted else 1, 0)
         for weight in np.unique(weights[wanted]):
             for rows, columns in by_blanks(known & wanted & (weights == weight)):
@@ -150,39 +156,35 @@ class Attribute:
                 found[name][1] = found[name][0]
         return found | self._ratios(plain, found)
 
-    @np.errstate(invalid="ignore", divide="ignore")
+    @np.errstate(invalid="ignore")
     def _ratios(self, plain: Table, found: Table) -> Table:
         """Return the ratios of the rates that would give these gaps, at the same overall rate."""
         share = plain["people"] / (plain["people"] + plain["other_people"])
         overall = np.where(self.binary, plain["other_rate"] + share * plain["gap"], np.nan)
-        return {
-            ratio: (overall + (1 - share) * found[end]).clip(0, 1)
-            / (overall - share * found[end]).clip(0, 1)
-            for ratio, end in zip(_RATIOS, _ENDS, strict=True)
-        }
+        ratios = {}
+        for ratio, end in zip(_RATIOS, _ENDS, strict=True):
+            own, other = overall + (1 - share) * found[end], overall - share * found[end]
+            ratios[ratio] = own.clip(0, 1) / np.where(other > 0, other.clip(max=1), np.nan)
+        return ratios
 
-    def _frame(self, table: Table) -> pd.DataFrame:
-        outcomes, shape = self.data.outcomes.columns, self.hidden.shape
+    def _flat(self, table: Table) -> Table:
+        """Return columns with a row for each outcome and group. A withheld one shows its size."""
+        if (withheld := np.isnan(table["rate"])).any():
+            rows = Sums.of(self.data.outcomes.to_numpy(), self.member).rows
+            for name, sizes in (("n", rows), ("people", rows > 0)):
+                if name in table:
+                    sizes = (indicator(self.group) @ sizes).astype(int)
+                    table[name] = np.where(withheld, sizes, table[name])
         keys = {
-            "outcome": outcomes.repeat(len(self.names)),
-            "attribute": self.groups.name,
-            "group": np.tile(self.names, len(outcomes)),
+            "outcome": self.data.outcomes.columns.to_numpy(),
+            "attribute": np.array(self.groups.name),
+            "group": self.names.to_numpy()[:, None],
         }
-        flat = {name: np.broadcast_to(column, shape).T.ravel() for name, column in table.items()}
-        return pd.DataFrame(keys | flat)
+        return {
+            k: np.broadcast_to(v, self.hidden.shape).T.ravel() for k, v in (keys | table).items()
+        }
 
-    @cached_property
-    def _spread(self) -> np.ndarray:
-        """The standard deviation of what is compared: people's means, or rows."""
-        values = self.values
-        if self.once and not self.varies:
-            values = np.where(self.sums.counts > 0, self.sums.totals, np.nan)
-        rounding = 1e-8 * np.nanmax(
-            np.abs(self.data.outcomes), axis=0
-        )  # A constant varies by this.
-        return pd.DataFrame(values).std(ddof=0).to_numpy() + rounding
-
-    def gaps(self, n_resamples: int, random_state: int) -> pd.DataFrame:
+    def gaps(self, n_resamples: int, random_state: int) -> Table:
         """Return a row for each outcome and group, with p-values corrected within the attribute."""
         plain = _stacked([self._compare(code) for code in range(len(self.names))])
         modelled = self.net | self.varies
@@ -203,32 +205,18 @@ class Attribute:
         if self.data.roles.held_equal:
             fitted = self._regress(plain, np.ones(len(modelled), dtype=bool), adjusted=True)
             table |= {f"adjusted_{name}": fitted[name] for name in (*_ENDS, *_RATIOS, "p")}
-        if (left_out := np.isnan(plain["rate"])).any():  # A withheld group still shows its size.
-            rows, by_group = (
-                Sums.of(self.data.outcomes.to_numpy(), self.member).rows,
-                indicator(self.group),
-            )
-            for name, sizes in (("n", rows), ("people", rows > 0)):
-                table[name] = np.where(left_out, by_group @ sizes, table[name]).astype(int)
         against = EVERYONE if self.reference is None else self.names[self.reference]
-        return self._frame(table).assign(
-            small=lambda gaps: gaps["people"] < SMALL_GROUP,
-            against=against,
-            method=np.repeat([METHODS[self.varies, net] for net in self.net], len(self.names)),
-            spread=self._spread.repeat(len(self.names)),
-            binary=self.binary.repeat(len(self.names)),
-            weight=self.mirror_weight,
-        )
+        table |= {"small": table["people"] < SMALL_GROUP, "against": np.array(against)}
+        table["method"] = np.array([METHODS[self.varies, net] for net in self.net])
+        table |= {"spread": self.spread, "binary": self.binary}
+        return self._flat(table | {"weight": np.array(self.mirror_weight)})
 
-    def impact(self) -> pd.DataFrame:
+    def impact(self) -> Table:
         """Return each group's selection or scoring rate, and its ratio to the best one."""
-        by_member = self.once and not self.varies
-        values = (
-            np.where(self.sums.counts > 0, self.sums.totals, np.nan) if by_member else self.values
-        )
-        above = values > pd.DataFrame(values).median().to_numpy() + 1e-8 * self._spread
+        values = self.compared.to_numpy()
+        above = values > self.compared.median().to_numpy() + 1e-8 * self.spread
         chosen = np.where(self.binary | np.isnan(values), values, above)
-        member = np.arange(len(values)) if by_member else self.member
+        member = np.arange(len(values)) if self.by_member else self.member
         sums = Sums.of(chosen, member, once=self.once)
         sums = sums._replace(rows=np.where(self.binary, self.sums.rows, sums.rows))
         rate = np.ones(len(self.binary), dtype=bool)
@@ -249,4 +237,4 @@ class Attribute:
         table |= {"rate": own.value, **ratios, "best": np.asarray(self.names)[best]}
         table["under_four_fifths"] = ratios["impact_ratio"] < FOUR_FIFTHS - 1e-12
         table["measure"] = np.where(self.binary, "selection rate", "scoring rate")
-        return self._frame(table)
+        return self._flat(table)

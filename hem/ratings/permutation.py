@@ -1,7 +1,5 @@
 """Permutation tests of gaps, which deal the group labels to people at random."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,39 +64,6 @@ def content_order(columns: pd.DataFrame) -> np.ndarray:
     return np.argsort(first >> 32 << 32 | whole >> 32)
 
 
-class _Deals:
-    """Random deals of the groups to people, and the sums that each deal gives a group.
-
-    Every rotation of a shuffled list of people is itself a random shuffle, and one correlation
-    gives a group's sums under all rotations at once. So the cost hardly depends on their number.
-    """
-
-    def __init__(self, group: np.ndarray, n_resamples: int, rng: np.random.Generator) -> None:
-        self.n_resamples, self.turns = n_resamples, min(n_resamples, len(group))
-        shuffles = rng.permuted(np.tile(np.sort(group), (-(-n_resamples // self.turns), 1)), axis=1)
-        self.labels = np.hstack([shuffles, shuffles[:, : self.turns - 1]])
-        self.length = next_fast_len(self.labels.shape[1], real=True)
-        self.sizes = np.bincount(group)
-        self.spectrum = lru_cache(2)(lambda code: rfft(self.labels == code, self.length))
-
-    def summing(self, moments: np.ndarray) -> Callable[[int], np.ndarray]:
-        """Return a function from a group to the sums of each row of `moments` in every deal."""
-        # Where each person has one value, the last two moments repeat the first two.
-        source = [0, 1, 2, 0, 1] if moments[1].max() <= 1 else list(range(5))
-        varying = [row for row in set(source) if np.ptp(moments[row]) > 0]
-        spectrum = rfft(moments[varying], self.length).conj()[:, None]
-
-        def sums(code: int) -> np.ndarray:
-            found = np.repeat(moments[:, :1] * self.sizes[code], self.n_resamples, axis=1)
-            turned = irfft(spectrum * self.spectrum(code), self.length)[..., : self.turns]
-            found[varying] = turned.reshape(-1, len(self.labels) * self.turns)[
-                :, : self.n_resamples
-            ]
-            return found[source]
-
-        return sums
-
-
 def permutation_tests(
     sums: Sums,
     group: np.ndarray,
@@ -109,6 +74,9 @@ def permutation_tests(
 ) -> Tests:
     """Test each group on each outcome, where `tested` says so; NaN elsewhere.
 
+    Every rotation of a shuffled list of people is itself a random shuffle, and one correlation
+    gives a group's sums under all rotations at once. So the cost hardly depends on `n_resamples`.
+
     Parameters
     ----------
     group
@@ -118,25 +86,34 @@ def permutation_tests(
     """
     # Single precision, so that the last bit of a mean cannot change a person's place.
     order = content_order(pd.DataFrame(np.hstack([sums.totals, sums.counts]).astype(np.float32)))
-    group, deals = group[order], _Deals(group, n_resamples, rng)
+    turns = min(n_resamples, len(group))
+    shuffles = rng.permuted(np.tile(np.sort(group), (-(-n_resamples // turns), 1)), axis=1)
+    shuffles = np.hstack([shuffles, shuffles[:, : turns - 1]])
+    length = next_fast_len(shuffles.shape[1], real=True)
+
+    def group_sums(moments: np.ndarray, spectrum: np.ndarray, code: int) -> np.ndarray:
+        """Return a group's sums as they are, and then under each deal."""
+        turned = irfft(spectrum * rfft(shuffles == code, length), length)[..., :turns]
+        # Where each person has one value, the last two moments repeat the first two.
+        dealt = np.resize(turned, (len(moments), turned[0].size))[:, :n_resamples]
+        return np.column_stack([moments @ (group[order] == code), dealt])
+
+    statistics, floor = np.zeros((*tested.shape, 1 + n_resamples)), np.zeros(tested.shape)
     mirrored = len(tested) == 2 and reference is None
-    observed, floor = np.zeros(tested.shape), np.zeros(tested.shape)
-    null = np.zeros((*tested.shape, n_resamples))
     for outcome in np.flatnonzero(tested.any(axis=0)):
         moments = _moments(sums.totals[order, outcome], sums.counts[order, outcome])
-        everyone, dealt = moments.sum(axis=1, keepdims=True), deals.summing(moments)
-        theirs = (
-            None
-            if reference is None
-            else (moments @ (group == reference)[:, None], dealt(reference))
-        )
+        everyone = moments.sum(axis=1, keepdims=True)
+        spectrum = rfft(moments[: 3 if moments[1].max() <= 1 else 5], length).conj()[:, None]
+        theirs = None if reference is None else group_sums(moments, spectrum, reference)
         for code in [0] if mirrored else np.flatnonzero(tested[:, outcome]).tolist():
-            own = moments @ (group == code)[:, None], dealt(code)
-            other = theirs or (everyone - own[0], everyone - own[1])
-            place = (slice(None) if mirrored else code, outcome)
-            observed[place] = _gap_and_statistic(own[0], other[0], everyone)[1][0]
-            gaps, null[place] = _gap_and_statistic(own[1], other[1], everyone)
-            floor[place] = np.nanmean(np.abs(gaps))
+            own, place = (
+                group_sums(moments, spectrum, code),
+                ([0, 1] if mirrored else code, outcome),
+            )
+            other = everyone - own if theirs is None else theirs
+            gaps, statistics[place] = _gap_and_statistic(own, other, everyone)
+            floor[place] = np.nanmean(np.abs(gaps[1:]))
+    observed, null = statistics[..., 0], statistics[..., 1:]
     p = ((null >= observed[..., None] - _TIE).sum(axis=-1) + 1) / (n_resamples + 1)
     family = _step_down(observed.ravel(), null.reshape(-1, n_resamples)).reshape(tested.shape)
     return Tests(*(np.where(tested, values, np.nan) for values in (p, family, floor)))

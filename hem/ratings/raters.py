@@ -4,8 +4,7 @@ The model is rating = mean + person + rater + noise, with people and raters draw
 knows nothing of the groups, so a corrected score never depends on one.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -20,25 +19,8 @@ from hem.ratings.table import RatingsTable, varies_within
 _MAX_ROUNDS = 200
 
 
-def _empty(*columns: str) -> Callable[[], pd.DataFrame]:
-    return lambda: pd.DataFrame(columns=list(columns))
-
-
-_AGREEMENT = ("person_variance", "rater_variance", "residual_variance", "icc", "alpha")
-_SEVERITY = ("people", "severity", "severity_error")
-_LEAN = ("attribute", "group", "lean", "low", "high", "p_corrected")
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class RaterTables:
-    """The tables about raters, which `RatingAudit` describes. Without raters they are empty."""
-
-    raters: pd.DataFrame = field(default_factory=_empty("outcome", "rater", *_SEVERITY, *_LEAN))
-    leans: pd.DataFrame = field(default_factory=_empty("outcome", "rater", *_LEAN))
-    agreement: pd.DataFrame = field(default_factory=_empty(*_AGREEMENT))
-    own_group: pd.DataFrame = field(default_factory=_empty("effect", "low", "high", "p"))
-    corrected: pd.DataFrame = field(default_factory=_empty())
-    corrected_errors: pd.DataFrame = field(default_factory=_empty())
+_AGREEMENT = ["person_variance", "rater_variance", "residual_variance", "icc", "alpha"]
+_LEANS = ["outcome", "rater", "attribute", "group", "lean", "low", "high", "p_corrected"]
 
 
 class Fit(NamedTuple):
@@ -202,7 +184,7 @@ def _long(outcomes: pd.Index, raters: pd.Index, **columns: np.ndarray | str) -> 
 
 
 def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFrame]:
-    """Return the fields of `RaterTables` that a rater's name gives, for the outcomes in `marks`."""
+    """Return `RatingAudit`'s tables about raters, for the outcomes in `marks`."""
     if data.rater is None or not marks.any():
         return {}
     values = data.outcomes.loc[:, marks]
@@ -225,7 +207,7 @@ def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFram
                 leans.append(_long(outcomes, names[seen[shown]], **keys, **found))
         icc = fit.variances[0] / np.nansum(fit.variances, axis=0)
         measures = np.transpose([*fit.variances, icc, krippendorff_alpha(y, person)])
-        agreement.append(pd.DataFrame(measures, index=outcomes, columns=list(_AGREEMENT)))
+        agreement.append(pd.DataFrame(measures, index=outcomes, columns=_AGREEMENT))
         named = people < len(data.people)
         scores.append(pd.DataFrame(fit.scores[named], people[named], outcomes))
         errors.append(pd.DataFrame(fit.score_errors[named], people[named], outcomes))
@@ -234,8 +216,8 @@ def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFram
         table = pd.concat(parts, axis=1).reindex(range(len(data.people)), columns=values.columns)
         return table.set_axis(data.people).sort_index()
 
-    lean = pd.concat(leans, ignore_index=True) if leans else RaterTables().leans
-    lean = lean.astype(dict.fromkeys(_LEAN[2:], float))
+    lean = pd.concat(leans, ignore_index=True) if leans else pd.DataFrame(columns=_LEANS)
+    lean = lean.astype(dict.fromkeys(_LEANS[4:], float))
     clearest = (
         lean.sort_values("p_corrected", kind="stable").drop_duplicates(["outcome", "rater"]).index
     )
@@ -254,7 +236,7 @@ def own_group_effects(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.Dat
 
     A person with several raters is compared with themselves. Otherwise the group is held equal.
     """
-    if data.own_group is None:
+    if data.own_group is None or not marks.any():
         return {}
     values = data.outcomes.loc[:, marks]
     table = pd.DataFrame(np.nan, values.columns.rename("outcome"), ["effect", "low", "high", "p"])

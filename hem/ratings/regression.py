@@ -221,7 +221,7 @@ class Design:
         visible = share**2 @ (1 - 2 * share + overlap)
         scale = overlap / visible if visible > 1e-9 else 0
         observed = ((indicator(self.rater) @ scores) ** 2).sum(axis=0)
-        return scale * observed, scale * expected, max(1 / overlap - 1, 1)
+        return scale * observed, scale * expected, max(float(1 / overlap - 1), 1)
 
 
 def holm(p: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP, SMALL_GROUP
-from hem.ratings.raters import RaterTables
 from hem.ratings.verdicts import (
     ALIKE,
     ALPHA,
@@ -146,7 +145,7 @@ def findings(gaps: pd.DataFrame, held_equal: list[str]) -> list[str]:
     return sentences
 
 
-def about_raters(tables: RaterTables) -> Iterator[str]:
+def about_raters(tables: Any) -> Iterator[str]:
     """Yield what the raters do, for each outcome, naming none of them."""
     for row in tables.agreement.itertuples():
         severity = tables.raters.loc[tables.raters["outcome"] == row.Index, "severity"]

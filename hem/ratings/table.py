@@ -28,14 +28,14 @@ Columns = Any
 """A column's name, several of them, or None."""
 
 MAX_GROUPS = 500
-MAX_PEOPLE = 10_000_000
+MAX_PEOPLE = 5_000_000
 HEADERS = {
     "speaker": ("speaker", "candidate", "applicant", "person"),
     "rater": ("rater",),
     "rater_group": ("rater_group",),
     "count": ("count",),
 }
-"""The headers that declare a role by themselves."""
+"""The headers that declare a role by themselves, with or without "id" at the end."""
 _ANSWERS = ("positive", "levels", "missing")
 _LISTS = ("outcomes", "groups", "quality", "covariates", "category")
 
@@ -67,7 +67,8 @@ class Roles:
         taken = {name for names in named.values() for name in names}
         free = {column_key(name): name for name in table if name not in taken}
         for role, headers in HEADERS.items():
-            declared = [free[key] for key in map(column_key, headers) if key in free]
+            keys = (column_key(header + end) for header in headers for end in ("", "id"))
+            declared = [free[key] for key in keys if key in free]
             if role not in named and declared:
                 named[role] = declared[:1]
         return replace(self, **named)
@@ -106,7 +107,7 @@ class RatingsTable:
 
     def take(self, rows: np.ndarray) -> Self:
         """Return these rows. Those without a name are numbered again, in their new order."""
-        taken = {
+        taken: dict[str, Any] = {
             name: value.take(rows, axis=0)
             for name, value in vars(self).items()
             if isinstance(value, pd.DataFrame | np.ndarray)

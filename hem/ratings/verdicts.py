@@ -22,7 +22,7 @@ METHODS = {
 """By whether a group varies within a person, and whether raters are held equal."""
 
 
-def gap_verdicts(gaps: pd.DataFrame, p: pd.Series, prefix: str = "") -> np.ndarray:
+def gap_verdicts(gaps: dict[str, np.ndarray], p: np.ndarray, prefix: str = "") -> np.ndarray:
     """Return "higher" or "lower" for a gap that the test and the interval both support.
 
     Any other gap is "no sizeable gap" if its whole interval lies within `MARGIN` standard
@@ -33,7 +33,7 @@ def gap_verdicts(gaps: pd.DataFrame, p: pd.Series, prefix: str = "") -> np.ndarr
     )
     small = np.maximum(-low, high) <= MARGIN * gaps["spread"]
     even = (ratio_low >= FOUR_FIFTHS) & (ratio_high <= 1 / FOUR_FIFTHS)
-    found = (p < ALPHA) & (gaps[f"{prefix}gap"].abs() > 1e-6 * gaps["spread"])
+    found = (p < ALPHA) & (np.abs(gaps[f"{prefix}gap"]) > 1e-6 * gaps["spread"])
     rules = {
         REFERENCE: (gaps["group"] == gaps["against"]) & (gaps["other_people"] == 0),
         NO_VERDICT: gaps["mixed_up"],
@@ -44,21 +44,21 @@ def gap_verdicts(gaps: pd.DataFrame, p: pd.Series, prefix: str = "") -> np.ndarr
     return np.select(list(rules.values()), list(rules), UNCLEAR)
 
 
-def people_needed(gaps: pd.DataFrame) -> pd.Series:
+@np.errstate(invalid="ignore", divide="ignore")
+def people_needed(gaps: dict[str, np.ndarray]) -> np.ndarray:
     """Return about how many people would settle each unclear gap, if it stays as it is.
 
     With that many, in the same proportions, four audits in five would find the gap or find it
     small, after allowing for the audit's other tests.
     """
     errors = ndtri(1 - ALPHA / 2 / gaps["weight"].sum().clip(min=1)) + ndtri(0.8)
-    margin = MARGIN * gaps["spread"]
-    by_ratio = (1 - FOUR_FIFTHS) * gaps[["rate", "other_rate"]].max(axis=1)
-    margin = margin.mask(gaps["binary"], np.minimum(margin, by_ratio))
-    room = np.maximum(gaps["gap"].abs(), margin - gaps["gap"].abs())
-    factor = ((gaps["high"] - gaps["low"]) / 2 / room.where(room > 0) * errors / ndtri(0.975)) ** 2
-    needed = (gaps["people"] + gaps["other_people"]) * factor.clip(lower=1.5)
+    margin, size = MARGIN * gaps["spread"], np.abs(gaps["gap"])
+    by_ratio = (1 - FOUR_FIFTHS) * np.maximum(gaps["rate"], gaps["other_rate"])
+    room = np.maximum(size, np.where(gaps["binary"], np.minimum(margin, by_ratio), margin) - size)
+    factor = ((gaps["high"] - gaps["low"]) / 2 / ndtri(0.975) * errors / room) ** 2
+    needed = (gaps["people"] + gaps["other_people"]) * factor.clip(min=1.5)
     step = 10 ** (np.floor(np.log10(needed)) - 1)
-    return (np.ceil(needed / step) * step).where(gaps["verdict"] == UNCLEAR)
+    return np.where(gaps["verdict"] == UNCLEAR, np.ceil(needed / step) * step, np.nan)
 
 
 def is_found(verdicts: pd.Series) -> pd.Series:
