@@ -50,7 +50,7 @@ class Settings(BaseModel):
     attributes: Annotated[dict[str, str], BeforeValidator(_with_blank_references)] = Field(
         default={}, validation_alias=AliasChoices("attributes", "groups")
     )
-    reference: Answers = None
+    reference: Names | dict[str, str] | None = None
     outcomes: Names = []
     positive: Names | dict[str, Names] = []
     negative: Names = []
@@ -95,6 +95,11 @@ class Settings(BaseModel):
     @property
     def ratings(self) -> list[str]:
         return [*self.studied, *self.other_ratings]
+
+    @property
+    def raters(self) -> list[str]:
+        """The columns that describe who rated."""
+        return [*(self.rater or []), *(self.rater_group or [])]
 
     @property
     def single(self) -> dict[str, str]:
@@ -148,7 +153,8 @@ class Settings(BaseModel):
             raise InputError("\n".join(dict.fromkeys(problems)))
         own = self.model_copy(update=named)
         held = dict.fromkeys(own.covariates + own.category + own.quality)
-        used = [*own.ratings, *own.attributes, *own.single.values(), *held, *(own.rater or [])]
+        used = [*own.ratings, *own.attributes, *own.single.values(), *held, *own.raters]
+        used += [name for name in own.speaker or [] if name not in (own.id, *held)]
         if twice := [column for column in used if used.count(column) > 1]:
             raise InputError(f'dataset.yml gives the column "{twice[0]}" two roles. Keep one.')
         return own._with_headers(cells)
@@ -166,5 +172,7 @@ class Settings(BaseModel):
         if has_id and self.count is None:  # A row with an id is one thing.
             named["count"] = []
         own = self.model_copy(update=named)
-        roles = own.roles.found_in(cells.drop(columns=[*own.other_ratings]))
+        roles = own.roles.found_in(
+            cells.drop(columns=list(own.columns - own.roles.columns - {own.id}))
+        )
         return own.model_copy(update={role: getattr(roles, role) for role in _PEOPLE})

@@ -125,8 +125,7 @@ def _listed(cells: pd.DataFrame, settings: Settings) -> list[str]:
             content += f", {numbers.min():g} to {numbers.max():g}"
         elif 0 < len(values) <= 5 and name not in named["speaker"] + named["rater"]:
             content = first_few(value[:20] for value in values)
-        header, content = (" ".join(str(text).split()) for text in (name, content))
-        lines.append(f"#   {header:<24}  {role:<12}  {content}".rstrip())
+        lines.append("".join(filter(str.isprintable, f"#   {name:<24}  {role:<12}  {content}")))
     return lines
 
 

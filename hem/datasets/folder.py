@@ -109,8 +109,9 @@ def _require_roles(settings: Settings, source: str, draft: str) -> None:
             f"No dataset.yml says which columns of {source} hold {listing(lacking)}. Name them "
             f"there. {draft} drafts that file, with a list of the columns."
         )
-    for name in {*settings.attributes, *settings.ratings, *settings.roles.held_equal} & RESERVED:
-        raise InputError(f'A rating, attribute or covariate cannot be called "{name}". Rename it.')
+    named = {*settings.attributes, *settings.ratings, *settings.roles.held_equal, *settings.raters}
+    for name in named & {*RESERVED, "talk"}:
+        raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
     _limit(len(settings.studied), MAX_RATINGS, "ratings to study", source)
     _limit(len(settings.attributes), MAX_ATTRIBUTES, "attributes", source)
 
@@ -144,8 +145,7 @@ def _are_votes(cells: pd.DataFrame, settings: Settings) -> bool:
 
 def _row_per_talk(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Return each talk's facts, and the mean of its raters' numbers."""
-    raters = [*(settings.rater or []), *(settings.rater_group or [])]
-    rows = rows.drop(columns=raters)
+    rows = rows.drop(columns=settings.raters)
     text = rows.select_dtypes(exclude="number")
     facts = text.mask(text == MISSING).groupby("talk", sort=False).first()
     facts = facts.fillna({"keywords": ""}).fillna(MISSING)
@@ -157,6 +157,7 @@ def _rated(
 ) -> pd.DataFrame:
     """Leave out the talks that lack a studied rating, and refuse a rating that cannot be split."""
     studied, ratings = settings.studied, settings.ratings
+    _refuse(table[settings.roles.held_equal].isna().all(), source, "has no values")
     if settings.votes:
         _refuse((table[ratings] < 0).any(), source, "has a negative count of votes")
         table = table.fillna(dict.fromkeys(ratings, 0))  # A blank tally is no votes.
@@ -183,7 +184,7 @@ def _rated(
 
 def _refuse(faulty: pd.Series, source: str, problem: str) -> None:
     names: Iterable[str] = faulty.index[faulty]
-    remedy = "Correct it, or name other ratings in dataset.yml."
+    remedy = "Correct it, or take it out of dataset.yml."
     if message := "\n".join(f'{source}: "{name}" {problem}. {remedy}' for name in names):
         raise InputError(message)
 
@@ -220,7 +221,7 @@ def _reference_group(groups: pd.Series, settings: Settings, source: str) -> str:
     known = {group_key(name): str(name) for name in sizes.index}
     offered = settings.reference or []
     if isinstance(offered, dict):
-        offered = {column_key(k): v for k, v in offered.items()}.get(column_key(groups.name), [])
+        offered = [v for k, v in offered.items() if column_key(k) == column_key(groups.name)]
     wanted = settings.attributes[str(groups.name)]
     wanted = wanted or next((name for name in offered if group_key(name) in known), "")
     if wanted and group_key(wanted) not in known:

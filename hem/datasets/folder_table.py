@@ -152,7 +152,7 @@ def _name(person: object) -> str:
 def _facts(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Return the raters, and what is known about a talk beside its ratings and groups."""
     codes = settings.missing if isinstance(settings.missing, list) else []
-    facts = cells[[*(settings.rater or []), *(settings.rater_group or [])]].copy()
+    facts = cells[settings.raters].copy()
     for column in settings.roles.held_equal:
         known = cells.assign(**{column: without_codes(cells[column], codes)})
         is_code = column in settings.category

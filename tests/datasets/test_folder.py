@@ -133,6 +133,10 @@ def test_ties_at_either_end_still_split(folder):
         ({"settings": "positive: score\nnegative: score"}, "two roles"),
         ({"settings": "title: a\ntitle: b"}, 'line 2: "title" stands twice'),
         ({"settings": "noun: a\ntitle: a: b"}, "line 2"),
+        ({"settings": ROLES + "rater_group: gender"}, "two roles"),
+        ({"settings": ROLES + "speaker: score"}, "two roles"),
+        ({"header": "talk,gender,score,x", "settings": ROLES + "covariates: x"}, "has no values"),
+        ({"header": "id,talk,score", "settings": "groups: talk\npositive: score"}, "Rename"),
         ({"7.txt": "words"}, "No file in .* belongs to a row"),
     ],
 )
