@@ -1,9 +1,9 @@
 """New lists whose attention, summed over the queries, meets the groups' fair shares."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -169,7 +169,7 @@ def rerank(  # type: ignore[misc]
     item: str | None = None,
     rank: str | None = None,
     encoding: str | None = None,
-    out: str | os.PathLike | None = None,
+    out: str | Path | None = None,
     details: bool = False,
     random_state: int | None = 0,
 ) -> pd.DataFrame | Reranking:
@@ -207,7 +207,7 @@ def rerank(  # type: ignore[misc]
     if out is not None:
         check_writable(out)
         inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
-        check_outside(out, [path for path in inputs if isinstance(path, str | os.PathLike)])
+        check_outside(out, [path for path in inputs if isinstance(path, str | Path)])
     described = {"by": by, "split": split, "merit": merit}
     reading = {
         "query": query,
