@@ -175,7 +175,8 @@ def _by_group(
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return an attribute's rows of the groups' table, and its own row, for one slice."""
     score, names = items.score[part], {"slice": part, "attribute": attribute.name}
-    figures = _figures(*map(attribute.totals, (score, items.appearances[part], fair)))
+    got, seen, due = map(attribute.totals, (score, items.appearances[part], fair))
+    figures = _figures(got, seen, due.round(15))
     sizes, share = attribute.totals(np.ones(len(score), int)), figures["share"]
     margin = lists.margins(part, figures["score"]) if lists else np.nan
     figures |= {"low": np.maximum(share - margin, 0), "high": np.minimum(share + margin, 1)}

@@ -6,8 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
+from hem.datasets.simulated_log import simulate_log
 from hem.io.resources import resource
-from hem.io.writing import WRITABLE
 
 LOG, ARTISTS = resource("data/cooltube/log.csv"), resource("data/cooltube/artists.csv")
 COOLTUBE = [LOG, "--items", ARTISTS, "--by", "gender"]
@@ -37,23 +37,27 @@ def test_per_item_lists_an_artist_who_is_never_shown(run_hem):
     assert row[["appearances", "fair_appearances"]].tolist() == pytest.approx([0, 2.5])
 
 
-@pytest.mark.parametrize("suffix", WRITABLE)
-def test_a_reranked_log_passes_its_audit(run_hem, tmp_path, suffix):
-    new = tmp_path / f"new{suffix}"
-    _, out, _ = run_hem("rerank", *COOLTUBE, "-o", new, "--format", "json")
-    assert json.loads(out)["reachable"]
-    _, out, _ = run_hem("exposure", new, *COOLTUBE[1:], "--format", "csv")
-    assert pd.read_csv(io.StringIO(out))["score"].tolist() == [75, 75]
+def test_fail_on_unfair_is_a_check_for_each_model(run_hem, tmp_path):
+    (biased, items), (fair, _) = simulate_log(penalty=0.8), simulate_log()
+    items.to_csv(tmp_path / "items.csv", index=False)
+    for name, log in {"biased": biased, "fair": fair}.items():
+        (tmp_path / f"logs/model={name}").mkdir(parents=True)
+        log.to_parquet(tmp_path / f"logs/model={name}/part.parquet")
+    options = ["--items", tmp_path / "items.csv", "--by", "label", "--fail-on-unfair"]
+    assert run_hem("exposure", tmp_path / "logs/model=fair", *options)[0] == 0
+    options += ["--per", "model", "--format", "json", "--report", tmp_path / "page.html"]
+    status, out, _ = run_hem("exposure", tmp_path / "logs", *options)
+    rows = [(row["model"], row["verdict"]) for row in json.loads(out)["groups"][1::2]]
+    assert (status, rows) == (3, [("biased", "too little"), ("fair", "within chance")])
+    assert "where model is biased" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("command", ["exposure", "rerank"])
-def test_users_text_stays_text(run_hem, tmp_path, command):
+def test_users_text_stays_text(run_hem, tmp_path):
     names = ["<script>x</script>", "{{7*7}}", r"$\bad$", "=1+1", "[bold]_a"]
     log, items, page = (tmp_path / name for name in ("<b>.csv", "items.csv", "page.html"))
     pd.DataFrame({"query": 1, "item": names, "rank": range(5)}).to_csv(log, index=False)
     pd.DataFrame({"item": names, "<i>": names}).to_csv(items, index=False)
-    arguments = [command, log, "--items", items, "--by", "<i>"]
-    arguments += ["-o", tmp_path / "new.csv"] * (command == "rerank")
+    arguments = ["exposure", log, "--items", items, "--by", "<i>"]
     status, out, _ = run_hem(*arguments, "--report", page)
     html = page.read_text(encoding="utf-8")
     assert status == 0
@@ -72,9 +76,9 @@ def test_users_text_stays_text(run_hem, tmp_path, command):
         (["exposure", LOG, "--by", "gender"], "--items"),
         (["exposure", *COOLTUBE, "--target", "woman"], "Write woman=0.5"),
         (["exposure", *COOLTUBE, "--report", "nowhere/r.html"], "no folder nowhere"),
-        (["rerank", *COOLTUBE, "-o", "new.pdf"], "End its name in"),
-        (["rerank", *COOLTUBE, "-o", "new.csv", "--relevance", "x"], 'no column "x"'),
-        (["rerank", *COOLTUBE, "-o", "new.csv", "--report", "new.csv"], "named twice"),
+        (["exposure", LOG, "--fail-on-unfair"], "needs a verdict"),
+        (["exposure", *COOLTUBE, "--per", "day"], "Name the right one with --per"),
+        (["exposure", *COOLTUBE, "--owner", "label"], "Name the right one with --owner"),
     ],
 )
 def test_bad_input_gets_one_message_and_no_file(run_hem, tmp_path, monkeypatch, arguments, message):
@@ -85,16 +89,9 @@ def test_bad_input_gets_one_message_and_no_file(run_hem, tmp_path, monkeypatch, 
     assert not list(tmp_path.iterdir())
 
 
-def test_an_input_is_never_overwritten(run_hem, tmp_path):
-    log = tmp_path / "log.csv"
-    log.write_bytes(LOG.read_bytes())
-    assert run_hem("rerank", log, *COOLTUBE[1:], "--top", 2, "-o", log)[0] == 1
-    assert log.read_bytes() == LOG.read_bytes()
-
-
 def test_a_small_audit_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-c", "from hem.cli.app import main; main()"]
     done = subprocess.run([*command, "exposure", *COOLTUBE], capture_output=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
-    assert "narwhals" in loaded
+    assert "pyarrow" in loaded
     assert not loaded & {"torch", "numba", "matplotlib", "duckdb", "scipy.stats", "statsmodels"}

@@ -3,7 +3,6 @@
 import shutil
 
 import duckdb
-import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest

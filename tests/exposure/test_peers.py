@@ -54,5 +54,7 @@ def test_pysal(simulated):
     assert theil(scores) == pytest.approx(inequality.theil.Theil(scores).T)
     parts = inequality.theil.TheilD(scores, labels)
     ours = audit_exposure(*simulated, by="label").attributes.iloc[0]
-    assert (ours["theil_between"], ours["theil_within"]) == pytest.approx((parts.bg.item(), parts.wg.item()))
+    assert (ours["theil_between"], ours["theil_within"]) == pytest.approx(
+        (parts.bg.item(), parts.wg.item())
+    )
     assert atkinson(scores + 1) == pytest.approx(inequality.atkinson.Atkinson(scores + 1, 0.5).A)
