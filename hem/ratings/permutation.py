@@ -86,6 +86,7 @@ def permutation_tests(
     """
     # Single precision, so that the last bit of a mean cannot change a person's place.
     order = content_order(pd.DataFrame(np.hstack([sums.totals, sums.counts]).astype(np.float32)))
+    order = rng.permutation(order)  # Were alike people neighbours, so would be the rotations' sums.
     turns = min(n_resamples, len(group))
     shuffles = rng.permuted(np.tile(np.sort(group), (-(-n_resamples // turns), 1)), axis=1)
     shuffles = np.hstack([shuffles, shuffles[:, : turns - 1]])

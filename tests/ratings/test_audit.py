@@ -336,3 +336,10 @@ def test_rates_by_row_weigh_people_by_their_rows():
     assert by_row["rate"].tolist() == pytest.approx(table.groupby("gender")["y0"].mean().tolist())
     means = table.groupby(["gender", "who"])["y0"].mean().groupby("gender").mean()
     assert by_person["rate"].tolist() == pytest.approx(means.tolist())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_p_is_accurate_where_one_shuffle_gives_all_the_deals(seed):
+    row = first_row(two_groups(3100, 6000, 3000, 6000), random_state=seed)
+    exact = stats.fisher_exact([[3100, 2900], [3000, 3000]]).pvalue
+    assert row.p == pytest.approx(exact, abs=0.015)
