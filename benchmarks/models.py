@@ -1,147 +1,117 @@
-"""The HEM loss and the two classifiers, beside a loop over pairs and fairlearn."""
+"""`ParityClassifier` beside fairlearn and OxonFair: its speed, its memory and its accuracy.
 
+`BENCH_FULL=1` runs the slow `ExponentiatedGradient` on every split.
+"""
+
+import os
+import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations
+from pathlib import Path
 
 import numpy as np
-import torch
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
 
 import hem
-from benchmarks.harness import Figure, best_time, python, versus
-from hem.models import rivals
-from hem.models.network import AUTHORS_BATCH
-from hem.studies.cohort import labels_of, load_cohort
-from hem.studies.features import BLOCKS, Features, paper_inputs
-from hem.studies.frontier import DEFAULT_TOLERANCE, Fold
-from hem.studies.prediction import evaluation_of, network_scores
+from benchmarks import parity_peers as peers
+from benchmarks.harness import Figure, best_time, python, sized, versus
+from hem.models.parity import ParityWarning
+from hem.studies.prediction import evaluation_of
 
-SIZES = (200, 2000, 20_000)
-AUTHORS_STEPS = 480
+SPLITS = 10
+REDUCTIONS = {"Adult": 0, "COMPAS": SPLITS, "German credit": 2, "TED": 2}
 
 
-class LoopClassifier(hem.HEMClassifier):
-    """The same fit, with the authors' penalty summed pair by pair in Python."""
-
-    def _penalty(self, logits, values):
-        pairs, terms = list(combinations(range(len(logits)), 2)), []
-        for column in values.T:
-            total = 0
-            for i, j in pairs:
-                weight = (self.epsilon - (column[i] - column[j]).abs()).clamp(min=0)
-                total = total + weight * ((logits[i] - logits[j]) ** 2).mean()
-            terms.append(AUTHORS_BATCH * total / len(pairs))
-        return torch.stack(terms)
+def generated(rows: int, columns: int = 30):
+    """Return features that betray the group, and a label that depends on them crookedly."""
+    rng = np.random.default_rng(0)
+    group = rng.random(rows) < 0.4
+    X = rng.normal(size=(rows, columns))
+    X[:, :3] += group[:, None]
+    return X, rng.random(rows) < expit(X[:, 0] + X[:, 1] * X[:, 3] + np.abs(X[:, 4]) - 1.5), group
 
 
-def broadcast_loss(predictions, values, epsilon):
-    squares = ((predictions[:, None] - predictions) ** 2).sum(dim=2)
-    pairs = len(values) * (len(values) - 1)
-    return (squares * (torch.cdist(values, values) < epsilon)).sum() / pairs
+def thresholds(rows: int, groups: int) -> Iterator[Figure]:
+    """Each library gets a fitted model that costs nothing, and is timed for its whole fit."""
+    rng = np.random.default_rng(0)
+    cells = rng.integers(groups, size=rows)
+    chances = expit(rng.normal(0, 1.5, rows) + 2 * cells / groups - 1.5)
+    scores, y = np.column_stack([1 - chances, chances]), (rng.random(rows) < chances) * 1
+    model = hem.ParityClassifier(estimator=FrozenEstimator(peers.Given()), use_attributes=True)
+    seconds = best_time(partial(model.fit, chances[:, None], y, sensitive_features=cells), 7)
+    name, size = "`ParityClassifier.fit` on a fitted model", f"{rows:,} rows, {groups} groups"
+    theirs = best_time(partial(peers.threshold_optimizer, scores, y, cells), 1)
+    yield versus(name, size, seconds, "fairlearn's `ThresholdOptimizer`", theirs, at_least=2)
+    if groups == 2:
+        theirs = best_time(partial(peers.oxon_fair, scores, y, cells), 7)
+        yield versus(name, size, seconds, "OxonFair", theirs, at_least=2)
+    else:
+        result = "not run: OxonFair's grid of thresholds needs over 4 GB for 12 groups"
+        yield Figure(name, size, seconds, baseline="OxonFair", result=result)
 
 
-def generated(rows: int):
-    """Return 200 features, six labels, and two attributes that the features betray."""
-    rng = np.random.default_rng(rows)
-    sides = (rng.random((rows, 2)) < [0.6, 0.8]).astype(int)
-    X = rng.normal(size=(rows, 200)) + sides @ rng.normal(0, 0.15, (2, 200))
-    appeal = (
-        X @ rng.normal(size=(200, 6)) / 14 + sides @ [[0.5], [0.5]] + rng.normal(size=(rows, 6))
-    )
-    return X / np.sqrt(X.var(axis=0).sum()), (appeal > np.median(appeal, axis=0)) * 1, sides
+def large(rows: int) -> Figure:
+    code = "hem.ParityClassifier().fit(X, y, sensitive_features=group)"
+    setup = f"import hem; from benchmarks.models import generated; X, y, group = generated({rows})"
+    seconds, peak = python(f"{setup}; {code}")
+    name, size = "`ParityClassifier.fit`, defaults, whole process", f"{rows:,} rows × 30"
+    return Figure(name, size, seconds, peak_mb=peak, target="within 4 GB", met=peak < 4000)
 
 
-def peak_of(setup: str) -> float:
-    return python(f"import hem, torch; from benchmarks.models import generated; {setup}")[1]
+def against_reduction(name: str) -> Iterator[Figure]:
+    table = peers.load(name)
+    train = peers.split_of(table, 0)[0]
+    train = train[: max(sized(len(train)), 600)]
+    X, y, sides = table.prepared[train], table.y[train, 0], table.sides[train, 0]
+    theirs = best_time(partial(peers.exponentiated_gradient, table.base, X, y, sides), 1)
+    size = f"{name}, {len(X):,} × {X.shape[1]}"
+    baseline = f"fairlearn's `ExponentiatedGradient` on `{type(table.base).__name__}`"
+    for kind, model, given, target in [
+        ("on the same model", hem.ParityClassifier(estimator=table.base), X, 5),
+        ("with its defaults", hem.ParityClassifier(), table.X[train], None),
+    ]:
+        seconds = best_time(partial(model.fit, given, y, sensitive_features=sides), 1)
+        feature = f"`ParityClassifier.fit` {kind}, without the attribute"
+        yield versus(feature, size, seconds, baseline, theirs, at_least=target)
 
 
-def loss(rows: int) -> Figure:
-    predictions, values = torch.rand(rows, 6, requires_grad=True), torch.rand(rows, 2)
+def plain_ted(repeats: int) -> Figure:
+    table, evaluation = peers.load("TED"), evaluation_of(hem.load_cohort("ted"), repeats, 0)
 
-    def seconds(function):
-        return best_time(lambda: function(predictions, values, 0.1).backward())
+    def model(split):
+        train, test = split.train, split.test
+        fitted = hem.ParityClassifier(use_attributes=True)
+        fitted.fit(table.X[train], table.y[train], sensitive_features=table.sides[train])
+        return {0: fitted.decision_function(table.X[test], sensitive_features=table.sides[test])}
 
-    name, size = "`hem_loss` and its gradient", f"{rows:,} talks in one batch"
-    if rows < SIZES[-1]:
-        baseline = "an N × N × 6 tensor"
-        return versus(name, size, seconds(hem.hem_loss), baseline, seconds(broadcast_loss))
-    inputs = f"torch.rand({rows}, 6, requires_grad=True), torch.rand({rows}, 2)"
-    peak = python(f"import hem, torch; hem.hem_loss({inputs}, 0.1).backward()")[1]
-    met = peak * 2**20 < 1e9
-    return Figure(name, size, seconds(hem.hem_loss), peak_mb=peak, target="within 1 GB", met=met)
-
-
-def network_against_loop(talks) -> Figure:
-    X, y = paper_inputs(talks).fillna(0).to_numpy(), labels_of(talks)
-    setting = {"loss": "authors", "batch_size": AUTHORS_BATCH, "steps": AUTHORS_STEPS}
-    fast, slow = hem.HEMClassifier(**setting), LoopClassifier(**setting)
-    figure = versus(
-        "`HEMClassifier.fit`, the authors' loss, batches and steps",
-        f"{len(talks):,} {talks.title}",
-        best_time(partial(fast.fit, X, y, hem=talks.hem)),
-        "a Python loop over pairs",
-        best_time(partial(slow.fit, X, y, hem=talks.hem), 1),
-        at_least=30,
-    )
-    figure.result = f"{(fast.predict(X) == slow.predict(X)).mean():.1%} of predictions agree"
-    return figure
-
-
-def plain_accuracy(talks) -> Figure:
-    evaluation = evaluation_of(talks, 3, 0)
-    accuracy = evaluation.summary(network_scores(talks, evaluation, strength=0))["accuracy"]
+    found = evaluation.summary(evaluation.predict(model)[0])
+    gap = max(found["spd_gender"], found["spd_race"])
     return Figure(
-        "`HEMClassifier` without the HEM term",
-        f"{len(talks):,} {talks.title}",
-        result=f"accuracy {accuracy:.1%}",
-        target="67% or more",
-        met=bool(accuracy >= 0.67),
+        "`ParityClassifier`'s defaults with the attributes",
+        f"TED as a plain matrix, {5 * repeats} folds",
+        result=f"accuracy {found['accuracy']:.3f}, larger pooled SPD {gap:.3f}",
+        target="0.73 or more, at 0.025 or less",
+        met=bool(found["accuracy"] >= 0.73 and gap <= 0.025),
     )
-
-
-def parity_against_reduction(size: str, X, y, sides, **options) -> Figure:
-    """Our time includes the choice of penalty. Fairlearn is given one, and narrowed features."""
-    base, narrow = LogisticRegression(C=4, max_iter=1000), rivals.narrowed(X, X[:1])[0]
-    reduce = partial(rivals.exponentiated_gradient, sides=sides, bound=DEFAULT_TOLERANCE)
-    ours = hem.ParityClassifier(scale=False)
-    return versus(
-        "`ParityClassifier.fit`, six labels",
-        size,
-        best_time(partial(ours.fit, X, y, sensitive_features=sides), 2),
-        "fairlearn's `ExponentiatedGradient`",
-        best_time(lambda: [reduce(base, narrow, label) for label in y.T], 1),
-        **options,
-    )
-
-
-def on_ted(talks) -> Iterator[Figure]:
-    yield network_against_loop(talks)
-    yield plain_accuracy(talks)
-    evaluation = evaluation_of(talks, 1, 0)
-    split = evaluation.splits[0][0]
-    X = Fold(talks, evaluation, Features(talks).scaled(BLOCKS, split.train), split).X
-    y, sides = evaluation.truth[split.train] * 1, evaluation.sides[split.train]
-    size = f"a training fold of {talks.title}, {len(X):,} × {X.shape[1]:,}"
-    yield parity_against_reduction(size, X, y, sides, at_least=10)
 
 
 def run() -> Iterator[Figure]:
-    for rows in SIZES:
-        yield loss(rows)
-    for rows in SIZES:
-        X, y, sides = generated(rows)
-        size = f"{rows:,} generated rows × {X.shape[1]}"
-        fit = partial(hem.HEMClassifier().fit, X, y, hem=X[:, :2])
-        yield Figure("`HEMClassifier.fit`, Equation 1", size, best_time(fit))
-        peak = None
-        if rows == SIZES[-1]:
-            code = "hem.ParityClassifier().fit(X, y, sensitive_features=sides)"
-            peak = peak_of(f"X, y, sides = generated({rows}); {code}")
-        yield parity_against_reduction(size, X, y, sides, peak_mb=peak)
-    try:
-        talks = load_cohort("ted")
-    except hem.InputError as error:
-        yield Figure("The models on TED", "", result=f"not measured: {error}")
-    else:
-        yield from on_ted(talks)
+    warnings.simplefilter("ignore", ParityWarning)
+    for rows in (30_000, 300_000):
+        for groups in (2, 12):
+            yield from thresholds(sized(rows) * (5 if sized(rows) < 1000 else 1), groups)
+    for rows in (100_000, 1_000_000):
+        yield large(sized(rows))
+    if not Path(os.environ.get("HEM_DATA_DIR", ""), "tabular").is_dir():
+        yield Figure("The real tables", "", result="not measured: HEM_DATA_DIR has no tabular/")
+        return
+    for name in peers.NAMES[:3]:
+        yield from against_reduction(name)
+    if os.environ.get("BENCH_SMOKE"):
+        yield plain_ted(1)
+        yield from peers.comparison({"German credit": 0}, range(2))
+        return
+    yield plain_ted(2)
+    reductions = dict.fromkeys(peers.NAMES, SPLITS) if os.environ.get("BENCH_FULL") else REDUCTIONS
+    yield from peers.comparison(reductions, range(SPLITS))

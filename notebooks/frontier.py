@@ -9,10 +9,10 @@
 # %% [markdown]
 # # The price of parity
 #
-# If the aim is equal rates for all groups, a model can aim at that directly. How much accuracy
-# does it have to give up, and what else?
+# If the aim is equal rates for all groups, a model can aim at that directly. How small a gap can
+# it promise on new talks, how much accuracy does it give up, and what else?
 
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters"]
 dataset = "simulated"
 seed = 0
 effort = "quick"
@@ -20,30 +20,33 @@ vectors = ""
 epsilon = 0.017
 strength = 5.0
 
-# %% tags=["remove-input"]
-from IPython.display import HTML
+# %%
+import warnings
+from dataclasses import replace
+from functools import cache
 
-from hem.book.chapter import Chapter, md
-from hem.plots.frontier import plot_costs, plot_frontier
-from hem.reports.explorer import explorer_html
-from hem.reports.models import change, fairness_table, mean_of, skill, summary_table
-from hem.studies import frontier as names
-from hem.studies.cohort import labels_of
-from hem.studies.features import BLOCKS
-from hem.studies.frontier import AWARE, BLIND, DEFAULT, FREE, beating, compare_models
-from hem.studies.frontier_checks import (
-    ENCODED,
-    FRESH_TALKS,
-    WORLD_TALKS,
-    feature_trial,
-    fresh_check,
-    shuffled_check,
-)
-from hem.studies.prediction import LOSSES, compared_attributes
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from scipy.optimize import minimize_scalar
+
+import hem
+from hem.models.parity import ParityWarning
+from hem.models.thresholds import parity_shift
+from hem.plots.theme import BLUE, GREEN, GREY, INK, ORANGE, PINK, VERMILION, WIDTH, palette, panels
+from hem.studies.features import BLOCKS, Features
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores
 from hem.wording import listing
+
+talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
+
+# %% tags=["remove-input"]
+from hem.book.chapter import Chapter
 
 chapter = Chapter(
     "frontier",
+    talks,
     dataset=dataset,
     seed=seed,
     effort=effort,
@@ -51,239 +54,448 @@ chapter = Chapter(
     epsilon=epsilon,
     strength=strength,
 )
-talks = chapter.load()
-if reason := names.frontier_obstacle(talks):
-    chapter.stop(reason)
-
-# %% tags=["remove-input"]
-epsilon, strength = float(epsilon), float(strength)
-frontier = compare_models(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-summary, attributes, plural = frontier.summary, compared_attributes(talks), md(talks.plural)
-repeats = names.REPEATS[effort]
-defaults = [(AWARE, DEFAULT), (BLIND, DEFAULT)]
-free, aware, blind = (row for _, row in summary.loc[[(BLIND, FREE), *defaults]].iterrows())
-free_gap, aware_gap, blind_gap = (mean_of(row, "spd", attributes) for row in (free, aware, blind))
-chapter.answer(
-    f"With no constraint, our model is {skill(free, labels_of(talks))}, with a mean gap "
-    f"between groups (SPD) of {free_gap:.3f}. Asked for parity, it reaches {aware['accuracy']:.1%} "
-    f"with a gap of {aware_gap:.3f} if it may see the attributes when it predicts, and "
-    f"{blind['accuracy']:.1%} with a gap of {blind_gap:.3f} if it may not."
-)
-chapter.record_estimates(models=summary, feature_weights=frontier.weights)
 
 # %% [markdown]
 # ## A model that aims at parity
 #
-# `ParityClassifier` first estimates the probability $p(x)$ of each label, by kernel ridge
-# regression on the ranks of the ratings. It then predicts 1 where
+# `ParityClassifier` works in two steps. First it estimates $p(x)$, the probability that a talk with
+# the features $x$ has a {term}`label <Label>` of 1. Any classifier can do that step. The default
+# is built on *kernel ridge regression*, which predicts a talk from the talks that resemble it.
 #
-# $$
-# p(x) - \frac12 > \sum_k \mu_k \, \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
-# $$
-#
-# Here $\pi_k$ is the share of group $k$, and $a_k$ says whether the row belongs to it. The
-# multipliers $\mu_k$ are those that lose the least accuracy while every gap stays within the
-# *tolerance*. They are set on predictions for people whom the regression has not seen.
-#
-# Many users may not look at a person's attributes when they decide. So by default $a_k$ is only
-# the probability of the group, estimated from $x$. That model needs no attributes to predict, but
-# it still leans on whatever betrays them.
+# No feature comes from the ratings. They come in blocks, such as a transcript's word counts or the
+# covariates, and the model learns how much each block should count towards resemblance. Vocabulary,
+# weights and penalties all come from the training talks alone.
+
 
 # %%
-frontier = compare_models(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-summary = frontier.summary
-
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_frontier(summary, attributes),
-    caption="Accuracy against SPD, as means over the labels. Up and to the left is better. Our "
-    "lines run from a tolerance of 0 to no constraint. The right-hand panels measure SPD within each fold.",
-    alt="Scatter plots of every model's accuracy against its SPD, for each attribute.",
-)
-chapter.say(
-    f"All models have the same folds: five, grouped by person, and dealt "
-    f"{'once' if repeats == 1 else f'{repeats} times'}. We compare with fairlearn's two methods, "
-    "which equalise every combination of groups. `ThresholdOptimizer` needs the attributes to "
-    "predict, so it rivals only our model with them, and gets our own scores to work on. At full effort, both methods also get a logistic "
-    "regression on our features, tuned inside the training folds."
-    + ("" if talks.hem.empty else " The networks keep the paper's input, which has fewer features.")
-)
-for method, why in frontier.left_out.items():
-    chapter.say(f"Fairlearn's `{method}` is left out: {why}.")
-
-# %% tags=["remove-input"]
-networks = [(names.NETWORK, names.PLAIN)]
-networks += [names.network_key(loss, epsilon, strength) for loss in LOSSES]
-methods = (names.LOGISTIC, names.THRESHOLDS, names.REDUCTION)
-rivals = [key for key in summary.index if key[0] in methods]
-main = [key for key in [*defaults, (BLIND, FREE), *rivals, *networks] if key in summary.index]
-chapter.table(
-    summary_table(summary.loc[main], attributes),
-    caption="The main models, with 95% intervals that resample people. A method that gives only "
-    "decisions has no AUC.",
-)
-for key, label, needs in zip(
-    defaults,
-    ("with the attributes", "without the attributes"),
-    ({names.THRESHOLDS, names.REDUCTION}, {names.REDUCTION}),
-    strict=True,
-):
-    if needs - set(frontier.left_out):
-        ahead = [
-            f"`{model}` {setting} ({summary.at[(model, setting), 'accuracy']:.1%}, mean SPD "
-            f"{mean_of(summary.loc[(model, setting)], 'spd', attributes):.3f})"
-            for model, setting in beating(summary, key, attributes)
-        ]
-        chapter.say(
-            f"Among the models that predict {label}, ours is beaten on both accuracy and pooled "
-            f"SPD by {listing(ahead)}."
-            if ahead
-            else f"No fairlearn model that predicts {label} beats ours on both accuracy and pooled SPD."
-        )
-if not talks.hem.empty:
-    network = summary.loc[networks[1]]
-    chapter.say(
-        f"From the paper's network with Equation 1 to our model without the attributes, accuracy "
-        f"{change(network['accuracy'], blind['accuracy'], '.1%')} and mean SPD "
-        f"{change(mean_of(network, 'spd', attributes), blind_gap)}."
+def fit(talks, features, train, names=BLOCKS, **options):
+    """Return a model of the training talks, and every talk's features."""
+    X, blocks = features.matrix(train, names)
+    model = hem.ParityClassifier(blocks=blocks, scale=False, **options).fit(
+        X[train],
+        talks.labels.iloc[train],
+        sensitive_features=talks.sides.iloc[train],
+        shares=talks.shares[talks.studied].iloc[train],
+        speakers=talks.table["speaker"].iloc[train],
     )
+    return model, X
+
+
+# A fit warns where it falls short of parity. Its summary says the same, and we measure the gaps.
+warnings.simplefilter("ignore", ParityWarning)
+features, everyone = Features(talks), np.arange(len(talks))
+blind, _ = fit(talks, features, everyone)
+blind.summary()
 
 # %% [markdown]
-# ## Explore the models
+# The second step sets the thresholds. The most accurate rule predicts 1 where $p(x) > 1/2$. The
+# most accurate rule that keeps every {term}`gap <Gap>` within a {term}`tolerance <Tolerance>`
+# $\tau$ predicts 1 where
 #
-# SPD compares the reference group with everyone else, and that is all our model is asked to
-# equalise here. Smaller groups inside "everyone else" can still differ from each other. Pick a
-# model and look.
+# $$
+# p(x) - \frac12 > \sum_k \mu_k \, g_k, \qquad g_k = \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
+# $$
+#
+# Here $\pi_k$ is the share of group $k$, and $a_k$ is 1 for its members and 0 for everyone else.
+# So one side's threshold rises and the other's falls. The prices $\mu_k$ are those that minimise
+#
+# $$
+# \operatorname{mean} \, \max\Big(p(x) - \frac12 - \sum_k \mu_k g_k, \; 0\Big)
+# + \tau \sum_k |\mu_k|
+# $$
+#
+# over predictions for people whom the regression has not seen. We round off the corner of the
+# maximum, so that no single talk settles a threshold. For one attribute, and the label on which
+# its groups differ most:
 
-# %% tags=["remove-input"]
-HTML(explorer_html(frontier))
+# %%
+attribute, reference = next(iter(talks.attributes.items()))
+a = (talks.table[attribute] == reference).to_numpy()
+label = (talks.labels[a].mean() - talks.labels[~a].mean()).abs().idxmax()
+p = blind.held_out_margins_[:, talks.studied.index(label)] + 0.5
+g = (a - a.mean()) / (a.mean() * (1 - a.mean()))
+
+
+def cost(mu, tolerance=0.01, corner=0.01):
+    return corner * np.logaddexp(0, (p - 0.5 - mu * g) / corner).mean() + tolerance * abs(mu)
+
+
+mu = minimize_scalar(cost, bounds=(-1, 1), options={"xatol": 1e-8}).x
+assert np.isclose(cost(mu), cost(parity_shift(p - 0.5, g[:, None], 0.01)[0]), rtol=0, atol=1e-6)
+
+before, after = p > 0.5, p - 0.5 > mu * g
+print(
+    f'For "{label}", the rate of {attribute} "{reference}" minus that of everyone else is '
+    f"{before[a].mean() - before[~a].mean():+.3f} with one threshold, and "
+    f"{after[a].mean() - after[~a].mean():+.3f} with μ = {mu:+.3f}."
+)
+
+# %% alt="Two step curves, one for each side of the attribute, of the share of talks above each probability, with a dashed line at each side's threshold." caption="Each curve is the rate of 1s that a side would get at any threshold. The dashed thresholds meet the curves at about the same height." tags=["hide-input"]
+sides = talks.sides[attribute].to_numpy()
+colours = palette(np.unique(sides))
+_, ax = plt.subplots(figsize=(WIDTH, 3))
+grid = np.linspace(0, 1, 41)
+for side, colour in colours.items():
+    ax.plot(grid, (p[sides == side, None] > grid).mean(axis=0), color=colour, label=side)
+    ax.axvline(0.5 + mu * g[sides == side][0], color=colour, linestyle="--")
+ax.set(xlabel="Threshold on the probability", ylabel="Rate of predicted 1s")
+ax.legend()
+
+# %% [markdown]
+# That rule reads each person's attributes when it decides, which many users may not do. So by
+# default $a_k$ is only the *probability* of the group, estimated from $x$. Such a model needs no
+# attributes to predict, but it still leans on whatever betrays them. We follow both kinds.
+#
+# ## Accuracy against parity
+#
+# Every model gets the same {term}`cross-validation <Cross-validation>`: five folds that keep each
+# person's talks together. One fit serves all tolerances, since only the thresholds change.
+
+# %%
+BLIND, AWARE = "Ours, without attributes", "Ours, with attributes"
+DEFAULT, FREE = "tolerance 0.01", "no constraint"
+tolerances = {f"tolerance {t:g}": t for t in (0, 0.01, 0.02, 0.04, 0.07, 0.1)} | {FREE: 1}
+repeats = {"quick": 1, "full": 3}[effort]
+evaluation = evaluation_of(talks, repeats, seed)
+
+
+def scores_of(model, X, sides, settings):
+    keys = [(kind, setting) for kind in (BLIND, AWARE) for setting in settings]
+    wanted = [(tolerances[setting], kind == AWARE) for kind, setting in keys]
+    return dict(zip(keys, model.scores_at(X, wanted, sensitive_features=sides), strict=True))
+
+
+def cross_validate(talks, features, evaluation, names=BLOCKS, settings=(DEFAULT,)):
+    def one_fold(split):
+        model, X = fit(talks, features, split.train, names)
+        return scores_of(model, X[split.test], talks.sides.iloc[split.test], settings)
+
+    return evaluation.predict(one_fold)
+
+
+scores = cross_validate(talks, features, evaluation, settings=tolerances)
+
+# %% [markdown] tags=["needs-hem"]
+# The paper's network joins them, without the {term}`HEM loss` and with each version of it, at the
+# chosen setting and at a strong one. It keeps the paper's inputs, which include the attributes.
+
+# %% tags=["needs-hem"]
+scores["Network", "no HEM term"] = network_scores(talks, evaluation, strength=0)
+for loss, name in LOSSES.items():
+    for e, s in [(float(epsilon), float(strength)), (0.05, 10.0)]:
+        scores[f"Network, {name}", f"ε = {e:g}, λ = {s:g}"] = network_scores(
+            talks, evaluation, loss=loss, epsilon=e, strength=s
+        )
+
+# %% [markdown] tags=["ted"]
+# So does fairlearn's `ThresholdOptimizer`, the best-known way to set such thresholds. It gets our
+# own scores, reads the attributes, and equalises every combination of groups.
+
+# %% tags=["ted"]
+from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.base import BaseEstimator
+
+
+class Given(BaseEstimator):
+    """Hands ready-made scores to fairlearn."""
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, 0]
+
+
+def fairlearn_fold(split):
+    model, X = fit(talks, features, split.train)
+    known, new = model.held_out_margins_, model.scores_at(X[split.test], [(1, False)])[0]
+    decisions = [
+        ThresholdOptimizer(estimator=Given(), predict_method="predict")
+        .fit(known[:, [k]], y.astype(int), sensitive_features=evaluation.sides[split.train])
+        .predict(new[:, [k]], sensitive_features=evaluation.sides[split.test], random_state=seed)
+        for k, y in enumerate(evaluation.truth[split.train].T)
+    ]
+    return {("ThresholdOptimizer", "on our scores"): np.column_stack(decisions) > 0}
+
+
+if dataset == "ted":
+    scores |= evaluation.predict(fairlearn_fold)
+
+# %% [markdown]
+# {term}`SPD` is the size of the gap between the {term}`reference group <Reference group>` and
+# everyone else. *Pooled* SPD takes all folds' predictions together, and SPD *per fold* is the mean
+# of each fold's own.
+
+
+# %%
+def summarise(scores, names):
+    """Return each model's measures, with the gaps also as means over the attributes."""
+    table = pd.DataFrame({key: evaluation.summary(found) for key, found in scores.items()}).T
+    for measure in ("spd", "fold_spd", "odds", "precision"):
+        table[measure] = table[[f"{measure}_{name}" for name in talks.attributes]].mean(axis=1)
+    return table.rename_axis(names)
+
+
+scores["True labels", ""] = np.stack([evaluation.truth] * repeats)
+summary = summarise(scores, ["model", "setting"])
+ours = [(AWARE, DEFAULT), (BLIND, DEFAULT), (BLIND, FREE)]
+others = [key for key in summary.index if key[0] not in (AWARE, BLIND)]
+headings = {"accuracy": "accuracy", "accuracy_low": "low", "accuracy_high": "high"}
+headings |= {"spd": "SPD, pooled", "fold_spd": "SPD, per fold"}
+
+# %% caption="Accuracy with its 95% interval, which resamples people, and SPD as a mean over the labels and attributes."
+summary.loc[ours + others, list(headings)].rename(columns=headings)
+
+# %% alt="For each attribute, a plot of every model's accuracy against its pooled SPD. Our two models are lines, and the others are points." caption="Up and to the left is better. Our lines run from a tolerance of 0 to no constraint, with 95% intervals. Grey marks the noise floor, which a model that ignores the attribute would get by chance." tags=["hide-input"]
+figure, axes = panels(len(talks.attributes), columns=2, height=3.4, sharex=True, sharey=True)
+kinds = [AWARE, BLIND, *dict.fromkeys(model for model, _ in others[:-1])]
+styles = zip(
+    [BLUE, GREEN, INK, PINK, ORANGE, VERMILION], ["o-", "s-", "P", "x", "+", "^"], strict=True
+)
+styles = dict(zip(kinds, styles, strict=False))
+for ax, name in zip(axes, talks.attributes, strict=True):
+    ax.axvspan(0, summary.at[(BLIND, FREE), f"floor_{name}"], color=GREY, alpha=0.2, linewidth=0)
+    for kind, (colour, style) in styles.items():
+        rows = summary.xs(kind)
+        gaps = rows[f"spd_{name}"]
+        ax.plot(gaps, rows["accuracy"], style, color=colour, markersize=5, label=kind)
+        if kind in (AWARE, BLIND):
+            ax.fill_between(
+                gaps, rows["accuracy_low"], rows["accuracy_high"], color=colour, alpha=0.1
+            )
+    ax.set(xlabel=f"Pooled SPD, {name}", ylabel="Accuracy")
+    ax.label_outer()
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+
+# %% [markdown]
+# ## The gap to expect on new talks
+#
+# Neither SPD above is what a user of the model would see. The pooled one reuses the same talks to
+# set the thresholds and to measure them, in turn, so luck can cancel. The one per fold adds the luck
+# of a small fold. What matters is the gap among very many new talks. Thresholds are fitted to a
+# sample, so that gap is the held-out one plus the sample's own error. `expected_gaps_` gives its
+# mean size.
+
+
+# %%
+def expected_gaps(talks, models):
+    rows = list(talks.attributes.items())
+    gaps = {kind: model.expected_gaps_.reindex(rows).mean(axis=1) for kind, model in models.items()}
+    return pd.DataFrame(gaps).droplevel("group").T.rename_axis(index="model", columns=None)
+
+
+aware, _ = fit(talks, features, everyone, use_attributes=True)
+expected = expected_gaps(talks, {AWARE: aware, BLIND: blind})
+
+# %% caption="The gap to expect on new talks from a model that is fitted to all of these, as a mean over the labels."
+expected
+
+# %% [markdown]
+# Can that estimate be believed? On simulated data we can draw as many new talks as we like. In each
+# of several simulated worlds, we fit and cross-validate on a few hundred talks, and then apply the
+# model to thousands more.
+
+
+# %%
+def one_world(world, known=600, fresh=10_000):
+    drawn = hem.simulate_talks(known + fresh, random_state=world)
+    male = (drawn.table["gender"] == "male").to_numpy()
+    # Real features betray the attributes. Without that there would be no gap to close.
+    proxy = male + np.random.default_rng([world, 1]).normal(0, 0.5, len(male))
+    drawn = replace(drawn, table=drawn.table.assign(proxy=proxy), covariates=("proxy",))
+    sample = drawn.subset(drawn.table.index[:known])
+    folds = evaluation_of(sample, 1, world)
+    folded = cross_validate(sample, Features(sample, text=False), folds)
+    inputs, truth = Features(drawn, text=False), drawn.labels.to_numpy()[known:]
+
+    for kind in (AWARE, BLIND):
+        model, X = fit(drawn, inputs, np.arange(known), use_attributes=kind == AWARE)
+        new = model.predict(X[known:], sensitive_features=drawn.sides[known:])
+        measured = folds.summary(folded[kind, DEFAULT])
+        yield {
+            "model": kind,
+            "accuracy": measured["accuracy"],
+            "fresh_accuracy": (new == truth).mean(),
+            "spd": measured["spd_gender"],
+            "fold_spd": measured["fold_spd_gender"],
+            "expected_spd": expected_gaps(drawn, {kind: model}).at[kind, "gender"],
+            "fresh_spd": abs(new[male[known:]].mean(0) - new[~male[known:]].mean(0)).mean(),
+        }
+
+
+seeds = np.random.default_rng(seed).integers(2**31, size={"quick": 2, "full": 20}[effort])
+worlds = pd.DataFrame([row for world in seeds for row in one_world(int(world))])
+fresh = worlds.groupby("model").mean()
+
+# %% caption="Simulated data, as means over the worlds. A good estimate lies close to the last row."
+names = {"accuracy": "accuracy, cross-validated", "fresh_accuracy": "accuracy, on new rows"}
+names |= {"spd": "SPD, pooled", "fold_spd": "SPD, per fold", "expected_spd": "SPD, expected"}
+fresh.rename(columns=names | {"fresh_spd": "SPD, on new rows"}).T.rename_axis(columns=None)
+
+# %%
+errors = worlds[["spd", "fold_spd", "expected_spd"]].sub(worlds["fresh_spd"], axis=0).mean()
+print(
+    f"Over {len(seeds)} simulated worlds, the gap on new rows is {worlds['fresh_spd'].mean():.3f}. "
+    f"Pooled SPD is off by {errors['spd']:+.3f}, SPD per fold by {errors['fold_spd']:+.3f}, and "
+    f"the expected gap by {errors['expected_spd']:+.3f}."
+)
+
+# %% [markdown]
+# One more check. If the ratings are dealt to the talks at random, nothing is left to learn, and
+# accuracy above that of always guessing the commoner label would point to a leak.
+
+# %%
+ratings = talks.table.filter([*talks.ratings, "total_count"])
+dealt = ratings.sample(frac=1, random_state=seed).set_axis(ratings.index)
+nonsense = replace(talks, table=talks.table.drop(columns=list(dealt)).join(dealt))
+folds = evaluation_of(nonsense, 1, seed)
+shuffled = folds.summary(cross_validate(nonsense, features, folds)[AWARE, DEFAULT])
+shuffled["chance"] = np.maximum(folds.truth.mean(axis=0), 1 - folds.truth.mean(axis=0)).mean()
+print(
+    f"With shuffled ratings, accuracy is {shuffled['accuracy']:.1%} ({shuffled['accuracy_low']:.1%} "
+    f"to {shuffled['accuracy_high']:.1%}). Guessing gives {shuffled['chance']:.1%}."
+)
+
+# %% [markdown]
+# ## What the method gains, and what the features gain
+#
+# A model can be more accurate because of how it learns or because of what it is told. To part the
+# two, we add the blocks of features in turn.
+
+# %% [markdown] tags=["needs-transcripts"]
+# {term}`doc2vec` sums up a transcript as a list of numbers. *TF-IDF* counts words, with more weight
+# on rare ones. *Style marks* are the rates of punctuation, numbers, pronouns and noted reactions.
+
+# %%
+PAPER = ("doc2vec", "gestures", "views")
+rungs = [PAPER, ("keywords",), ("covariates", "hem"), ("tfidf",), ("words", "marks")]
+
+
+@cache
+def scores_from(names):
+    complete = set(names) == set(features.blocks)
+    return scores if complete else cross_validate(talks, features, evaluation, names)
+
+
+ladder, used = {}, ()
+for rung in rungs:
+    if added := tuple(name for name in rung if name in features.blocks):
+        step = "+ " * bool(used) + listing(BLOCKS[name] for name in added)
+        used += added
+        ladder |= {(step, kind): scores_from(used)[kind, DEFAULT] for kind in (BLIND, AWARE)}
+trial = summarise(ladder, ["features", "model"])
+
+# %% caption="Accuracy at the default tolerance, as blocks of features are added."
+trial["accuracy"].unstack(sort=False).rename_axis(columns=None)
+
+# %%
+weights = blind.block_weights_.groupby(lambda block: block.partition(":")[0]).sum()
+heaviest = [f"{BLOCKS[block]} ({share:.0%})" for block, share in weights.nlargest(3).items()]
+print(f"The most weight goes to {listing(heaviest)}.")
+
+# %% [markdown] tags=["needs-hem"]
+# The first step has the paper's own inputs. So what our model gains there over the paper's network
+# is due to the method, and what it gains after that is due to the features. The method includes
+# learning from the ratings' ranks, where the network sees only the labels. The network reads the
+# attributes, which makes our model with them its like.
+
+# %% caption="Each gain in accuracy, with a paired 95% interval that resamples people." tags=["needs-hem"]
+network = scores[f"Network, {LOSSES['paper']}", f"ε = {float(epsilon):g}, λ = {float(strength):g}"]
+on_paper = scores_from(tuple(name for name in PAPER if name in features.blocks))
+steps = {}
+for kind in (AWARE, BLIND):
+    steps[kind, "method"] = network, on_paper[kind, DEFAULT]
+    steps[kind, "features"] = on_paper[kind, DEFAULT], scores[kind, DEFAULT]
+gains = {
+    key: {
+        "from": evaluation.summary(old)["accuracy"],
+        "to": evaluation.summary(new)["accuracy"],
+        **evaluation.difference(new, old).loc["accuracy"],
+    }
+    for key, (old, new) in steps.items()
+}
+gains = pd.DataFrame(gains).T.rename_axis(["model", "source"])
+gains
+
+# %% tags=["needs-hem", "remove-input"]
+chapter.record_estimates(gains=gains)
+
+# %% [markdown] tags=["ted"]
+# No setting is tuned on a test fold, but the method itself was developed on these talks, and that
+# flatters it a little.
 
 # %% [markdown]
 # ## What else parity costs
 #
-# Where the labels' own rates differ between groups, equal predicted rates must mean unequal
-# errors. The *equalised odds gap* is the larger of the gaps in true and in false positive rate.
-# The *precision gap* compares how often a predicted 1 is right.
+# Where the labels' own rates differ between groups, equal predicted rates must mean unequal errors.
+# The {term}`equalised odds <Equalised odds>` gap is the larger of the gaps in true and in false
+# positive rate. The *precision gap* compares how often a predicted 1 is right. Both take the labels
+# as the truth. If the ratings are biased, some of these errors are corrections.
 
-# %% tags=["remove-input"]
-chapter.figure(
-    plot_costs(summary, attributes),
-    caption="Three measures of fairness against the tolerance, for our model with the attributes.",
-    alt="Lines of SPD, the equalised odds gap and the precision gap over the tolerance.",
-)
-odds, precision = (
-    change(mean_of(free, measure, attributes), mean_of(aware, measure, attributes))
-    for measure in ("odds", "precision")
-)
-chapter.say(
-    f"When parity is switched on, the equalised odds gap {odds}, the precision gap {precision}, "
-    f"and accuracy {change(free['accuracy'], aware['accuracy'], '.1%')}. All three take the labels "
-    "as the truth. If the ratings are biased, some of these errors are corrections."
-)
-chapter.table(
-    fairness_table(summary.loc[main], attributes),
-    caption="Other measures of fairness. The corrected CV_prob subtracts what sampling alone adds.",
-)
+# %% alt="For each attribute, three lines over the tolerance: SPD, the equalised odds gap and the precision gap." caption="Three measures of fairness for our model with the attributes. Lowering one need not lower the others." tags=["hide-input"]
+figure, axes = panels(len(talks.attributes), columns=2, height=2.8, sharey=True)
+ticks = ["off" if t == 1 else f"{t:g}".replace("0.", ".") for t in tolerances.values()]
+measures = {"spd": ("SPD", INK, "o-"), "odds": ("equalised odds gap", VERMILION, "s--")}
+measures["precision"] = ("precision gap", BLUE, "^:")
+for ax, name in zip(axes, talks.attributes, strict=True):
+    for measure, (text, colour, style) in measures.items():
+        ax.plot(ticks, summary.xs(AWARE)[f"{measure}_{name}"], style, color=colour, label=text)
+    ax.set(title=name, xlabel="Tolerance", ylabel="Gap")
+    ax.label_outer()
+axes[0].set_ylim(bottom=0)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
 # %% [markdown]
-# ## Which features help
+# A user who trusts the labels can equalise the errors instead, with `constraint="equalized_odds"`.
 #
-# No feature comes from the ratings. The model above has every block of features but the sentence
-# encoder. How much each block counts is learnt inside each training fold, by marginal likelihood,
-# and so are the vocabulary and the regression's penalty. Here the blocks are added in turn.
-# *Style marks* are the rates of punctuation, numbers, pronouns and noted laughter or applause.
+# Our model was asked to equalise each reference group with everyone else, and nothing more. Smaller
+# groups inside "everyone else" can still differ. Here is every group of five people or more, for the
+# label that we began with.
 
-# %%
-trial = feature_trial(talks, effort=effort, seed=seed)
-with_attributes = trial.xs(AWARE, level="model")
-
-# %% tags=["remove-input"]
-shown = summary_table(with_attributes, attributes).rename_axis(["rows", "features"])
-shown.insert(1, "accuracy without attributes", trial.xs(BLIND, level="model")["accuracy"].tolist())
-chapter.table(shown, caption=f"Our model with the attributes, at {DEFAULT}, as features are added.")
-ladder = with_attributes.xs(len(talks), level="talks")["accuracy"]
-heaviest = [f"{BLOCKS[b]} ({w:.0%})" for b, w in frontier.weights.nlargest(3).items()]
-text = f"The most weight goes to {listing(heaviest)}."
-if len(ladder) > 1:
-    text = f"From the first features to all, accuracy {change(ladder.iloc[0], ladder.iloc[-1], '.1%')}. {text}"
-if len(part := with_attributes["accuracy"].iloc[len(ladder) :]):
-    text += (
-        f" The {part.index[0][0]:,} {plural} with a transcript are also evaluated by themselves."
-    )
-    if part.index[-1][1] == ENCODED:
-        text += (
-            " With a sentence encoder (all-MiniLM-L6-v2, on twelve passages of each transcript), "
-            f"their accuracy {change(part.iloc[0], part.iloc[1], '.1%')}."
-        )
-if talks.kind == "ted" and ENCODED not in trial.index.unique("features"):
-    text += " The sentence encoder is left out: it needs transformers, and `effort` set to `full`."
-chapter.say(text)
-chapter.record_estimates(features=trial)
-
-# %% [markdown] tags=["ted"]
-# No setting is tuned on a test fold, but the method itself was developed on these talks, and that
-# flatters it a little. We also tried fixed block weights, weights for each label, normal scores
-# in place of ranks, ranked covariates, and a second stage with all fourteen ratings or with the
-# covariates. None gained enough to be kept.
-
-# %% [markdown]
-# ## Can the evaluation be believed?
-#
-# Two checks. If the ratings are dealt out at random, nothing is left to learn, and any skill
-# would be a leak. And on simulated data, cross-validation can be compared with what the same model
-# does on fresh rows from the same population.
-
-# %%
-shuffled = shuffled_check(talks, seed=seed)
-worlds = fresh_check(effort=effort, seed=seed)
-means = worlds.groupby("model").mean()
-
-# %% tags=["remove-input"]
-leak = shuffled["accuracy_low"] > shuffled["chance"]
-chapter.say(
-    f"With shuffled ratings, accuracy is {shuffled['accuracy']:.1%} ({shuffled['accuracy_low']:.1%} "
-    f"to {shuffled['accuracy_high']:.1%}). Always guessing the commoner value gives "
-    f"{shuffled['chance']:.1%}, or {shuffled['fold_chance']:.1%} if the training folds must say which that is. "
-    + ("**That is above chance, and calls for a look.**" if leak else "There is no sign of a leak.")
-)
-headings = {
-    "accuracy": "accuracy, folds",
-    "fresh_accuracy": "accuracy, fresh",
-    "spd": "SPD, pooled",
-    "fresh_spd": "SPD, fresh",
-    "fold_spd": "SPD, per fold",
-    "fold_floor": "floor of a fold",
-}
-chapter.table(
-    means[list(headings)].rename(columns=headings),
-    caption=f"Simulated data: means over {len(worlds.index.unique('world'))} corpora of "
-    f"{WORLD_TALKS} rows, each against {FRESH_TALKS:,} fresh rows.",
-)
-check = means.loc[AWARE]
-side = "understates" if check["spd"] < check["fresh_spd"] else "overstates"
-other = "understates" if check["fold_spd"] < check["fresh_spd"] else "overstates"
-chapter.say(
-    f"With the attributes, the gap on fresh rows is {check['fresh_spd']:.3f}. Pooled SPD {side} it "
-    f"({check['spd']:.3f}), and SPD per fold {other} it ({check['fold_spd']:.3f}). Pooling tends "
-    "to flatter a parity model: a threshold that is off in one fold is off the other way in the "
-    "rest, and the errors cancel. That is how a model gets under the noise floor, and why the "
-    "tables show both figures."
-)
-chapter.record_estimates(
-    shuffled=shuffled[["accuracy", "auc", "chance", "fold_chance"]], fresh=means
-)
+# %% alt="For each group, three points with intervals: its true rate, its predicted rate without the constraint, and its predicted rate with it." caption="Each group's rate of 1s, with 95% intervals over its talks." tags=["hide-input"]
+shown = {"true labels": ("True labels", ""), FREE: (BLIND, FREE), "parity": (AWARE, DEFAULT)}
+place = talks.studied.index(label)
+rates = pd.DataFrame({name: (scores[key][..., place] > 0).mean(0) for name, key in shown.items()})
+rates = pd.concat(
+    rates.set_axis(talks.table.index)
+    .assign(group=f"{name}: " + talks.table[name].astype(str))[talks.shown(talks.table[name])]
+    .sort_values("group")
+    for name in talks.attributes
+).melt("group", var_name="rate")
+_, ax = plt.subplots(figsize=(WIDTH, 1.2 + 0.45 * rates["group"].nunique()))
+look = {"palette": [INK, ORANGE, BLUE], "markers": ["|", "s", "o"], "linestyle": "none"}
+look |= {"dodge": 0.5, "markersize": 5, "err_kws": {"linewidth": 1}}
+sns.pointplot(rates, x="value", y="group", hue="rate", errorbar=("se", 1.96), ax=ax, **look)
+ax.set(xlabel=f"Rate of {label}", ylabel="", xlim=(0, 1))
+sns.move_legend(ax, "lower right", bbox_to_anchor=(1, 1), ncols=3, title=None)
 
 # %% [markdown]
 # ## What this cannot show
 #
 # Parity is a choice, and no finding. It is right if the gaps in the ratings come from bias, and it
 # overrides real differences if they do not; nothing on this page tells which. Deciding by a
-# person's attributes, or by a stand-in for them, may also be unlawful. And a feature such as views
-# is known only afterwards, so a model that has it explains ratings and does not forecast them.
+# person's attributes, or by a stand-in for them, may also be unlawful. And a model that has a
+# feature which is known only afterwards explains ratings, and does not forecast them.
 #
 # ## Try it
 #
-# Deal the folds afresh, to see which differences are luck:
+# Deal the folds afresh, to see which differences are luck.
 
 # %% tags=["remove-input"]
+chapter.answer(
+    f"A model that aims at parity can be expected to leave a gap between groups of "
+    f"{100 * expected.loc[BLIND].mean():.1f} percentage points on new {talks.plural}, where the "
+    f"same model without that aim leaves {100 * summary.at[(BLIND, FREE), 'spd']:.1f}. Its accuracy "
+    f"goes from {summary.at[(BLIND, FREE), 'accuracy']:.1%} to "
+    f"{summary.at[(BLIND, DEFAULT), 'accuracy']:.1%}, or to "
+    f"{summary.at[(AWARE, DEFAULT), 'accuracy']:.1%} if it may read people's attributes to decide."
+)
+chapter.record_estimates(
+    models=summary,
+    expected_gaps=expected,
+    features=trial,
+    feature_weights=weights,
+    shuffled=shuffled[["accuracy", "auc", "chance"]],
+    fresh=fresh,
+)
 chapter.try_it(seed=int(seed) + 1)

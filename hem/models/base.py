@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from hem.errors import InputError
-from hem.groups import group_key, tidy_groups
+from hem.groups import group_codes, group_key
 
 MAX_GROUPS = 50
 MAX_DEVIATIONS = 6
@@ -32,11 +33,24 @@ def speaker_codes(speakers: ArrayLike) -> NDArray[np.intp]:
     return codes
 
 
-def _attribute_table(sensitive_features: ArrayLike, rows: int) -> pd.DataFrame:
-    table = pd.DataFrame(sensitive_features)
-    if len(table) != rows:
-        raise InputError(f"X has {rows} rows but sensitive_features has {len(table)}.")
-    return table.reset_index(drop=True).apply(lambda column: tidy_groups(column)[0])
+def spaced(rows: int, most: int) -> NDArray[np.intp]:
+    """Return the places of at most so many rows, evenly spaced from the first to the last."""
+    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
+
+
+class Attributes(dict[Any, tuple[NDArray, list[str]]]):
+    """For each sensitive attribute, a code for each row and the tidy name of each code."""
+
+    @classmethod
+    def of(cls, sensitive_features: Any, rows: int) -> "Attributes":
+        """Read the attributes, unless they have been read already."""
+        if isinstance(sensitive_features, cls):
+            return sensitive_features
+        table = pd.DataFrame(sensitive_features, copy=False)
+        if len(table) != rows:
+            raise InputError(f"X has {rows} rows but sensitive_features has {len(table)}.")
+        found = {name: group_codes(column) for name, column in table.items()}
+        return cls({name: (codes, names.tolist()) for name, (codes, names, _) in found.items()})
 
 
 class GroupEncoder:
@@ -44,47 +58,47 @@ class GroupEncoder:
 
     Attributes
     ----------
-    groups : MultiIndex
+    groups : list of tuple
         The attribute and the group of each column.
     """
 
-    def __init__(self, sensitive_features: ArrayLike, rows: int) -> None:
-        table = _attribute_table(sensitive_features, rows)
-        self.names = {attribute: sorted(set(column)) for attribute, column in table.items()}
+    def __init__(self, sensitive_features: Any, rows: int) -> None:
+        table = Attributes.of(sensitive_features, rows)
+        self.names = {attribute: found for attribute, (_, found) in table.items()}
         for attribute, names in self.names.items():
             if len(names) > MAX_GROUPS:
                 raise InputError(
                     f'The attribute "{attribute}" has {len(names)} different values, and the '
                     f"limit is {MAX_GROUPS}. Put a number such as age into bands first."
                 )
-        self.groups = pd.MultiIndex.from_tuples(
-            [(attribute, name) for attribute, names in self.names.items() for name in names],
-            names=["attribute", "group"],
-        )
+        self.groups = [
+            (attribute, name) for attribute, names in self.names.items() for name in names
+        ]
 
-    def encode(self, sensitive_features: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+    def encode(self, sensitive_features: Any, rows: int) -> NDArray[np.float64]:
         """Return the membership of each row. A group that training never saw is refused."""
         if sensitive_features is None:
             raise InputError("This model uses the attributes to predict. Pass sensitive_features.")
-        table = _attribute_table(sensitive_features, rows)
+        table = Attributes.of(sensitive_features, rows)
         unnamed = list(range(len(self.names)))
         if set(table) == set(self.names):
-            table = table[list(self.names)]
-        elif table.shape[1] != len(unnamed) or unnamed not in (list(table), list(self.names)):
+            table = Attributes({attribute: table[attribute] for attribute in self.names})
+        elif len(table) != len(unnamed) or unnamed not in (list(table), list(self.names)):
             raise InputError(
                 f"The model was fitted with the attributes {list(self.names)}, not {list(table)}."
             )
         blocks = []
-        for (attribute, names), (_, column) in zip(self.names.items(), table.items(), strict=True):
-            codes, found = pd.factorize(column)
-            places = pd.Index(map(group_key, names)).get_indexer(found.map(group_key))
-            if (places < 0).any():
+        for (attribute, names), (codes, found) in zip(
+            self.names.items(), table.values(), strict=True
+        ):
+            same = np.array([[group_key(new) == group_key(old) for new in found] for old in names])
+            if not (known := same.any(axis=0)).all():
                 raise InputError(
-                    f'The group "{found[places.argmin()]}" of "{attribute}" was not in the '
+                    f'The group "{found[known.argmin()]}" of "{attribute}" was not in the '
                     f"training data, which had: {', '.join(names)}."
                 )
-            blocks.append(np.eye(len(names))[places[codes]])
-        return np.hstack(blocks)
+            blocks.append(same.take(codes, axis=1))
+        return np.vstack(blocks).T.astype(float)
 
 
 class LabelsClassifier(ClassifierMixin, BaseEstimator):
@@ -123,7 +137,7 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _probabilities(self, scores: NDArray) -> NDArray:
-        raise NotImplementedError
+        return expit(scores)
 
     def _encode_labels(self, y: NDArray) -> NDArray[np.float64]:
         """Return `y` as columns of 0 and 1, and remember its form."""
@@ -131,16 +145,18 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         if self.multilabel_:
             self.classes_ = np.arange(max(y.shape[1], 2))
             return y.astype(float)
-        kind = type_of_target(y, input_name="y", raise_unknown=True)
+        plain = y.ndim == 1 and y.dtype.kind in "biu" and y.max() <= 1 and y.min() >= 0
+        kind = "binary" if plain else type_of_target(y, input_name="y", raise_unknown=True)
         if kind != "binary":
             raise InputError(
                 f"Only binary classification is supported, and y is {kind}. "
                 "Pass one column with two values, or columns of 0 and 1."
             )
-        self.classes_, codes = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+        y = column_or_1d(y, warn=True)
+        self.classes_ = np.sort(pd.unique(y))
         if len(self.classes_) < 2:
             raise InputError("y has one class only, so there is nothing to predict.")
-        return codes[:, None].astype(float)
+        return (y == self.classes_[1])[:, None].astype(float)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,18 +7,15 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.stats import rankdata
+from sklearn.metrics.pairwise import euclidean_distances
+
+from hem.models.base import spaced
 
 SAMPLE = 1000
 """The most rows that the weights are learnt from. A few numbers need no more."""
 
 _PRIOR_SPREAD = 2.0
 """The standard deviation of each log parameter around its start, which steadies small datasets."""
-
-
-def _distances(block: NDArray) -> NDArray:
-    products = block @ block.T
-    norms = products.diagonal()
-    return (norms[:, None] + norms - 2 * products).clip(min=0)
 
 
 def surprise(logs: NDArray, distances: NDArray, targets: NDArray) -> tuple[float, NDArray]:
@@ -60,8 +57,10 @@ def block_weights(blocks: Sequence[NDArray], outcomes: NDArray) -> NDArray:
     >>> bool(weights[0] > 20 * weights[1])
     True
     """
-    rows = np.linspace(0, len(outcomes) - 1, min(len(outcomes), SAMPLE)).round().astype(int)
-    distances = np.stack([_distances(block[rows].astype(np.float32)) for block in blocks])
+    rows = spaced(len(outcomes), SAMPLE)
+    distances = np.stack(
+        [euclidean_distances(b[rows], squared=True).astype(np.float32) for b in blocks]
+    )
     ranks = rankdata(outcomes[rows], axis=0)
     targets = (ranks - ranks.mean(axis=0))[:, ranks.std(axis=0) > 0].astype(np.float32)
     start = np.log([*[0.25 / len(blocks)] * len(blocks), 0.25])

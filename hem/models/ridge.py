@@ -9,6 +9,8 @@ from scipy import linalg
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
+from hem.models.base import spaced
+
 PENALTIES = 2.0 ** np.arange(-5, 8)
 LANDMARKS = 2000
 """Beyond this many rows the kernel is approximated, so that time grows in proportion to them."""
@@ -30,6 +32,24 @@ def _eigen(matrix: NDArray) -> tuple[NDArray, NDArray]:
     return values.clip(min=_JITTER), np.ascontiguousarray(vectors)
 
 
+def _tuned(
+    values: NDArray, vectors: NDArray, centred: NDArray, groups: NDArray, roots: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Return each target's best penalty, its held-out residuals and its load on each component."""
+    rotated = vectors.T @ centred.astype(np.float32)
+    inverses = 1 / (values + PENALTIES[:, None]).astype(np.float32)
+    kept = values * inverses
+    residuals = centred - vectors @ (kept[:, :, None] * rotated)
+    for rows in _same_size_groups(groups):
+        parts = vectors[rows]
+        free = np.eye(rows.shape[1]) - roots[rows] @ roots[rows].mT / len(roots)  # The intercept.
+        for index, weights in enumerate(kept):
+            remainder = free - (parts * weights) @ parts.mT
+            residuals[index, rows] = np.linalg.solve(remainder, residuals[index, rows])
+    best = (residuals**2).sum(axis=1).argmin(axis=0)
+    return PENALTIES[best], residuals[best, :, np.arange(len(best))].T, inverses[best].T * rotated
+
+
 class HeldOutRidge:
     """Ridge regression with a Gaussian kernel and an intercept, for several targets at once.
 
@@ -47,6 +67,11 @@ class HeldOutRidge:
         The kernel is ``exp(−gamma · ‖x − x′‖² / v)``, where v is the features' total variance.
     landmarks : int
         With more talks than this, the kernel is Nyström's approximation from this many.
+    weights : array of shape (talks,), optional
+        How much each talk counts. All are above 0.
+    private : int
+        The last so many targets are fitted on the leading quarter of the kernel's components.
+        With all of them, each training talk's value could be solved for from the coefficients.
 
     Attributes
     ----------
@@ -62,35 +87,37 @@ class HeldOutRidge:
         groups: NDArray,
         gamma: float,
         landmarks: int = LANDMARKS,
+        *,
+        weights: NDArray | None = None,
+        private: int = 0,
     ) -> None:
         count = len(targets)
-        chosen = np.linspace(0, count - 1, min(count, landmarks)).round().astype(int)
+        shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+        roots = np.sqrt(shares * count)[:, None]
+        chosen = spaced(count, landmarks)
         self.landmarks = features if count <= landmarks else features[chosen]
         kernel = self._distances(features)
         self.rate = gamma / (kernel.mean() / 2 or 1.0)
         kernel *= -self.rate
         np.exp(kernel, out=kernel)
-        column_means = kernel.mean(axis=0)
+        column_means = shares @ kernel
         decompose = self._exact if count <= landmarks else self._approximate
-        values, vectors, to_dual = decompose(kernel, chosen)
+        values, vectors, to_dual = decompose(kernel, chosen, shares, roots)
 
-        centred = targets - targets.mean(axis=0)
-        rotated = vectors.T @ centred.astype(np.float32)
-        inverses = 1 / (values + PENALTIES[:, None]).astype(np.float32)
-        kept = values * inverses
-        residuals = centred - vectors @ (kept[:, :, None] * rotated)
-        for rows in _same_size_groups(groups):
-            parts = vectors[rows]
-            for index, weights in enumerate(kept):
-                leverage = (parts * weights) @ parts.mT + 1 / count  # The intercept adds 1/n.
-                remainder = np.eye(rows.shape[1]) - leverage
-                residuals[index, rows] = np.linalg.solve(remainder, residuals[index, rows])
-
-        best = (residuals**2).sum(axis=1).argmin(axis=0)
-        self.penalties = PENALTIES[best]
-        self.held_out = targets - residuals[best, :, np.arange(targets.shape[1])].T
-        self.dual = to_dual(inverses[best].T * rotated)
-        self.intercept = targets.mean(axis=0) - column_means @ self.dual
+        parts = np.hsplit(roots * (targets - shares @ targets), [targets.shape[1] - private])
+        leading = np.s_[-max(count // 4, 1) :]
+        fits = [_tuned(values, vectors, parts[0], groups, roots)]
+        if private:
+            penalties, residuals, loads = _tuned(
+                values[leading], vectors[:, leading], parts[1], groups, roots
+            )
+            fits.append(
+                (penalties, residuals, np.pad(loads, [(len(values) - len(loads), 0), (0, 0)]))
+            )
+        self.penalties, residuals, loads = (np.hstack(found) for found in zip(*fits, strict=True))
+        self.held_out = targets - residuals / roots
+        self.dual = to_dual(loads)
+        self.intercept = shares @ targets - column_means @ self.dual
 
     def predict(self, features: Any) -> NDArray:
         """Return the predicted targets of new talks."""
@@ -102,23 +129,28 @@ class HeldOutRidge:
         return euclidean_distances(features, self.landmarks, squared=True)
 
     @staticmethod
-    def _exact(kernel: NDArray, chosen: NDArray) -> tuple[NDArray, NDArray, Any]:
+    def _exact(
+        kernel: NDArray, chosen: NDArray, shares: NDArray, roots: NDArray
+    ) -> tuple[NDArray, NDArray, Any]:
         """Return the centred kernel's eigenpairs, and the map from their weights to landmarks'."""
-        kernel -= kernel.mean(axis=0)
-        kernel -= kernel.mean(axis=1, keepdims=True)
-        values, vectors = _eigen(kernel)
+        kernel -= shares @ kernel
+        kernel -= (kernel @ shares)[:, None]
+        values, vectors = _eigen(roots * kernel * roots.T)
 
         def to_dual(weights: NDArray) -> NDArray:
-            dual = (vectors @ weights).astype(float)
-            return dual - dual.mean(axis=0)
+            dual = roots * (vectors @ weights)
+            return dual - np.outer(shares, dual.sum(axis=0))
 
         return values, vectors, to_dual
 
     @staticmethod
-    def _approximate(kernel: NDArray, chosen: NDArray) -> tuple[NDArray, NDArray, Any]:
+    def _approximate(
+        kernel: NDArray, chosen: NDArray, shares: NDArray, roots: NDArray
+    ) -> tuple[NDArray, NDArray, Any]:
         """Return what `_exact` does, for the kernel projected on the chosen rows."""
         root = linalg.cholesky(kernel[chosen] + _JITTER * np.eye(len(chosen)))
-        kernel -= kernel.mean(axis=0)
+        kernel -= shares @ kernel
+        kernel *= roots
         mapped = linalg.solve_triangular(root, kernel.T, trans="T", overwrite_b=True).T
         mapped = mapped.astype(np.float32)
         values, axes = _eigen(mapped.T @ mapped)

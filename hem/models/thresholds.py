@@ -20,7 +20,16 @@ def contrasts(membership: NDArray, shares: NDArray) -> NDArray:
     return (membership - shares) / (shares * (1 - shares))
 
 
-def parity_shift(margins: NDArray, contrast: NDArray, tolerance: float) -> NDArray:
+def parity_shift(
+    margins: NDArray,
+    contrast: NDArray,
+    tolerance: float | NDArray,
+    *,
+    weights: NDArray | None = None,
+    offset: float | NDArray = 0.0,
+    limit: float | NDArray = np.inf,
+    smoothing: float = SMOOTHING,
+) -> NDArray:
     r"""Return the μ for which ``margin − g·μ > 0`` is the most accurate rule within tolerance.
 
     Maximising expected accuracy subject to :math:`|\mathrm{mean}(g_k d)| \le \tau` for each
@@ -37,19 +46,29 @@ def parity_shift(margins: NDArray, contrast: NDArray, tolerance: float) -> NDArr
         P(label = 1) − 1/2.
     contrast : array of shape (talks, groups)
         From `contrasts`, of the true membership or of its probability.
-    tolerance : float
+    tolerance : float, or one for each group
         The largest gap τ allowed between a group and the rest.
+    weights : array of shape (talks,), optional
+        How much each talk counts in the means.
+    offset : float, or one for each group
+        What is added to mean(g d) to give the gap.
+    limit : float, or one for each group
+        The largest μ, which is the most accuracy that is paid for each unit of gap.
+    smoothing : float
+        The width, in probability, over which a decision is softened.
     """
+    shares = np.full(len(margins), 1 / len(margins)) if weights is None else weights / weights.sum()
+    scaled, zeros = margins / smoothing, np.zeros(contrast.shape[1])
     # μ is split into its positive and negative parts, which makes the L1 norm linear.
-    signed = np.hstack([contrast, -contrast])
+    costs = np.concatenate([zeros + tolerance - offset, zeros + tolerance + offset])
 
     def dual(parts: NDArray) -> tuple[float, NDArray]:
-        shifted = margins / SMOOTHING - signed @ parts
-        value = np.logaddexp(0, shifted).mean() + tolerance * parts.sum()
-        return value, tolerance - expit(shifted) @ signed / len(margins)
+        shifted = scaled - contrast @ (parts[: len(zeros)] - parts[len(zeros) :])
+        gaps = (shares * expit(shifted)) @ contrast
+        value = shares @ np.logaddexp(0, shifted) + costs @ parts
+        return value, costs - np.concatenate([gaps, -gaps])
 
-    start = np.zeros(signed.shape[1])
-    options = {"gtol": 1e-6, "ftol": 1e-14}
-    found = minimize(dual, start, jac=True, bounds=[(0, None)] * len(start), options=options)
-    up, down = np.split(found.x, 2)
-    return (up - down) * SMOOTHING
+    bounds = [(0, most / smoothing) for most in np.tile(zeros + limit, 2)]
+    options = {"gtol": 1e-5, "ftol": 1e-14, "maxiter": 500}
+    found = minimize(dual, np.tile(zeros, 2), jac=True, bounds=bounds, options=options)
+    return (found.x[: len(zeros)] - found.x[len(zeros) :]) * smoothing

@@ -13,10 +13,12 @@ from hem.datasets.talks import Talks
 from hem.groups import group_key
 from hem.io.cache import cached
 from hem.models.base import MAX_DEVIATIONS
+from hem.models.blend import Categories
 from hem.studies.scoring import document_vectors, gesture_eigenvalues
 
 BLOCKS = {
     "doc2vec": "doc2vec",
+    "gestures": "gesture eigenvalues",
     "views": "views",
     "keywords": "keywords",
     "covariates": "covariates",
@@ -24,7 +26,6 @@ BLOCKS = {
     "tfidf": "TF-IDF",
     "words": "word counts",
     "marks": "style marks",
-    "encoder": "sentence encoder",
 }
 """Every block of features, and what a reader calls it."""
 
@@ -34,7 +35,7 @@ _MARKS = (
     *(r"\(laughter", r"\(applause", r"\?", "!", r"\.", ",", '"', r"\d+", "--"),
     *(r"\bi\b", r"\byou\b", r"\bwe\b"),
 )
-_STANDARDISED = {"views", "covariates", "hem", "marks"}
+_STANDARDISED = {"gestures", "views", "covariates", "hem", "marks"}
 _COUNTED = {"keywords", "words", "tfidf"}
 
 
@@ -62,10 +63,10 @@ def filled(values: NDArray, train: NDArray) -> NDArray:
     return np.where(np.isnan(centred) | ~known.any(axis=0), 0, centred)
 
 
-def _numbers(table: pd.DataFrame) -> pd.DataFrame:
+def _numbers(table: pd.DataFrame) -> NDArray:
     """Return categories as columns of 0 and 1, and sizes on a log scale."""
-    numbers = pd.get_dummies(table).astype(float) if table.shape[1] else table
-    return numbers.apply(lambda column: np.log1p(column) if column.min() >= 0 else column)
+    numbers = Categories(table).encode(table)
+    return np.where((numbers < 0).any(axis=0), numbers, np.log1p(np.abs(numbers)))
 
 
 def _counts(documents: Iterable[str], **options: Any) -> Any:
@@ -97,9 +98,10 @@ def _text_blocks(talks: Talks) -> dict[str, Any]:
 
 
 class Features:
-    """Blocks of features, each scaled to a total variance of 1 on a split's training rows.
+    """Everything that is known about the talks apart from their ratings and groups, in blocks.
 
     A talk that lacks a block, such as one with no transcript, gets the training mean there.
+    `text=False` leaves out what comes from transcripts and recordings.
 
     Attributes
     ----------
@@ -107,22 +109,24 @@ class Features:
         Those of `BLOCKS` that this dataset has, unscaled.
     """
 
-    def __init__(self, talks: Talks, *, text: bool = True, encoded: pd.DataFrame | None = None):
+    def __init__(self, talks: Talks, *, text: bool = True) -> None:
         table = talks.table
         covariates = _numbers(table[[name for name in talks.covariates if name != "views"]])
-        if {"words", "length"} <= set(covariates):
-            covariates["words per second"] = table["words"] / table["length"].where(lambda s: s > 0)
-        found = {
+        if {"words", "length"} <= set(talks.covariates):
+            pace = table["words"] / table["length"].where(table["length"] > 0)
+            covariates = np.column_stack([covariates, pace])
+        found: dict[str, Any] = {
             "views": _numbers(table.filter(["views"])),
             "covariates": covariates,
             "hem": talks.hem,
-            "encoder": encoded,
         }
         if "keywords" in table:
             found["keywords"] = _counts(table["keywords"].fillna(""), analyzer=_keywords)
         if text and talks.transcripts():
             found |= _text_blocks(talks)
-        self.blocks = {}
+        if text:
+            found["gestures"] = gesture_eigenvalues(talks)
+        self.rows, self.blocks = len(table), {}
         for name in BLOCKS:
             block = found.get(name)
             if isinstance(block, pd.DataFrame):
@@ -130,19 +134,21 @@ class Features:
             if block is not None and block.size:
                 self.blocks[name] = block
 
-    def scaled(self, names: Iterable[str], train: NDArray) -> dict[tuple[str, int], NDArray]:
-        """Return every talk's row of each (block, part) that varies among the training rows.
+    def matrix(
+        self, train: NDArray, names: Iterable[str] = BLOCKS
+    ) -> tuple[NDArray, NDArray[np.str_]]:
+        """Return every talk's features, and each column's block for `ParityClassifier(blocks=)`.
 
-        A few covariates are a part each, so that each can get its own weight.
+        Vocabularies, means and spreads come from the `train` rows alone. A few covariates are a
+        block each, so that each can get its own weight.
         """
-        parts = {}
-        for name in (name for name in names if name in self.blocks):
-            values = self._centred(name, train)
-            apart = name == "covariates" and values.shape[1] <= _SEPARATE_COVARIATES
-            for index, part in enumerate(np.hsplit(values, values.shape[1] if apart else 1)):
-                if (size := np.sqrt(part[train].var(axis=0).sum())) > 1e-6:
-                    parts[name, index] = (part / size).astype(np.float32)
-        return parts
+        parts = {name: self._centred(name, train) for name in names if name in self.blocks}
+        parts = parts or {"nothing": np.zeros((self.rows, 1))}
+        blocks = []
+        for name, part in parts.items():
+            apart = name == "covariates" and part.shape[1] <= _SEPARATE_COVARIATES
+            blocks += [f"{name}: {n + 1}" if apart else name for n in range(part.shape[1])]
+        return np.hstack(list(parts.values()), dtype=np.float32), np.array(blocks)
 
     def _centred(self, name: str, train: NDArray) -> NDArray:
         values = self._weighted(name, train) if name in _COUNTED else self.blocks[name]

@@ -1,4 +1,4 @@
-"""Both classifiers as citizens of scikit-learn."""
+"""ParityClassifier as a citizen of scikit-learn."""
 
 import pickle
 
@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hem import HEMClassifier, ParityClassifier
+from hem import ParityClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::hem.models.parity.ParityWarning")
 
 
 class WithGroups(ParityClassifier):
@@ -23,10 +26,7 @@ class WithGroups(ParityClassifier):
         return super().fit(X, y, sensitive_features=np.arange(rows) % 2)
 
 
-@pytest.mark.filterwarnings("ignore:Parity is not sought")
-@parametrize_with_checks(
-    [HEMClassifier(strength=0, hidden=16, steps=20, learning_rate=0.05), WithGroups(tolerance=0.2)]
-)
+@parametrize_with_checks([WithGroups(0.2), WithGroups(0.2, estimator=LogisticRegression())])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -51,11 +51,15 @@ def test_grid_search_over_a_pipeline_routes_the_groups(data, aware):
     assert strict < 0.85 < free
 
 
-def test_grid_search_passes_hem_without_routing(data):
-    X, y, _ = data
-    search = GridSearchCV(HEMClassifier(hidden=8, steps=9), {"epsilon": [0.1, 0.5]}, cv=2)
-    search.set_params(error_score="raise").fit(X, y, hem=X[:, 2])
-    assert search.best_estimator_.history_["hem"].max() > 0
+@pytest.mark.parametrize("aware", [False, True])
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+def test_grid_search_scores_by_auc(data, aware, estimator):
+    X, y, groups = data
+    model = ParityClassifier(estimator=estimator, use_attributes=aware)
+    search = GridSearchCV(model, {"tolerance": [0, 1]}, scoring="roc_auc", cv=2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(X, y[:, 1], sensitive_features=groups)
+    assert (search.cv_results_["mean_test_score"] > 0.9).all()
 
 
 def test_text_goes_through_a_pipeline():
@@ -65,10 +69,9 @@ def test_text_goes_through_a_pipeline():
     assert pipeline.predict(["dull", "fine"]).tolist() == ["bad", "good"]
 
 
-@pytest.mark.parametrize(
-    "model", [HEMClassifier(strength=0, steps=5), ParityClassifier(use_attributes=True)]
-)
-def test_a_pickled_model_gives_each_talk_the_same_answer_in_any_company(data, model):
+@pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])
+def test_a_pickled_model_gives_each_talk_the_same_answer_in_any_company(data, constraint):
+    model = ParityClassifier(use_attributes=True, constraint=constraint)
     X, y, groups = data
     expected = model.fit(X, y, sensitive_features=groups).predict(X, sensitive_features=groups)
     copy = pickle.loads(pickle.dumps(model))

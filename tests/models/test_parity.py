@@ -4,12 +4,15 @@ import pytest
 from scipy.optimize import approx_fprime, linprog
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression
 
 from hem import InputError, ParityClassifier
-from hem.models import parity
 from hem.models.blocks import surprise
+from hem.models.calibration import logistic
 from hem.models.ridge import HeldOutRidge
 from hem.models.thresholds import contrasts, parity_shift
+
+pytestmark = pytest.mark.filterwarnings("ignore::hem.models.parity.ParityWarning")
 
 
 def population(rows, seed, betrayal=1.5):
@@ -79,6 +82,36 @@ def test_the_shift_is_as_accurate_as_the_linear_programme():
     assert rows @ decisions == pytest.approx([0.03, -0.03], abs=0.007)
     best = linprog(-margins, np.vstack([rows, -rows]), [*abs(rows @ decisions)] * 2, bounds=(0, 1))
     assert margins @ decisions == pytest.approx(-best.fun, rel=0.001)
+
+
+@pytest.mark.parametrize("landmarks", [90, 15])
+def test_the_ridge_counts_a_weight_as_so_many_copies(landmarks):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(40, 2)), rng.choice([0.5, 1.5], 40)
+    weights /= weights.mean()
+    target = np.sin(X[:, :1]) + rng.normal(0, 0.3, (40, 1))
+    ridge = HeldOutRidge(X, target, np.arange(40), 0.5, landmarks, weights=weights)
+    across, among = (
+        np.exp(-ridge.rate * cdist(rows, ridge.landmarks, "sqeuclidean"))
+        for rows in (X, ridge.landmarks)
+    )
+    kernel, everyone = (
+        across @ np.linalg.solve(among + 1e-6 * np.eye(len(among)), across.T),
+        np.arange(40),
+    )
+    penalties = ridge.penalties[0] / weights  # A row that counts double is half as noisy.
+    expected = plain_ridge(kernel, target[:, 0], penalties, everyone, everyone)
+    np.testing.assert_allclose(ridge.predict(X)[:, 0], expected, atol=2e-3)
+    expected = plain_ridge(kernel, target[:, 0], penalties[1:], everyone[1:], [0])
+    np.testing.assert_allclose(ridge.held_out[0], expected, atol=2e-3)
+
+
+def test_our_logistic_regression_is_scikit_learns():
+    X, y, _ = population(500, 0)
+    weights = np.random.default_rng(0).random(500)
+    theirs = LogisticRegression(tol=1e-10).fit(X, y[:, 0], sample_weight=weights)
+    expected = [*theirs.coef_[0], *theirs.intercept_]
+    assert logistic(X, y[:, 0], weights) == pytest.approx(expected, abs=1e-3)
 
 
 def plain_ridge(kernel, targets, penalty, train, test):
@@ -151,7 +184,7 @@ def test_a_label_that_never_varies_is_predicted_as_it_is():
     assert ParityClassifier().fit(X, y, sensitive_features=groups).predict(X)[:, 1].all()
 
 
-def test_bad_input_is_named(monkeypatch):
+def test_bad_input_is_named():
     X, y, groups = population(60, 0)
     fit = ParityClassifier(use_attributes=True).fit
     for options, message in [
@@ -171,9 +204,8 @@ def test_bad_input_is_named(monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             fitted.predict(X, sensitive_features=given)
-    monkeypatch.setattr(parity, "MAX_ROWS", 59)
-    with pytest.raises(InputError, match="the limit is 59"):
-        fit(X, y, sensitive_features=groups)
+    with pytest.raises(InputError, match="4 columns as numbers, and blocks 2"):
+        ParityClassifier(blocks=["a", "b"]).fit(X, y, sensitive_features=groups)
 
 
 def test_the_shares_behind_the_labels_sharpen_the_scores():
