@@ -5,8 +5,8 @@ import json
 import os
 import platform
 import re
+import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -23,6 +23,7 @@ SECTIONS = {
     "network": "The HEM loss and network",
     "metric": "Scoring",
     "readers": "Reading files",
+    "folders": "Dataset folders",
     "editions": "Start-up and editions",
 }
 INTRODUCTION = """# Performance
@@ -93,7 +94,7 @@ def page() -> str:
 if __name__ == "__main__":
     RESULTS.mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or SECTIONS:
-        with ProcessPoolExecutor(1) as fresh:
-            fresh.submit(measure, name).result()
+        code = f"from benchmarks.__main__ import measure; measure({name!r})"
+        subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
     if all((RESULTS / f"{name}.json").exists() for name in SECTIONS):
         (ROOT / "docs" / "performance.md").write_text(page(), encoding="utf-8")

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hem.io.cache import replacing
+from hem.io.writing import replacing
 from hem.plots.images import html_image
 from hem.plots.tables import html_table
 

@@ -24,7 +24,8 @@ def edition(tmp_path_factory):
     table["expertise"] = table["expertise"].mask(table["Candidate"] < "002", SECRET)
     table["Age band"] = table["Age band"].mask(table["Candidate"] < "002", "tiny")
     table.rename(columns={"fit": "<b>$fit$</b>"}).to_csv(folder / "scores.csv", index=False)
-    (folder / "dataset.yml").write_text(f"title: '{TITLE}'\nnoun: interview\nvectors: simulated")
+    settings = (folder / "dataset.yml").read_text().replace("[fit,", "['<b>$fit$</b>',")
+    (folder / "dataset.yml").write_text(settings.replace("Simulated interviews", f"'{TITLE}'"))
     build_edition(work / "book", {"dataset": str(folder)}, strict=True)
     return work / "book"
 
@@ -41,12 +42,15 @@ def test_the_planted_gap_is_found_and_no_other(edition):
     assert set(gaps.query("outcome == 'expertise'")["verdict"]) == {"too little data to tell"}
 
 
-def test_a_chapter_without_its_input_says_what_is_missing(edition):
+def test_a_chapter_without_its_input_is_left_out_and_listed_once(edition):
     stopped = {
         name: found["stopped"] for name, found in results(edition).items() if "stopped" in found
     }
     assert list(stopped) == ["gesture"]
-    assert "action_units" in stopped["gesture"]
+    assert not list(edition.rglob("gesture.*"))
+    pages = [edition / "html/index.html", *edition.glob("html/chapters/*.html")]
+    reason = "in a folder called action_units"
+    assert [path.name for path in pages if reason in path.read_text("utf-8")] == ["index.html"]
 
 
 def test_no_output_gives_the_ratings_of_a_tiny_group(edition):
@@ -81,7 +85,7 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
     } == {}
 
 
-def test_the_analysts_tutorial(follow_tutorial):
+def test_the_analysts_tutorial(follow_tutorial, inspect_pages):
     folder, out, errors = follow_tutorial("analyst")
     assert re.findall(r"^(\w+) is (?:higher|lower) for (\w+)", out, re.M)[0] == (
         "engaging",
@@ -93,11 +97,10 @@ def test_the_analysts_tutorial(follow_tutorial):
     assert not [
         name for name, found in results(folder / "talks-book").items() if "stopped" in found
     ]
-    assert (folder / "audit.html").exists()
-    assert (folder / "score.html").exists()
+    assert inspect_pages([folder / "audit.html", folder / "score.html"])[1] == []
 
 
-def test_the_recommender_tutorial(follow_tutorial):
+def test_the_recommender_tutorial(follow_tutorial, inspect_pages):
     folder, out, _ = follow_tutorial("recommender")
     assert "NDCG" in out
-    assert list(folder.glob("*.html"))
+    assert inspect_pages([folder / "audit.html", folder / "repair.html"])[1] == []

@@ -79,6 +79,7 @@ def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
         "id,sex,score\n" + "".join(f"{i},{'ab'[i % 2]},{i}\n" for i in range(20))
     )
     options = ["--only", "bias", "--dataset", folder, "--out", tmp_path]
+    (folder / "dataset.yml").write_text("id: id\nattributes: sex\npositive: score")
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     hem = psutil.Popen([*command, *options], stderr=subprocess.PIPE, text=True, preexec_fn=restore)
     while not (kernels := [p for p in hem.children() if "ipykernel" in str(p.cmdline())]):

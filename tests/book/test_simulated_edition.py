@@ -1,7 +1,12 @@
 """The reader's tutorial, and the edition that it builds: every notebook on simulated talks."""
 
 import json
+import os
 import re
+import shutil
+import subprocess
+import sys
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -9,27 +14,12 @@ import nbformat
 import pandas as pd
 import pytest
 
+from hem import InputError
+from hem.book.edition import build_edition
+from hem.book.results import changed_results
+from hem.book.running import Run, run_all
 from hem.book.site import chapter_names
-
-INSPECT = """() => ({
-    links: [...document.querySelectorAll('a[href]')].map(a => a.href),
-    ids: [...document.querySelectorAll('[id]')].map(e => e.id),
-    badImages: [...document.images].filter(i => !i.naturalWidth || !i.alt).length,
-    badMaths: document.querySelectorAll('mjx-merror, .math:not(:has(mjx-container))').length,
-    clippedMaths: [...document.querySelectorAll('div.math, div.math mjx-container')]
-        .filter(e => e.scrollWidth > e.clientWidth + 2).length,
-    brokenWords: [...document.querySelectorAll('article :is(h1, h2, th, td, th > p, td > p)')]
-        .flatMap(e => [...e.childNodes].filter(node => node.nodeType == Node.TEXT_NODE))
-        .flatMap(node => [...node.data.matchAll(/[a-z0-9]+/gi)].filter(word => {
-            const range = new Range();
-            range.setStart(node, word.index);
-            range.setEnd(node, word.index + word[0].length);
-            return range.getClientRects().length > 1;
-        })).length,
-    overflow: document.documentElement.scrollWidth - innerWidth,
-    text: document.querySelector('article').innerText,
-})"""
-LAYOUT_FAULTS = ("badImages", "badMaths", "clippedMaths", "brokenWords", "overflow")
+from hem.book.tidying import records_of
 
 
 @pytest.fixture(scope="module")
@@ -42,63 +32,85 @@ def edition(tutorial):
     return tutorial[0] / "edition"
 
 
+def chapters(edition):
+    return json.loads((edition / "results.json").read_text("utf-8"))["chapters"]
+
+
+def reported(record):
+    gaps = pd.DataFrame(record["exact"]["gaps"]).query("verdict == 'higher'")
+    return set(zip(gaps["group"], gaps["outcome"], strict=True))
+
+
 def test_every_chapter_runs_and_the_site_has_no_warning(tutorial, edition):
-    chapters = json.loads((edition / "results.json").read_text("utf-8"))["chapters"]
-    assert list(chapters) == chapter_names()
-    assert [name for name, found in chapters.items() if "stopped" in found] == ["related"]
+    assert list(chapters(edition)) == chapter_names()
+    assert [name for name, found in chapters(edition).items() if "stopped" in found] == ["related"]
     from_hem_book, _ = tutorial[2].split("Input Notebook:")  # There papermill takes over.
     assert "Building the site" in from_hem_book
     assert not re.search("WARNING|Warning|ERROR", from_hem_book)
 
 
-def test_the_planted_gaps_are_found_and_no_others(edition):
-    gaps = pd.DataFrame(
-        json.loads((edition / "results.json").read_text("utf-8"))["chapters"]["bias"]["exact"][
-            "gaps"
-        ]
-    )
-    found = gaps[gaps["verdict"] == "higher"]
-    assert set(found["group"]) == {"male", "White"}
-    assert set(found["outcome"]) <= {"fascinating", "ingenious", "jaw-dropping"}
+def test_every_planted_gap_is_found_and_no_other(edition):
+    planted = product(["male", "White"], ["fascinating", "ingenious", "jaw-dropping"])
+    assert reported(chapters(edition)["bias"]) == set(planted)
 
 
-def test_another_dataset_changes_the_sentences(edition):
-    def outputs(path):
-        return str([cell.get("outputs") for cell in nbformat.read(path, 4).cells])
+def test_another_dataset_changes_the_answer(edition):
+    fair = records_of(nbformat.read(edition / "fair.ipynb", 4))
+    assert reported(fair) == set()
+    assert fair["answer"] != chapters(edition)["bias"]["answer"]
+    assert json.dumps(chapters(edition)["bias"]["answer"], ensure_ascii=False)[1:-1] not in (
+        edition / "fair.ipynb"
+    ).read_text("utf-8")
 
-    assert "more often" in outputs(edition / "notebooks/bias.ipynb")
-    assert "more often than everyone" not in outputs(edition / "fair.ipynb")
+
+def test_the_visible_cells_alone_give_each_chapters_numbers(edition, tmp_path):
+    """The hidden cells run only after all visible ones, to read off what those computed."""
+    whole = {name: found for name, found in chapters(edition).items() if "stopped" not in found}
+    runs = []
+    for name in whole:
+        notebook = nbformat.read(edition / "notebooks" / f"{name}.ipynb", 4)
+        notebook.cells.sort(key=lambda cell: "remove-input" in cell.metadata.get("tags", []))
+        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+        runs.append(Run(name, tmp_path / f"{name}.ipynb", {}))
+    alone = dict(zip(whole, map(records_of, run_all(runs, print)), strict=True))
+    assert changed_results({"chapters": whole}, {"chapters": alone}) == []
+    assert [r.get("answer") for r in alone.values()] == [r.get("answer") for r in whole.values()]
 
 
-def test_the_study_gathers_a_row_for_each_run(edition):
+def test_the_study_shows_where_the_verdict_turns(edition):
     table = pd.read_csv(edition / "study/study.csv", index_col="dataset")
-    gap = table["gaps.fascinating.gender.male.gap"]
+    gap, verdict = (table[f"gaps.fascinating.gender.male.{part}"] for part in ("gap", "verdict"))
     assert gap["simulated"] - gap["simulated:0"] == pytest.approx(0.15, abs=0.05)
-    assert "data:image/png" in (edition / "study/study.html").read_text("utf-8")
+    assert (verdict["simulated"], verdict["simulated:0"] != "higher") == ("higher", True)
+    page = (edition / "study/study.html").read_text("utf-8")
+    assert re.findall("<h2>(.*)</h2>", page)[0] == "gaps.fascinating.gender.male.gap"
+    assert 'data-label="verdict">higher' in page
 
 
-def test_every_page_works_offline_on_a_phone(edition, browser):
-    page, faults, pages = browser.new_page(viewport={"width": 390, "height": 800}), [], {}
-    page.route(re.compile("^https?:"), lambda route: route.abort())
-    page.on("requestfailed", lambda request: faults.append(request.url))
-    page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
+def test_only_renews_its_chapters_and_keeps_the_rest(edition, tmp_path):
+    out = shutil.copytree(edition, tmp_path / "edition")
+    with pytest.raises(InputError, match="was run with seed 0, and not 1"):
+        build_edition(out, {"seed": 1}, only=["data"])
+    (out / "notebooks/data.ipynb").unlink()
+    build_edition(out, {}, only=["data"], strict=True)
+    assert chapters(out) == chapters(edition)
+    for pattern in ("notebooks/*", "html/chapters/*", "html/docs/*"):
+        assert {p.name for p in out.glob(pattern)} == {p.name for p in edition.glob(pattern)}
+
+
+def test_every_page_works_offline_on_a_phone_and_on_paper(edition, inspect_pages):
     site = edition / "html"
-    for path in [
-        site / "index.html",
-        *(p for d in ("chapters", "pages", "docs") for p in site.glob(f"{d}/*.html")),
-    ]:
-        page.goto(path.as_uri())
-        page.evaluate("() => window.MathJax?.startup?.promise?.then(() => null)")
-        pages[path] = found = page.evaluate(INSPECT)
-        faults += [(path.name, key) for key in LAYOUT_FAULTS if found[key] > 0]
-        assert "The talks in this edition are simulated" in page.content()
-        if path.parent.name == "chapters":
-            assert not re.search(
-                r"Warning|\bnan\b|<[\w.]+ (object )?at 0x|dtype|np\.float", found["text"]
-            ), path
-    assert len(pages) > 25
-    for path, found in pages.items():
-        for link in (urlparse(link) for link in found["links"] if link.startswith("file:")):
+    paths = [
+        p for d in (".", "chapters", "pages", "docs", "docs/api") for p in site.glob(f"{d}/*.html")
+    ]
+    paths = [p for p in paths if p.stem not in ("search", "genindex", "py-modindex")]
+    pages, faults = inspect_pages([*paths, edition / "study/study.html"])
+    assert len(pages) > 35
+    for path in paths:
+        assert "The talks in this edition are simulated" in path.read_text("utf-8")
+        debris = r"Warning|\bnan\b|<[\w.]+ (?:object )?at 0x|dtype|np\.float|<Axes|Text\("
+        faults += [(path.name, text) for text in re.findall(debris, pages[path]["outputs"])]
+        for link in (urlparse(link) for link in pages[path]["links"] if link.startswith("file:")):
             target = Path(unquote(link.path))
             anchors = pages.get(target, {}).get("ids")
             if not target.exists() or (
@@ -106,3 +118,22 @@ def test_every_page_works_offline_on_a_phone(edition, browser):
             ):
                 faults.append((path.name, link.geturl()))
     assert faults == []
+
+
+def test_the_api_pages_give_real_signatures(edition):
+    text = "".join(p.read_text("utf-8") for p in edition.glob("html/docs/api/*.html"))
+    signatures = re.sub("<[^>]*>", "", text)
+    assert re.search(r"HEMClassifier\(.*epsilon=0\.017", signatures)
+    assert re.search(r"ParityClassifier\(.*tolerance=0\.01", signatures)
+
+
+def test_a_downloaded_notebook_runs_by_its_own_try_it_line(edition, browser, tmp_path):
+    page = browser.new_page()
+    page.goto((edition / "html/chapters/data.html").as_uri())
+    with page.expect_download() as started:
+        page.evaluate("document.querySelector('a.btn-download-source-button').click()")
+    started.value.save_as(tmp_path / started.value.suggested_filename)
+    line = page.inner_text(".highlight-bash pre")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(line, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    assert "answer" in records_of(nbformat.read(tmp_path / "out.ipynb", 4))
