@@ -47,14 +47,21 @@ audit.readable()
 # %% [markdown] tags=["needs-claims"]
 # ## The paper's claims
 #
-# [The scorecard](claims.ipynb) gives the reason for each verdict, and our stricter versions.
+# [The scorecard](claims.ipynb) gives the reason for each verdict.
 
 # %% tags=["needs-claims"]
 card = scorecard(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
 card.summary()
 
 # %% [markdown] tags=["needs-claims"]
-# A claim that holds need not be a large one. [The chapter on quality](quality.ipynb) says how much
+# A claim can hold for another reason than the one that the paper gives. Our stricter versions test
+# that, and are no part of the tally.
+
+# %% tags=["needs-claims"] caption="Harder tests of our own."
+card.stricter[["claim", "verdict"]]
+
+# %% [markdown] tags=["needs-claims"]
+# An effect that is real need not be large. [The chapter on quality](quality.ipynb) says how much
 # of the ratings HEM explains, and [the frontier](frontier.ipynb) sets the HEM loss beside models that
 # aim at parity directly.
 

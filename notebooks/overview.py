@@ -18,6 +18,9 @@
 # and gestures are. It calls that measure {term}`HEM`, and uses it to find and to reduce bias. This book
 # recomputes the paper, and tests what it claims.
 
+# %% [markdown] tags=["ted"]
+# A second part asks the like of recommenders: who gets shown at all? Here is what we found.
+
 # %% [markdown] tags=["findings"]
 # In an edition, the main findings stand here.
 
@@ -41,7 +44,7 @@ from hem.book.chapter import Chapter
 setting = {"effort": effort, "epsilon": epsilon, "strength": strength}
 chapter = Chapter("overview", talks, dataset=dataset, seed=seed, vectors=vectors, **setting)
 
-# %% tags=["hide-input"] caption="How far each group is rated above or below everyone else, in the rating where the groups differ most clearly. A line that crosses zero may be chance, and a pale bar is not reported as a gap." alt="For each attribute, a bar with its 95% interval for each group."
+# %% tags=["hide-input"] caption="Each group's gap in the rating where the groups differ most clearly. The line is its 95% interval, and a pale bar may be chance." alt="For each attribute, a bar with its 95% interval for each group."
 gaps = talks.audit(random_state=seed).gaps
 gaps["clarity"] = (gaps["gap"].abs() / (gaps["high"] - gaps["low"])).fillna(0)
 by_attribute = gaps.groupby("attribute", sort=False)
@@ -59,7 +62,7 @@ for ax, (attribute, rows) in zip(axes, by_attribute, strict=False):
     ax.set_title(f"“{short(outcome, 14)}”, by {short(attribute, 10)}")
     ax.axvline(0, color="black", linewidth=0.8)
     ax.yaxis.set(inverted=True)
-figure.supxlabel("Gap to everyone else")
+figure.supxlabel("Less  ←  gap to everyone else  →  more")
 
 # %% [markdown] tags=["left-out"]
 # An edition lists here the chapters that its data cannot support.

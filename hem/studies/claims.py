@@ -24,7 +24,7 @@ _LOSSES = {"paper": "The loss as printed", "authors": "The loss in the authors' 
 _TOO_FEW = "There are too few people to estimate it."
 _WHY_AN_EFFECT = {
     HOLDS: "Chance does not explain that.",
-    FAILS: "That leaves no room for more than a negligible effect of the kind claimed.",
+    FAILS: "Any effect as claimed is negligible.",
     INCONCLUSIVE: "The data fits both a real effect and none.",
 }
 _WHY_SMALL = {
