@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -219,13 +220,13 @@ def audit_ratings(
     about_raters = rater_tables(data, marks) | own_group_effects(data, marks)
     weights = _within_weights(data, about_raters.get("agreement"))
     values, once = _safe_values(data), unit == "person"
-    attributes = {
-        name: Attribute(data, column, values, hidden, references.get(name), once, weights)
-        for name, column, hidden in _attributes(data, values, intersections)
-    }
-    tested = [a for name, a in attributes.items() if intersections or name in data.groups]
+    attributes = [
+        Attribute(data, column, values, hidden, references.get(column.name), once, weights)
+        for column, hidden in _attributes(data, values, intersections)
+    ]
+    tested = attributes if intersections else attributes[: data.groups.shape[1]]
     gaps = _with_verdicts([attribute.gaps(n_resamples, random_state) for attribute in tested])
-    impact = pd.DataFrame(_joined([attribute.impact() for attribute in attributes.values()]))
+    impact = pd.DataFrame(_joined([attribute.impact() for attribute in attributes]))
     dispersion = _dispersion(data, values, once)
     return RatingAudit(
         gaps, impact, dispersion, data.roles, _scope(data, once), data.notes, **about_raters
@@ -272,9 +273,8 @@ def _within_weights(data: RatingsTable, agreement: pd.DataFrame | None) -> np.nd
     if agreement is not None:
         ratios = agreement["person_variance"].fillna(0) / agreement["residual_variance"]
         ratio = ratios.reindex(data.outcomes.columns).to_numpy()
-    if data.rater is not None and (
-        plain := listing(data.outcomes.columns[np.isnan(ratio)], empty="")
-    ):
+    if data.rater is not None and np.isnan(ratio).any():
+        plain = listing(data.outcomes.columns[np.isnan(ratio)])
         data.notes.append(f"Not corrected for raters, as a person has only one value: {plain}.")
     return 4 ** np.round(np.log2(ratio + (1 / np.bincount(data.person)).mean()) / 2).clip(max=4)
 
@@ -299,10 +299,10 @@ def _safe_values(data: RatingsTable) -> np.ndarray:
 
 def _attributes(
     data: RatingsTable, values: np.ndarray, intersections: bool
-) -> Iterator[tuple[str, pd.Series, np.ndarray]]:
+) -> Iterator[tuple[pd.Series, np.ndarray]]:
     """Yield each attribute and then their intersection, with what to hide of each outcome."""
-    for name, column in data.groups.items():
-        yield str(name), column, np.zeros((len(column.cat.categories), values.shape[1]), dtype=bool)
+    for _, column in data.groups.items():
+        yield column, np.zeros((len(column.cat.categories), values.shape[1]), dtype=bool)
     if data.groups.shape[1] == 1:
         return
     codes = _codes(data.groups)
@@ -320,11 +320,7 @@ def _attributes(
     for rows, columns in by_blanks(~np.isnan(values)):
         cells = Cells(codes[rows], data.person[rows])
         hidden[np.ix_(per_code(cells.of_row, cell[rows])[cells.hidden()], columns)] = True
-    yield (
-        str(names.name),
-        pd.Series(pd.Categorical.from_codes(cell, names), name=names.name),
-        hidden,
-    )
+    yield pd.Series(pd.Categorical.from_codes(cell, names), name=names.name), hidden
 
 
 def _joined(parts: list[Table]) -> Table:
@@ -351,15 +347,11 @@ def _dispersion(data: RatingsTable, values: np.ndarray, once: bool) -> pd.DataFr
         cells = Cells(_codes(data.groups)[rows], data.person[rows])
         labels, cell = values[np.ix_(rows, columns)], cells.of_row
         if once:
-            labels, cell = (
-                Sums.of(labels, cells.member, once=True).totals,
-                per_code(cells.member, cell),
-            )
+            labels = Sums.of(labels, cells.member, once=True).totals
+            cell = per_code(cells.member, cell)
         if (kept := cells.sizes[cell] >= MIN_GROUP).any():
-            measures = [
-                cv_prob(labels[kept], groups=cell[kept], corrected=c) for c in (False, True)
-            ]
-            found.iloc[columns] = np.transpose(measures)
+            measure = partial(cv_prob, labels[kept], groups=cell[kept])
+            found.iloc[columns] = np.transpose([measure(), measure(corrected=True)])
     return found[binary].reset_index()
 
 

@@ -29,10 +29,6 @@ Table = dict[str, np.ndarray]
 """Columns, each with a row for each group and a column for each outcome."""
 
 
-def _stacked(rows: list[Table]) -> Table:
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
-
-
 @dataclass
 class Attribute:
     """An attribute to audit.
@@ -76,9 +72,7 @@ class Attribute:
         self.mirror_weight = 0.5 if len(self.names) == 2 and self.reference is None else 1
 
     def _outside(self, codes: np.ndarray, code: int) -> np.ndarray:
-        return (
-            codes != code if self.reference is None else (codes == self.reference) & (codes != code)
-        )
+        return (codes != code) & (self.reference is None or codes == self.reference)
 
     def _side(
         self, sums: Sums, binary: np.ndarray, hidden: np.ndarray
@@ -128,17 +122,17 @@ class Attribute:
         known = ~np.isnan(self.values)
         if adjusted:
             known &= self.data.numbers.notna().all(axis=1).to_numpy()[:, None]
-        weighted = self.by_member
-        weights = np.where(self.net, self.within_weights if weighted else 1, 0)
+        # Outcomes with one weight share a fit. A weight of 0 marks those that raters do not touch.
+        weights = np.where(self.net, self.within_weights if self.by_member else 1, 0)
         for weight in np.unique(weights[wanted]):
             for rows, columns in by_blanks(known & wanted & (weights == weight)):
                 part, member, codes = self.data.take(rows), self.member[rows], self.codes[rows]
                 design = Design(
-                    member if weighted else part.person,
+                    member if self.by_member else part.person,
                     part.rater if weight else None,
                     list(part.categories.to_numpy().T) if adjusted else [],
                     self._controls(part, member) if adjusted else np.empty((len(rows), 0)),
-                    between=1 if weighted else 0 if self.once else None,
+                    between=1 if self.by_member else 0 if self.once else None,
                     within=weight or 1,
                 )
                 residuals = design.residuals(self.values[np.ix_(rows, columns)])
@@ -180,13 +174,13 @@ class Attribute:
             "attribute": np.array(self.groups.name),
             "group": self.names.to_numpy()[:, None],
         }
-        return {
-            k: np.broadcast_to(v, self.hidden.shape).T.ravel() for k, v in (keys | table).items()
-        }
+        shape = self.hidden.shape
+        return {name: np.broadcast_to(v, shape).T.ravel() for name, v in (keys | table).items()}
 
     def gaps(self, n_resamples: int, random_state: int) -> Table:
         """Return a row for each outcome and group, with p-values corrected within the attribute."""
-        plain = _stacked([self._compare(code) for code in range(len(self.names))])
+        rows = [self._compare(code) for code in range(len(self.names))]
+        plain = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         modelled = self.net | self.varies
         tested, rng = ~np.isnan(plain["gap"]) & ~modelled, np.random.default_rng(random_state)
         table = plain | dict.fromkeys(("noise_floor", "p", "p_corrected"), np.array(np.nan))

@@ -17,8 +17,6 @@ from hem.ratings.regression import Design, holm, solve
 from hem.ratings.table import RatingsTable, varies_within
 
 _MAX_ROUNDS = 200
-
-
 _AGREEMENT = ["person_variance", "rater_variance", "residual_variance", "icc", "alpha"]
 _LEANS = ["outcome", "rater", "attribute", "group", "lean", "low", "high", "p_corrected"]
 
@@ -71,16 +69,12 @@ def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fi
         pull = 1 / (n + person_ridge)
         # What is known of a rater beside the others, apart from the mean that they all share.
         shared = meetings @ (1 - n * pull)
-        known = (m - squared @ pull - shared**2 / shared.sum(axis=0)).clip(min=0)
+        diagonal = m - squared @ pull
+        known = (diagonal - shared**2 / shared.sum(axis=0)).clip(min=0)
         rater_error = 1 / (known * len(m) / max(len(m) - 1, 1) + rater_ridge)
         target = rater_sums - meetings @ (pull * person_sums)
-        leniency = solve(
-            partial(times, pull, rater_ridge),
-            target,
-            1 / (m - squared @ pull + rater_ridge),
-            1e-11 * squares,
-            leniency,
-        )
+        system = partial(times, pull, rater_ridge)
+        leniency = solve(system, target, 1 / (diagonal + rater_ridge), 1e-11 * squares, leniency)
         merit, mean = pull * (person_sums - met @ leniency), leniency.mean(axis=0)
         person_error = pull + pull**2 * (squared.T @ rater_error)
         common = (n * pull) ** 2 / (1 / rater_error).sum(axis=0)
@@ -146,11 +140,8 @@ def _leans(
         inside = indicator(rater[group == code], whole.shape[1]) @ parts[group == code]
         inside = inside.reshape(-1, 4, kept.shape[1]).swapaxes(0, 1)
         seen = np.minimum(inside[0], whole[0] - inside[0])[:, 0]
-        if (
-            names[code] == MISSING
-            or (shown := seen[seen > 0] >= MIN_GROUP).size < 2
-            or not shown.any()
-        ):
+        shown = seen[seen > 0] >= MIN_GROUP
+        if names[code] == MISSING or len(shown) < 2 or not shown.any():
             continue
         (_, weight, total, square), rest = inside[:, seen > 0], (whole - inside)[:, seen > 0]
         lean = total / weight - rest[2] / rest[1]
@@ -164,16 +155,12 @@ def _leans(
         excess = ((lean**2 / variance).sum(axis=0) - (raters - 1)).clip(min=0)
         spread = excess / (precision - (1 / variance**2).sum(axis=0) / precision)
         shrink = max(raters - 3, 0) / (raters - 1) * variance / (variance + spread)
-        doubt = variance * (1 - shrink * (1 - 1 / raters)) + 2 * (shrink * lean) ** 2 / max(
-            raters - 3, 1
-        )
+        doubt = variance * (1 - shrink * (1 - 1 / raters))
+        doubt += 2 * (shrink * lean) ** 2 / max(raters - 3, 1)
         lean, margin = lean * (1 - shrink), ndtri(0.975) * np.sqrt(doubt)
         found = {"lean": lean, "low": lean - margin, "high": lean + margin, "p_corrected": p}
-        yield (
-            names[code],
-            np.flatnonzero(seen >= MIN_GROUP),
-            {k: v[shown] for k, v in found.items()},
-        )
+        found = {name: column[shown] for name, column in found.items()}
+        yield names[code], np.flatnonzero(seen >= MIN_GROUP), found
 
 
 def _long(outcomes: pd.Index, raters: pd.Index, **columns: np.ndarray | str) -> pd.DataFrame:
@@ -198,9 +185,8 @@ def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFram
         fit = fit_crossed(y, person, rater)
         met = np.bincount(per_code(pair_codes(person, rater), rater))
         severity = {"severity": -fit.leniency, "severity_error": fit.leniency_errors}
-        raters.append(
-            _long(outcomes, names[seen], people=np.tile(met, (len(columns), 1)).T, **severity)
-        )
+        met = np.tile(met[:, None], len(columns))
+        raters.append(_long(outcomes, names[seen], people=met, **severity))
         for attribute, groups in data.groups.items():
             for group, shown, found in _leans(fit, person, rater, groups.array[rows]):
                 keys = {"attribute": str(attribute), "group": group}
@@ -218,9 +204,7 @@ def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFram
 
     lean = pd.concat(leans, ignore_index=True) if leans else pd.DataFrame(columns=_LEANS)
     lean = lean.astype(dict.fromkeys(_LEANS[4:], float))
-    clearest = (
-        lean.sort_values("p_corrected", kind="stable").drop_duplicates(["outcome", "rater"]).index
-    )
+    clearest = lean.groupby(["outcome", "rater"], sort=False)["p_corrected"].idxmin()
     lean["p_corrected"] = holm(lean["p_corrected"].to_numpy())
     return {
         "raters": pd.concat(raters).merge(lean.loc[clearest], how="left", on=["outcome", "rater"]),
@@ -251,7 +235,6 @@ def own_group_effects(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.Dat
         nothing = np.empty((len(rows), 0))
         design = Design(part.person, part.rater, codes, nothing, between=0 if within else None)
         residuals = design.residuals(values.to_numpy()[np.ix_(rows, columns)])
-        table.iloc[columns] = np.transpose(
-            [*design.effect(residuals, own, ~own).columns().values()]
-        )
+        effect = design.effect(residuals, own, ~own).columns()
+        table.iloc[columns] = np.transpose(list(effect.values()))
     return {"own_group": table}

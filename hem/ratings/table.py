@@ -207,16 +207,18 @@ def _covariate(
     return _ratings(table, name, roles)
 
 
-def _counts(table: pd.DataFrame, roles: Roles, repeated: bool) -> np.ndarray:
+def _repeated(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Return each row as many times as it stands for people."""
     name = roles.count[0]
     counts = as_ratings(table, name, missing=[""]).fillna(0).to_numpy()
-    if repeated or (counts % 1).any() or counts.min() < 0 or not 0 < counts.sum() <= MAX_PEOPLE:
+    named_twice = roles.speaker and table.duplicated(roles.speaker).any()
+    if named_twice or (counts % 1).any() or counts.min() < 0 or not 0 < counts.sum() <= MAX_PEOPLE:
         raise InputError(
             f'"{name}" is read as the number of people that a row stands for. That needs whole '
             f"numbers from 0, {MAX_PEOPLE:,} people at most, and no person named in several rows. "
             f"If it is something else, add {setting('count', '')}."
         )
-    return counts.astype(int)
+    return table[list(roles.columns)].take(np.repeat(np.arange(len(table)), counts.astype(int)))
 
 
 def _check(data: RatingsTable, source: str) -> None:
@@ -239,11 +241,14 @@ def _check(data: RatingsTable, source: str) -> None:
             )
     if blanks := int(data.numbers.isna().any(axis=1).sum()):
         data.notes.append(f"Left out of the adjusted gaps: {count(blanks, 'row')} with a blank.")
-    if roles.speaker and not roles.count and (blanks := (data.person >= len(data.people)).sum()):
-        rows = count(int(blanks), "row")
-        data.notes.append(
-            f"Each counted as another person: {rows} without {listing(roles.speaker)}."
-        )
+    if roles.speaker and (nameless := data.person >= len(data.people)).any():
+        rows = f"{count(int(nameless.sum()), 'row')} without {listing(roles.speaker)}"
+        if nameless.mean() > 0.2 and (data.groups[nameless] == MISSING).all(axis=None):
+            raise InputError(
+                f"{source} has {rows} or any group. If the name stands only on a person's first "
+                "row, as in merged cells, fill it down."
+            )
+        data.notes.append(f"Each counted as another person: {rows}.")
 
 
 def _own_group(theirs: pd.Categorical, raters: pd.Categorical) -> np.ndarray:
@@ -275,6 +280,8 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
         if both := [name for name in roles.outcomes if name in names]:
             raise InputError(f'"{both[0]}" cannot be both an outcome and {role}.')
     _check_answers(table, roles)
+    if roles.count:
+        table, roles = _repeated(table, roles), replace(roles, speaker=[], rater=roles.rater or [])
 
     def frame(columns: dict[str, Any]) -> pd.DataFrame:
         arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
@@ -307,9 +314,6 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
         None if theirs is None else _own_group(groups[roles.groups[0]], theirs),
         notes,
     )
-    if roles.count:
-        counts = _counts(table, roles, repeated=person.max() + 1 < len(table))
-        data = replace(data, people=pd.Index([])).take(np.repeat(each[0], counts))
     _check(data, source)
     return data
 
@@ -334,8 +338,6 @@ def _ask_about_codes(data: RatingsTable) -> None:
 def require_declared(table: pd.DataFrame, data: RatingsTable) -> None:
     """Stop where the structure of `table` says that its tidy form, `data`, lacks a role."""
     roles = data.roles
-    if roles.count:
-        return
     _ask_about_codes(data)
     if roles.speaker is not None and roles.rater is not None:
         return

@@ -120,3 +120,18 @@ def test_positive_leaves_a_score_alone_and_must_be_an_answer():
     assert rates.tolist() == pytest.approx([0.5, 0.5, 2.3, 2.7])
     with pytest.raises(InputError, match="positive="):
         audit_ratings(table, positive="Hired", **options)
+
+
+def test_counts_of_zero_and_numbered_departments():
+    rows = [(d, g, y) for d in (1, 2, 3) for g in "fmx" for y in (0, 1)]
+    counts = pd.DataFrame(rows, columns=["dept", "gender", "score"])
+    counts["count"] = [9, 1, 40, 9, 0, 0, 5, 30, 2, 9, 0, 0, 20, 9, 30, 9, 0, 0]
+    as_text = counts.assign(dept="d" + counts["dept"].astype(str))
+    assert adjusted(counts, covariates="dept") == adjusted(as_text, covariates="dept")
+
+
+def test_a_name_typed_once_is_not_taken_for_many_people():
+    table = read_table(Path(__file__).with_name("cases") / "group_typed_once.csv")
+    table["Candidate"] = table["Candidate"].mask(table["Candidate"].duplicated())
+    with pytest.raises(InputError, match="fill it down"):
+        audit_ratings(table, outcomes="score", groups="gender")
