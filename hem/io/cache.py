@@ -16,8 +16,6 @@ from typing import Any, ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
 
-from hem.io.writing import replacing  # noqa: F401
-
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -28,23 +26,19 @@ _LIBRARIES = (
 )
 
 
-def cache_dir(*parts: str) -> Path:
-    """Return a folder to write in: under HEM_CACHE_DIR or the user's cache, else a passing one."""
-    folder = _root().joinpath(*parts)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"room")
-    except OSError:
-        folder = Path(_passing_folder().name, *parts)
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
 def cache_file(*parts: str) -> Path:
     """Return the path of a file that the cache holds, or else one at which it can be written."""
-    kept = _root().joinpath(*parts)
-    return kept if os.access(kept, os.R_OK) else cache_dir(*parts[:-1]) / parts[-1]
+    path = _root().joinpath(*parts)
+    if os.access(path, os.R_OK):
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as probe:
+            probe.write(b"room")
+    except OSError:
+        path = Path(_passing_folder().name, *parts)
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _root() -> Path:

@@ -6,7 +6,7 @@ from joblib import numpy_pickle
 
 from hem import InputError
 from hem.io import cache
-from hem.io.cache import cache_dir, cache_file, cached, source_digest
+from hem.io.cache import cache_file, cached, source_digest
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -58,7 +58,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(square, tmp_path):
     (tmp_path / "cache").touch()
     assert square(3) == 9
     cache_file("downloads", "a").write_text("here")
-    assert (cache_dir("downloads") / "a").read_text() == "here"
+    assert cache_file("downloads", "a").read_text() == "here"
 
 
 def test_the_key_follows_the_wording_and_the_libraries(monkeypatch):
