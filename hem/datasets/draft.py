@@ -113,7 +113,7 @@ def _yaml(value: Any) -> str:
 
 def _listed(cells: pd.DataFrame, settings: Settings) -> list[str]:
     roles = settings.roles
-    named = {"speaker": [], "rater": []} | settings.who_and_what
+    named: dict[str, list[str]] = {"speaker": [], "rater": []} | settings.who_and_what
     named |= {"attribute": roles.groups, "positive": settings.good, "negative": settings.negative}
     named |= {"other rating": settings.other_ratings, "covariate": roles.held_equal}
     lines = []

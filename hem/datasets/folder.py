@@ -157,7 +157,6 @@ def _rated(
 ) -> pd.DataFrame:
     """Leave out the talks that lack a studied rating, and refuse a rating that cannot be split."""
     studied, ratings = settings.studied, settings.ratings
-    _refuse(table[settings.roles.held_equal].isna().all(), source, "has no values")
     if settings.votes:
         _refuse((table[ratings] < 0).any(), source, "has a negative count of votes")
         table = table.fillna(dict.fromkeys(ratings, 0))  # A blank tally is no votes.

@@ -157,7 +157,7 @@ class Talks:
         rows = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
         roles = [*self.attributes.items(), self.ratings, self.positive, self.negative, self.votes]
         options = [self.kind, self.covariates, self.vectors, self.language, self.plural]
-        options += [self.quality, dict(self.design)]
+        options += [self.quality, repr(self.design)]
         return joblib.hash((rows, repr([list(self.table), roles, options]), self.raw.digest()))
 
     @property
@@ -173,7 +173,7 @@ class Talks:
         return {"outcomes": self.studied, "groups": list(self.attributes), **self.design}
 
     @property
-    def controls(self) -> dict[str, list[str]]:
+    def controls(self) -> dict[str, Any]:
         """The keywords of `audit_ratings` that hold the covariates equal."""
         plain = [name for name in self.covariates if name not in self.quality]
         return {"covariates": plain, "quality": list(self.quality)}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from benchmarks.folders import conference
 from hem import load_cohort
 from hem.book.chapter import applies
 from hem.io.resources import resource
@@ -96,3 +97,13 @@ def test_the_audits_chapters_run_on_whatever_check_passes(tmp_path, seed):
     for name in (line.split()[0] for line in report.chapters if line.endswith("yes")):
         if name in ("data", "bias", "raters"):
             run_chapter(name, folder)
+
+
+def test_the_fewest_files_that_check_accepts_give_their_chapters(tmp_path):
+    folder = conference(tmp_path / "data", 24)
+    for path in sorted(folder.glob("*/t*"), key=lambda path: path.stem)[20:]:
+        path.unlink()
+    assert len(load_cohort(folder).transcripts()) == 10
+    for name in ("verbal", "gesture", "quality", "bias"):
+        assert name in features(load_cohort(folder))
+        run_chapter(name, folder)

@@ -135,7 +135,6 @@ def test_ties_at_either_end_still_split(folder):
         ({"settings": "noun: a\ntitle: a: b"}, "line 2"),
         ({"settings": ROLES + "rater_group: gender"}, "two roles"),
         ({"settings": ROLES + "speaker: score"}, "two roles"),
-        ({"header": "talk,gender,score,x", "settings": ROLES + "covariates: x"}, "has no values"),
         ({"header": "id,talk,score", "settings": "groups: talk\npositive: score"}, "Rename"),
         ({"7.txt": "words"}, "No file in .* belongs to a row"),
     ],
