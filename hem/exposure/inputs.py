@@ -58,7 +58,9 @@ def read_catalogue(
     find = partial(named, table.columns, table.attrs["source"])
     columns = [find("by", name) for name in ([by] if isinstance(by, str) else by or [])]
     if isinstance(split, Mapping):
-        marks = {find("split", name): mark for name, mark in split.items()}
+        marks: Mapping[str, str | None] = {
+            find("split", name): mark for name, mark in split.items()
+        }
     else:
         marks = dict.fromkeys(columns, split)
     attributes, notes = [], []
@@ -84,7 +86,7 @@ def read_catalogue(
         ids,
         attributes,
         _merit(table, merit) if merit else None,
-        table[owner].reset_index(drop=True) if owner else None,
+        table[owner].astype("str").reset_index(drop=True) if owner else None,
         others if owner is None else pd.DataFrame(),
         source,
         tuple(notes),

@@ -123,7 +123,9 @@ def list_sums(
     fair: np.ndarray,
 ) -> list[ListSums]:
     """Return what the intervals and NDKL need."""
-    add = _compiled() if log.counts.sum() * len(attributes) >= _COMPILED_FROM else _add_lists
+    add: Callable[..., None] = (
+        _compiled() if log.counts.sum() * len(attributes) >= _COMPILED_FROM else _add_lists
+    )
     k = np.arange(1, log.longest + 1)
     tables = (weights, 1 / np.log2(k + 1), np.log(k))
     jobs = []
@@ -137,8 +139,8 @@ def list_sums(
         jobs.append((cell, (*groups, log_target), sums))
     for lists in log:
         where = _slice_numbers(log, lists, slices)
-        for cell, groups, sums in jobs:
-            add(lists.starts, where, cell.take(lists.item), lists.position, *tables, *groups, *sums)
+        for cell, arrays, sums in jobs:
+            add(lists.starts, where, cell.take(lists.item), lists.position, *tables, *arrays, *sums)
     found = []
     for _, _, ((square, cross), (count, ndkl, late)) in jobs:
         # NDKL is undefined if a group with a fair share of 0 is shown.

@@ -16,7 +16,7 @@ from hem.io.text_lists import BETWEEN_QUOTES, TextLists
 
 
 def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.DataFrame, pd.Index]:
-    """Return the other columns and the ids of a file, a frame or a plain list of ids.
+    """Return the table and the ids of a file, a frame or a plain list of ids.
 
     The ids are in the column that `item` names, or in `item`, `item_id` or `id`, or in the index.
     """
@@ -25,7 +25,7 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
     if not len(table):
         raise InputError(f"{source} has no rows.")
     column = _id_column(table, item)
-    ids = pd.Index(table.index if column is None else table.pop(column), name="item")
+    ids = pd.Index(table.index if column is None else table[column], name="item")
     if ids.hasnans:
         raise InputError(
             f"{place(table, table.index[ids.isna()][0])}: the item is blank. Fill it in."

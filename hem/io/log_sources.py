@@ -84,7 +84,7 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
         )
     if hasattr(log, "sql_query"):
         return _streamed(pa.table(log.limit(0)), lambda columns: _duckdb_pieces(log, columns))
-    if hasattr(log, "__arrow_c_stream__"):
+    if hasattr(log, "__arrow_c_stream__") and hasattr(log, "schema"):
         table = pa.table(log)
         return _streamed(table, lambda columns: [table.select(columns)])
     raise InputError(
@@ -97,7 +97,14 @@ def _arrow(column: pd.Series) -> pa.Array:
     try:
         return pa.array(column)
     except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
-        return pa.array(column.map(lambda cell: np.asarray(cell, str).tolist(), na_action="ignore"))
+        cells = pd.Series(np.asarray(column, object))
+        if not cells.map(lambda cell: isinstance(cell, list | tuple | np.ndarray)).any():
+            return pa.array(cells.astype("str"))
+        lists = cells.map(
+            lambda c: list(map(str, c if np.iterable(c) and not isinstance(c, str) else [c])),
+            na_action="ignore",
+        )
+        return pa.array(lists)
 
 
 def _from_arrays(arrays: Iterable[Any]) -> pa.Table:
@@ -183,7 +190,10 @@ def _partitions(patterns: Sequence[Any], files: list[Path]) -> pa.Table:
     ]
     depth = len(Path(os.path.commonpath(fixed)).parts)
     folders = [file.absolute().parts[depth:-1] for file in files]
-    rows = [dict(map(unquote, f.split("=", 1)) for f in parts if "=" in f) for parts in folders]
+    rows = [
+        {unquote(f.split("=")[0]): unquote(f.split("=", 1)[1]) for f in parts if "=" in f}
+        for parts in folders
+    ]
     columns = {name: [row.get(name) for row in rows] for row in rows for name in row}
     for name, values in columns.items():
         if all(re.fullmatch("0|[1-9][0-9]{0,17}", value or "") for value in values):

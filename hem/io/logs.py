@@ -292,7 +292,8 @@ def _in_order(log: Log, table: pa.Table, starts: np.ndarray) -> pa.Table:
     if not np.diff(key[order]).all():
         # Lots decide ties. They favour no item, and depend on neither order nor format.
         parts = [*table.select(sorted(set(log.keys) - {LIST})).columns, pa.array(log.ids[items])]
-        lots = hashed(pa.table([part.cast(pa.string()) for part in parts], [""] * len(parts)))
+        texts = [p if "binary" in str(p.type) else p.cast(pa.string()) for p in parts]
+        lots = hashed(pa.table(texts, [""] * len(texts)))
         order, log.tied = np.lexsort([lots, key]), ranked
     ranks = np.arange(1, len(table) + 1) - starts[lists]
     return table.take(order) if ranked else table.take(order).append_column(_RANK, [ranks])

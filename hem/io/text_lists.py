@@ -76,7 +76,8 @@ def survey_lists(
 
     # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
     key = column_key(column)
-    repeating = bool(queries) and pd.Index(np.concatenate(hashes)).duplicated().mean() >= 0.5
+    repeats = pd.Index(np.concatenate(hashes)).duplicated()
+    repeating = bool(queries) and 2 * repeats.sum() >= len(repeats) > 0
     is_single = key in ("item", "itemid")
     if separator == _SPACES:
         is_plural = is_usual or key.endswith("s")

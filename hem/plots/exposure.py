@@ -54,7 +54,7 @@ def plot_slices(groups: pd.DataFrame, per: str, ax: Axes | None = None) -> Axes:
 
     ax = axes_or_new(ax, height=3.6)
     ax.axhline(0, color=INK, linewidth=0.8)
-    key = {}
+    key: dict[str, Line2D] = {}
     for label, line in rows.groupby(np.array(_labels(rows)), sort=False):
         colour = line["colour"].iloc[0] if rows["attribute"].nunique() == 1 else f"C{len(key)}"
         gap, low, high = _ends(line).to_numpy().T
@@ -65,7 +65,7 @@ def plot_slices(groups: pd.DataFrame, per: str, ax: Axes | None = None) -> Axes:
     key["too little or too much"] = Line2D([], [], color=INK, marker="o", linestyle="")
     ticks = np.arange(0, len(slices), -(-len(slices) // _MAX_TICKS))
     names = [short(name, 16) for name in slices.astype("str")[ticks]]
-    ax.set_xticks(ticks, names, **({"rotation": 30, "ha": "right"} if len(names[-1]) > 6 else {}))
+    ax.set_xticks(ticks, names, rotation=30, ha="right", rotation_mode="anchor")
     ax.set(xlabel=per + rest, ylabel=_GAP.replace(" (", "\n("))
     legend_above(ax, key)
     return ax
@@ -122,8 +122,9 @@ def plot_scores(items: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if items["fair_score"].round(9).nunique() == 1:
         ax.axhline(items["fair_score"].iloc[0], color=INK, linestyle="--", label="fair score")
     else:
-        dots = {"color": INK, "markersize": 3, "rasterized": True}
-        ax.plot(places, items["fair_score"], ".", label="fair score", **dots)
+        ax.plot(
+            places, items["fair_score"], ".", color=INK, ms=3, label="fair score", rasterized=True
+        )
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     ax.set(xlabel="Items, from the most attention to the least", ylabel="Score", ylim=(0, None))
     ax.legend(loc="upper right")

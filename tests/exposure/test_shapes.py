@@ -96,6 +96,13 @@ def test_joined_files_and_saved_floats_change_no_id(tmp_path):
     assert scores(tmp_path, text, list(expected)) == expected
 
 
+def test_columns_of_any_objects_do_no_harm():
+    log = pd.DataFrame({"query": [b"\xff"] * 2, "item": [1, "a"], "rank": 1, "note": [[1], {2: 3}]})
+    items = pd.DataFrame({"item": ["1", "a"], "artist": [["x"], ["x", "y"]]})
+    audit = audit_exposure(log.assign(other=[1j, object()]), items, by="item", owner="artist")
+    assert audit.groups["score"].tolist() == [1, 1]
+
+
 def test_ordinals_run_to_twenty(tmp_path):
     words = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh"
     text = f"{words.replace(' ', ',')}\n{','.join('abcdefghijk')}\n"
