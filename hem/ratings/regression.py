@@ -220,6 +220,8 @@ class Design:
         expected += overlap * (widen @ by_person**2)
         visible = share**2 @ (1 - 2 * share + overlap)
         scale = overlap / visible if visible > 1e-9 else 0
+        if self.compares_within:  # Part of a lean passes into the mean of each person rated.
+            scale /= (1 - (weights / self.sizes[self.person]).sum()) ** 2
         observed = ((indicator(self.rater) @ scores) ** 2).sum(axis=0)
         return scale * observed, scale * expected, max(float(1 / overlap - 1), 1)
 

@@ -77,4 +77,6 @@ def test_judges_favour_compatriots():
     )
     effect, low, high = audit.own_group.loc["points", ["effect", "low", "high"]]
     assert effect == pytest.approx(3.745, abs=5e-4)
-    assert (low, high) == pytest.approx((2.91, 4.58), abs=0.04)
+    # Plain two-way clustering misses the part of a lean that passes into a performance's mean.
+    assert low < 2.91 < 4.58 < high
+    assert high - low < 1.06 * (4.58 - 2.91)
