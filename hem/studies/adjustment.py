@@ -1,6 +1,7 @@
 """What is left of a gap when HEM, covariates and topics are held equal."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -31,7 +32,7 @@ def stepwise_gaps(talks: Talks, *, seed: int = 0) -> pd.DataFrame:
     """
     keywords, controls = topics(talks), talks.controls
     quality, covariates = [*talks.hem, *controls["quality"]], controls["covariates"]
-    steps = {HEM: {"quality": list(talks.hem)}}
+    steps: dict[str, dict[str, Any]] = {HEM: {"quality": list(talks.hem)}}
     if talks.covariates:
         steps[COVARIATES] = {"quality": quality, "covariates": covariates}
     if keywords.shape[1]:
