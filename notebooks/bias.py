@@ -113,6 +113,15 @@ groups = (reported["attribute"] + " “" + reported["group"] + "”").unique()
 overall = f"Groups with a clear gap on some outcome: {listing(groups)}."
 print(overall)
 
+# %% tags=["needs-votes"]
+top = audit.gaps.sort_values(["p_corrected", "gap"]).iloc[0]
+clearest = (
+    f"The clearest gap is in the rating “{top['outcome']}”: {talks.plural} of the "
+    f"{top['attribute']} group “{top['group']}” rank in its upper half {top['rate']:.0%} of the "
+    f"time, against {top['other_rate']:.0%} for {top['against']}."
+)
+print(clearest)
+
 # %% [markdown]
 # (figure-4)=
 # ## The reference group against everyone else
@@ -164,8 +173,8 @@ print(f"{held} of the {len(found)} intervals hold the planted gap, where 95 in 1
 
 # %% tags=["needs-folder", "needs-covariates"] caption="The clearest gaps as they are, and at equal covariates."
 adjusted = talks.audit(**talks.controls, random_state=seed)
-clearest = adjusted.gaps.nsmallest(40, "p").index.sort_values()
-adjusted.readable().loc[clearest].filter(regex="outcome|attribute|group|gap|adjusted").reset_index(
+shown = adjusted.gaps.nsmallest(40, "p").index.sort_values()
+adjusted.readable().loc[shown].filter(regex="outcome|attribute|group|gap|adjusted").reset_index(
     drop=True
 )
 
@@ -274,8 +283,13 @@ print(f"The two intervals are apart in {apart.sum()} of the {len(apart)} places 
 # %% tags=["remove-input", "needs-hem"]
 chapter.record(intervals_apart=apart.sum(), intervals_compared=len(apart))
 
-# %% tags=["remove-input"]
+# %% tags=["remove-input", "needs-votes"]
+chapter.answer([clearest, overall])
+
+# %% tags=["remove-input", "needs-scores"]
 chapter.answer([findings[1], overall])
+
+# %% tags=["remove-input"]
 columns = ["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]
 chapter.record(
     gaps=sides.gaps[columns], all_groups=audit.gaps[columns], dispersion=audit.dispersion
