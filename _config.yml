@@ -30,6 +30,8 @@ sphinx:
     language: en
     smartquotes: false
     nb_render_markdown_format: myst
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     myst_heading_anchors: 3
     autodoc_typehints: none
     autodoc_mock_imports: [torch, gensim, simplemma, stop_words, regex]  # The site needs no extra.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hem.wording import cell_text
 
-_ROOM = {"hem-over-phone": 42, "hem-over-page": 88}
+_ROOM = {"hem-over-phone": 42, "hem-over-page": 84}
 """Characters that fit across. The style sheet stacks the cells of a table that needs more."""
 
 

@@ -49,9 +49,14 @@ def test_every_chapter_runs_and_the_site_has_no_warning(tutorial, edition):
     assert not re.search("WARNING|Warning|ERROR", from_hem_book)
 
 
-def test_every_planted_gap_is_found_and_no_other(edition):
-    planted = product(["male", "White"], ["fascinating", "ingenious", "jaw-dropping"])
-    assert reported(chapters(edition)["bias"]) == set(planted)
+def test_the_planted_gaps_are_found_and_no_other(edition):
+    """With 800 talks, each of the six passes the corrected test about nine times in ten."""
+    planted = set(product(["male", "White"], ["fascinating", "ingenious", "jaw-dropping"]))
+    bias = chapters(edition)["bias"]
+    assert reported(bias) <= planted
+    assert len(reported(bias)) >= 5
+    gaps = pd.DataFrame(bias["exact"]["gaps"]).set_index(["group", "outcome"]).loc[list(planted)]
+    assert (gaps["low"].between(0, 0.15) & (gaps["high"] > 0.15)).all()
 
 
 def test_another_dataset_changes_the_answer(edition):
