@@ -195,7 +195,7 @@ class Talks:
         rows = self.rows
         if sides:
             rows = rows.assign(**self._sides(rows))
-            options = {"rater_group": ""} | options
+            options = {"rater_group": "", "reference": None} | options
         if columns is not None:
             rows = rows.drop(columns=columns.columns, errors="ignore").join(columns)
         return audit_ratings(rows, **self.roles | options)
