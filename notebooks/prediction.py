@@ -330,7 +330,8 @@ with_ends = [f"{measure}{end}" for measure in ["accuracy", *gaps] for end in (""
 chapter.record_estimates(
     networks=summary.loc[list(scores), [*with_ends, "auc", "cv_prob"]].rename_axis("model"),
     changes=changes,
-    table_3=ours,
-    grid=grid,
+    # These two do not depend on ε and λ. A row a measure keeps them out of a study of "*accuracy".
+    table_3=ours.rename_axis(columns="measure").stack().to_frame("value"),
+    grid=grid.rename_axis(columns="measure").stack().to_frame("value"),
 )
 chapter.try_it(epsilon=0.2, strength=10)
