@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from hem import InputError, audit_exposure
+from hem.io import log_sources
 from hem.io.writing import write_table
 
 SHAPES = ["long", "wide", "lists", "text", "printed"]
@@ -114,3 +115,7 @@ def test_spark_in_local_mode(check, messy, shapes, tmp_path, monkeypatch):
         }
         for frame in frames.values():
             check(frame.repartition(3))
+        monkeypatch.setattr(log_sources, "_SPARK_ROWS", 20)
+        structs = "transform(items, (id, n) -> struct(id AS movie, 1f / (n + 1) AS rating)) AS recs"
+        lists = spark.createDataFrame(pa.table(shapes["lists"])).repartition(3)
+        check(lists.selectExpr("query", structs))
