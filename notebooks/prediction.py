@@ -238,7 +238,7 @@ ax.set(xlabel="CV_prob of the true labels", ylabel="CV_prob of the predictions")
 #
 # The paper reports three settings of ε and λ, of which the first has no penalty. It measures SPD
 # on a test set of a fifth of its data. To match that, SPD here is measured within each fold. A
-# smaller sample has more noise, so it comes out higher than over all the folds together.
+# smaller sample has more noise, so it tends to be higher than over all the folds together.
 
 # %% caption="Equation 1 at the paper's settings, as means over the labels."
 per_fold = {f"fold_{column}": title for column, title in gaps.items()}
