@@ -53,7 +53,8 @@ chapter = Chapter("bias", talks, dataset=dataset, seed=seed, vectors=vectors)
 # %%
 outcome = talks.studied[0]
 attribute, reference = next(iter(talks.attributes.items()))
-rows = talks.rows.assign(inside=talks.rows[attribute] == reference).dropna(subset=outcome)
+rows = talks.rows.drop(talks.withheld).dropna(subset=outcome)
+rows = rows.assign(inside=rows[attribute] == reference)
 people = rows.groupby(["speaker", "inside"])[outcome].mean().reset_index("inside")
 
 y, inside = people[outcome].to_numpy(), people["inside"].to_numpy()
@@ -173,7 +174,7 @@ print(f"{held} of the {len(found)} intervals hold the planted gap, where 95 in 1
 
 # %% tags=["needs-folder", "needs-covariates"] caption="The clearest gaps as they are, and at equal covariates."
 adjusted = talks.audit(**talks.controls, random_state=seed)
-shown = adjusted.gaps.nsmallest(40, "p").index.sort_values()
+shown = adjusted.gaps.dropna(subset="rate").nsmallest(40, "p").index.sort_values()
 adjusted.readable().loc[shown].filter(regex="outcome|attribute|group|gap|adjusted").reset_index(
     drop=True
 )
@@ -291,7 +292,6 @@ chapter.answer([findings[1], overall])
 
 # %% tags=["remove-input"]
 columns = ["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]
-chapter.record(
-    gaps=sides.gaps[columns], all_groups=audit.gaps[columns], dispersion=audit.dispersion
-)
+large = audit.gaps[audit.gaps["rate"].notna()]
+chapter.record(gaps=sides.gaps[columns], all_groups=large[columns], dispersion=audit.dispersion)
 chapter.try_it(dataset="simulated:0", vectors="")

@@ -150,7 +150,7 @@ pd.DataFrame(
         "net of raters": net["gap (95% interval)"],
         "verdict": net["verdict"],
     }
-)[net["outcome"] == outcome].reset_index(drop=True)
+)[(net["outcome"] == outcome) & audit.gaps["rate"].notna()].reset_index(drop=True)
 
 # %% [markdown] tags=["needs-rater-groups"]
 # ## Do raters favour their own?

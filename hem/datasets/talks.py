@@ -74,6 +74,8 @@ class Talks:
     given, design
         For a folder of scores, a row for each rating as it was given, indexed by talk, and who is
         who in it. It has the talks too that `table` leaves out for lack of some rating.
+    withheld
+        The ids in `given` whose groups are too small to show. An audit leaves them out by itself.
     noun, plural
         What one row is called, and several.
     vectors, language
@@ -97,6 +99,7 @@ class Talks:
     quality: tuple[str, ...] = ()
     given: pd.DataFrame | None = None
     design: Mapping[str, Any] = field(default_factory=lambda: BY_TALK)
+    withheld: list[str] = field(default_factory=list)
     noun: str = "talk"
     plural: str = "talks"
     vectors: str = ""
@@ -194,6 +197,7 @@ class Talks:
 
         rows = self.rows
         if sides:
+            rows = rows.drop(self.withheld)  # Joined to a larger group, they would not be left out.
             rows = rows.assign(**self._sides(rows))
             options = {"rater_group": "", "reference": None} | options
         if columns is not None:
@@ -202,7 +206,7 @@ class Talks:
 
     def rest(self, attribute: str) -> str:
         """Return the name of everyone outside an attribute's reference group."""
-        rows = self.table if self.given is None else self.given
+        rows = self.table if self.given is None else self.given.drop(self.withheld)
         others = set(rows[attribute].unique()) - {self.attributes[attribute]}
         return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
 
@@ -214,7 +218,7 @@ class Talks:
         """Return the talks with these ids, or where this mask is true."""
         table = self.table.loc[rows]
         given = None if self.given is None else self.given[self.given.index.isin(table.index)]
-        return replace(self, table=table, given=given)
+        return replace(self, table=table, given=given, withheld=[])
 
     def transcripts(self) -> Mapping[str, list[str]]:
         """Return id → lines, for the talks that have a transcript."""

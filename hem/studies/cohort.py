@@ -42,11 +42,6 @@ def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -
     return with_hem(talks, score_talks(talks, vectors=vectors, random_state=random_state))
 
 
-def labels_of(talks: Talks) -> pd.DataFrame:
-    """Return the studied ratings, split at these talks' medians."""
-    return talks.labels
-
-
 def without_exposed_groups(talks: Talks) -> Talks:
     """Leave out tiny groups whose withheld ratings would follow from the others' by subtraction."""
     sizes = {name: talks.table.groupby(name)["speaker"].nunique() for name in talks.attributes}
@@ -58,16 +53,16 @@ def without_exposed_groups(talks: Talks) -> Talks:
     ]
     if not attributes:
         raise InputError(f"There is too little data to tell anything. {' '.join(notes)}")
-    given = None if talks.given is None else _safe(talks.given, attributes)
-    table = talks.table if given is None else talks.table[talks.table.index.isin(given.index)]
-    table = _safe(table, attributes)
+    withheld = [] if talks.given is None else _exposed(talks.given, attributes)
+    table = talks.table.drop(withheld, errors="ignore")
+    table = table.drop(_exposed(table, attributes))
     if people := talks.table["speaker"].drop(table.index).nunique():
         notes.append(
             f"Left out: {count(people, 'person', 'people')} in groups so small that the totals "
             "would reveal their ratings."
         )
     kept = replace(
-        talks, table=table, given=given, attributes=attributes, notes=(*talks.notes, *notes)
+        talks, table=table, withheld=withheld, attributes=attributes, notes=(*talks.notes, *notes)
     )
     for attribute, reference in kept.attributes.items():
         inside = kept.table[attribute] == reference
@@ -84,9 +79,9 @@ def without_exposed_groups(talks: Talks) -> Talks:
     return kept
 
 
-def _safe(rows: pd.DataFrame, attributes: Iterable[str]) -> pd.DataFrame:
+def _exposed(rows: pd.DataFrame, attributes: Iterable[str]) -> list[str]:
     groups = np.transpose([rows[name].factorize()[0] for name in attributes])
-    return rows[safe_rows(groups, rows["speaker"].factorize()[0])]
+    return list(rows.index[~safe_rows(groups, rows["speaker"].factorize()[0])].unique())
 
 
 def with_hem(talks: Talks, scores: pd.DataFrame) -> Talks:

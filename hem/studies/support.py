@@ -38,7 +38,6 @@ def _content(talks: Talks) -> set[str]:
         "scores": not talks.votes,
         "rates": is_binary(talks.rows[talks.studied].to_numpy(dtype=float)).any(),
         "covariates": bool(talks.covariates),
-        "two-attributes": len(two) > 1,
         "combinations": len(two) > 1 and talks.shown(intersect(talks.sides, two)).all(),
         "good-and-bad": bool(talks.positive and talks.negative),
         "raters": not own or _has_panel(talks),

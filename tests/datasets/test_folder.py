@@ -325,7 +325,8 @@ def test_raters_blanks_and_a_tiny_group_give_the_numbers_of_an_audit(tmp_path):
     rows.loc[rows["Interviewer"] != "A", "Age band"] = None
     rows.to_csv(path / "scores.csv", index=False)
     roles = {"outcomes": ["fit", "expertise"], "groups": "Age band", "rater": "Interviewer"}
-    columns = ["outcome", "group", "people", "rate", "gap", "low", "high", "verdict"]
-    expected = audit_ratings(rows, **roles).gaps.dropna(subset="rate")[columns]
-    found = load_cohort(path).audit().gaps[columns]
-    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True))
+    talks, expected = load_cohort(path), audit_ratings(rows, **roles)
+    pd.testing.assert_frame_equal(talks.audit().gaps, expected.gaps)
+    assert talks.audit().summary() == expected.summary()
+    # Joined to "everyone else", the two would follow from the difference between the audits.
+    assert talks.audit(sides=True).gaps.query("outcome == 'expertise'")["people"].sum() == 58
