@@ -97,7 +97,8 @@ def _engines(held_out: Texts, published: pd.Series, vectors) -> Iterator[Figure]
     for fits, sweeps in ((1, 10), (1, 100), (20, 10), (20, 100)):
         peer = partial(tomotopy_score, vectors=vectors, fits=fits, sweeps=sweeps)
         rho = pd.Series(some).map(peer).corr(published, "spearman")
-        name = f"tomotopy, {fits} × {sweeps} sweeps (agrees at {rho:.2f}, ours at {reference:.2f})"
+        agreement = f"{rho:.2f} with the published values, ours {reference:.2f}"
+        name = f"tomotopy's defaults, {fits} × {sweeps} sweeps ({agreement})"
         yield versus(feature, size, ours, name, each(peer, few))
 
 

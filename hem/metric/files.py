@@ -99,7 +99,7 @@ def score_files(
         options = replace(options, voice=voice and "main", windows=windows | {"face": None})
         options = replace(options, explain=False, metrics=metrics)
         peers = score_table(_score(others, vectors, options, n_jobs))
-        name = f"the folder {printable(Path(compare).resolve().name)}"
+        name = f"the folder “{printable(Path(compare).resolve().name)}”"
         notes += [f"Left out of the comparison: {error}" for error in peers["error"].dropna()]
     table = table.join([places(table, peers, metric) for metric in LENGTHS])
     return TalkScores(table, talks, peers, name, notes)

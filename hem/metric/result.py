@@ -164,7 +164,7 @@ class TalkScores:
                 f"{low:.0f}% and {high:.0f}%, so the talk is {side} the middle."
             )
         if self.table[metric].count() > 1:
-            lines.append(f"Its rank in this batch is {talk[f'{metric}_rank']}, where 1 is the top.")
+            lines.append(f"By score alone, it is number {talk[f'{metric}_rank']} in this batch.")
         return Sentences(lines)
 
     @property

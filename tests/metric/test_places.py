@@ -89,7 +89,7 @@ def test_a_dataset_folder_places_words_and_faces(tmp_path, run_hem):
     files = [tmp_path / "a.txt", tmp_path / "a.csv"]
     found = score_files(files, "simulated", compare=tmp_path / "set")
     assert found.table[["hem_tr_percentile", "hem_ges_percentile"]].notna().all(axis=None)
-    assert "in the folder set" in str(found.summary())
+    assert "in the folder “set”" in str(found.summary())
 
 
 def test_without_a_comparison_it_says_how_to_get_one(tmp_path):
