@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from html import escape
+from itertools import islice
 from math import isnan
 
 
@@ -28,6 +29,12 @@ def listing(names: Iterable[object], *, empty: str = "none") -> str:
     if len(words) < 2:
         return words[0] if words else empty
     return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def first_few(values: Iterable[object], limit: int = 5) -> str:
+    """Return the first few values, for a message."""
+    shown = [str(value) for value in islice(values, limit + 1)]
+    return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -20,10 +20,10 @@ from hem.datasets.simulated import simulate_talks
 from hem.errors import InputError, did_you_mean
 from hem.io.publishing import publishing
 from hem.io.settings import Names, read_settings
-from hem.io.tables import first_few
 from hem.io.writing import write_table
 from hem.plots.study import plot_study
 from hem.reports.page import write_page
+from hem.wording import first_few
 
 MAX_RUNS = 500
 MAX_PLOTS = 60
