@@ -54,6 +54,7 @@ _MANY_CODES = 1000
 _WORDS_IN_A_NAME = 4
 
 _HEADING = "# Drafted by `hem init` from the headers. These are guesses: confirm or correct each."
+_ALWAYS_OFFERED = ("id", "speaker", "rater", "attributes", "positive")
 _MEANINGS = {
     "id": "Names what was rated, and its files.",
     "speaker": 'Who was rated. "" if each row is another person.',
@@ -84,14 +85,13 @@ def complete_description(folder: Path) -> tuple[Path, list[str]]:
     is_confirmed = _HEADING in text and given.attributes and given.studied
     if is_confirmed or (text and not guesses):
         return path, []
-    blank = [role for role in _MEANINGS if role not in given.model_fields_set]
-    text = re.sub(rf"(?im)^({'|'.join(blank) or '(?!)'})\s*:", r"# \g<0>", text)
-    text += "\n" if text else ""
-    added, ratings = [_HEADING], [] if "outcomes" in guesses or given.studied else ["positive"]
-    for role in blank:
-        if role in guesses or role in ("id", "speaker", "rater", "attributes", *ratings):
-            line = f"{role}: {_yaml(guesses[role])}" if role in guesses else f"# {role}:"
-            added.append(f"{line:<38}  # {_MEANINGS[role]}")
+    added, text = [_HEADING], text and text + "\n"
+    for role, meaning in _MEANINGS.items():
+        if role in guesses:
+            text = re.sub(rf"(?im)^{role}\s*:", r"# \g<0>", text)  # It was left blank there.
+            added.append(f"{role}: {_yaml(guesses[role])}".ljust(38) + f"  # {meaning}")
+        elif role in _ALWAYS_OFFERED and role not in given.model_fields_set:
+            added.append(f"# {role}:".ljust(38) + f"  # {meaning}")
     try:
         settings = parse_settings(text + "\n".join(added), Settings, path).found_in(cells)
     except InputError as error:
