@@ -136,16 +136,21 @@ def peers(table: Table, train, test, *, reduction: bool) -> dict:
                 fresh[:, 1:], sensitive_features=cells[test], random_state=0
             ),
             (True, "OxonFair"): oxon_fair(known, y, cells[train]).predict(
-                {"data": fresh, "groups": cells[test]}
+                oxonfair.DataDict(unknown, fresh, cells[test])
             ),
-            (False, "OxonFair"): oxon_fair(blind, y, cells[train]).predict({"data": fresh_blind}),
+            (False, "OxonFair"): oxon_fair(blind, y, cells[train]).predict(
+                oxonfair.DataDict(unknown, fresh_blind)
+            ),
         }
         if reduction:
             model = exponentiated_gradient(table.base, X, y, cells[train])
             found[False, "ExponentiatedGradient"] = model.predict(new, random_state=0)
         return found
 
+    unknown = np.zeros(len(test))  # OxonFair wants labels even to predict.
     known_cells, fresh_cells = scores(cells[train])
+    sure = known_cells.max(axis=0) > 2 / 3  # OxonFair fails on a cell that it never infers.
+    known_cells, fresh_cells = known_cells[:, sure], fresh_cells[:, sure]
     labels = [one_label(y) for y in table.y[train].T]
     return {key: np.column_stack([found[key] for found in labels]) for key in labels[0]}
 

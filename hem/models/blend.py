@@ -20,10 +20,10 @@ from hem.models.calibration import chance, logistic
 from hem.models.learners import CrossFitted, Fitted, Kernel, coarse, deal_folds
 
 KERNEL_ROWS = 10_000
-"""Beyond this many rows, a linear model takes the kernel's place."""
+"""Beyond this many rows, the kernel costs more than it adds."""
 MAX_CATEGORIES = 50
 
-_BOOSTING_ROWS, _ROWS_A_COLUMN = 500, 5
+_LONG_ROWS, _ROWS_A_COLUMN = 500, 5
 _KERNEL, _OF_GROUPS = "kernel ridge regression", "copies for the groups"
 
 
@@ -100,12 +100,12 @@ class Blend:
                     standardise=parameters["scale"],
                     **options,
                 )
-            else:
+            long = rows >= max(_LONG_ROWS, _ROWS_A_COLUMN * columns)
+            if long or rows > KERNEL_ROWS:
                 add("a linear model", [_linear_model(X, parameters["scale"])], outcomes, membership)
-            if not sparse.issparse(X) and rows >= max(_BOOSTING_ROWS, _ROWS_A_COLUMN * columns):
-                models = [
-                    _boosting_model(rows, seed, ranks=not np.array_equal(outcomes, labels))
-                ] * self.labels
+            if long and not sparse.issparse(X):
+                ranks = not np.array_equal(outcomes, labels)
+                models = [_boosting_model(rows, seed, ranks=ranks)] * self.labels
                 add(
                     "boosting",
                     models + [_boosting_model(rows, seed)] * groups.shape[1],
@@ -146,8 +146,7 @@ def _linear_model(X: Any, standardise: bool) -> Pipeline:
 def _boosting_model(rows: int, seed: int | None, *, ranks: bool = False) -> Any:
     """Return gradient boosting, with trees of a size that so many rows can fill."""
     kind = HistGradientBoostingRegressor if ranks else HistGradientBoostingClassifier
-    leaves = int(np.clip(np.sqrt(rows) / 12, 3, 31))
-    rounds = 300 if rows > 15_000 else 100
-    return kind(
-        max_leaf_nodes=leaves, max_iter=rounds, early_stopping=rounds > 100, random_state=seed
-    )
+    model = kind(min_samples_leaf=5, l2_regularization=1, early_stopping=False, random_state=seed)
+    if rows > KERNEL_ROWS:
+        model.set_params(learning_rate=0.2, max_iter=200, early_stopping=True, n_iter_no_change=20)
+    return model.set_params(max_leaf_nodes=int(np.clip(np.sqrt(rows) / 20, 4, 31)))
