@@ -130,7 +130,7 @@ print(
     f"{after[a].mean() - after[~a].mean():+.3f} with μ = {mu:+.3f}."
 )
 
-# %% alt="Two step curves, one for each side of the attribute, of the share of talks above each probability, with a dashed line at each side's threshold." caption="Each curve is the rate of 1s that a side would get at any threshold. The dashed thresholds meet the curves at about the same height." tags=["hide-input"]
+# %% alt="Two step curves, one for each side of the attribute, of the share of talks above each probability, with a dashed line at each side's threshold." caption="Each curve is the rate of 1s that a side would get at any threshold. Parity moves the dashed thresholds until they meet their curves at about the same height." tags=["hide-input"]
 sides = talks.sides[attribute].to_numpy()
 colours = palette(np.unique(sides))
 _, ax = plt.subplots(figsize=(WIDTH, 3))
@@ -323,7 +323,7 @@ def one_world(world, known=600, fresh=10_000):
         }
 
 
-seeds = np.random.default_rng(seed).integers(2**31, size={"quick": 2, "full": 20}[effort])
+seeds = np.random.default_rng(seed).integers(2**31, size={"quick": 2, "full": 12}[effort])
 worlds = pd.DataFrame([row for world in seeds for row in one_world(int(world))])
 fresh = worlds.groupby("model").mean()
 
@@ -391,7 +391,7 @@ trial["accuracy"].unstack(sort=False).rename_axis(columns=None)
 # %%
 weights = blind.block_weights_.groupby(lambda block: block.partition(":")[0]).sum()
 heaviest = [f"{BLOCKS[block]} ({share:.0%})" for block, share in weights.nlargest(3).items()]
-print(f"The most weight goes to {listing(heaviest)}.")
+print(f"The most weight goes to {listing(heaviest, empty='no block: this model has no kernel')}.")
 
 # %% [markdown] tags=["needs-hem"]
 # The first step has the paper's own inputs. So what our model gains there over the paper's network

@@ -1,13 +1,13 @@
 """Which models score the rows, and how their scores become one probability for each label."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -17,13 +17,13 @@ from sklearn.preprocessing import StandardScaler
 
 from hem.errors import InputError
 from hem.models.calibration import chance, logistic
-from hem.models.learners import CrossFitted, Fitted, Kernel, coarse, deal_folds
+from hem.models.learners import CrossFitted, Fitted, Kernel, Training, coarse, deal_folds
 
 KERNEL_ROWS = 10_000
 """Beyond this many rows, the kernel costs more than it adds."""
 MAX_CATEGORIES = 50
 
-_LONG_ROWS, _ROWS_A_COLUMN = 500, 5
+_LONG_ROWS, _ROWS_A_COLUMN, _BOOSTING_COLUMNS = 500, 5, 1000
 _KERNEL, _OF_GROUPS = "kernel ridge regression", "copies for the groups"
 
 
@@ -56,27 +56,17 @@ class Blend:
         By name. Each scores the labels first, and then the groups if it estimates them.
     """
 
-    def __init__(
-        self,
-        parameters: Mapping[str, Any],
-        X: Any,
-        labels: NDArray,
-        outcomes: NDArray,
-        membership: NDArray,
-        speakers: NDArray,
-        weights: NDArray | None,
-    ) -> None:
+    def __init__(self, rows: Training, parameters: Mapping[str, Any]) -> None:
+        X, labels, outcomes, membership, speakers, weights = rows
         estimator, seed = parameters["estimator"], parameters["random_state"]
-        self.labels = labels.shape[1]
+        self.labels, self.dense = labels.shape[1], estimator is None and not sparse.issparse(X)
         groups = membership[:, : 0 if parameters["use_attributes"] else None]
         self.learners: dict[str, Any] = {}
 
-        @cache
-        def folds() -> NDArray:
-            return deal_folds(speakers, np.hstack([labels, membership]), parameters["cv"], seed)
-
         def add(name: str, models: list[Any], *targets: NDArray) -> None:
-            self.learners[name] = CrossFitted(models, X, np.hstack(targets), folds(), weights)
+            folds = deal_folds(speakers, np.hstack([labels, membership]), parameters["cv"], seed)
+            with config_context(enable_metadata_routing=False if estimator is None else None):
+                self.learners[name] = CrossFitted(models, X, np.hstack(targets), folds, weights)
 
         if isinstance(estimator, FrozenEstimator):
             self.learners["the given model"] = Fitted(estimator.estimator, X, self.labels)
@@ -86,33 +76,21 @@ class Blend:
             models = [estimator] * (self.labels + groups.shape[1])
             add(type(estimator).__name__, models, labels.astype(int), groups.astype(int))
         else:
-            rows, columns = X.shape
-            if (blocks := parameters["blocks"]) is not None and len(blocks) != columns:
+            (count, columns), blocks = X.shape, parameters["blocks"]
+            if blocks is not None and len(blocks) != columns:
                 raise InputError(f"X has {columns} columns as numbers, and blocks {len(blocks)}.")
-            if rows <= KERNEL_ROWS:
-                options = {"gamma": parameters["gamma"], "blocks": blocks}
+            long = count >= max(_LONG_ROWS, _ROWS_A_COLUMN * columns)
+            if count <= KERNEL_ROWS:
                 self.learners[_KERNEL] = Kernel(
-                    X,
-                    outcomes,
-                    membership,
-                    speakers,
-                    weights,
-                    standardise=parameters["scale"],
-                    **options,
+                    rows, parameters["gamma"], parameters["scale"], blocks
                 )
-            long = rows >= max(_LONG_ROWS, _ROWS_A_COLUMN * columns)
-            if long or rows > KERNEL_ROWS:
+            if long or count > KERNEL_ROWS:
                 add("a linear model", [_linear_model(X, parameters["scale"])], outcomes, membership)
-            if long and not sparse.issparse(X):
+            if long and self.dense and columns <= _BOOSTING_COLUMNS:
                 ranks = not np.array_equal(outcomes, labels)
-                models = [_boosting_model(rows, seed, ranks=ranks)] * self.labels
-                add(
-                    "boosting",
-                    models + [_boosting_model(rows, seed)] * groups.shape[1],
-                    outcomes,
-                    groups,
-                )
-        self.block_weights = getattr(self.learners.get(_KERNEL), "weights", None)
+                kinds = [ranks] * self.labels + [False] * groups.shape[1]
+                add("boosting", [_boosting_model(count, seed, k) for k in kinds], outcomes, groups)
+        self.block_weights = getattr(self.learners.get(_KERNEL), "weights", pd.Series(dtype=float))
 
     def calibrate(self, labels: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
         """Weigh the learners by held-out log loss, and return `predict` for the training rows."""
@@ -126,6 +104,7 @@ class Blend:
 
     def predict(self, X: Any) -> tuple[NDArray, NDArray]:
         """Return each label's probability, and all the learners' scores."""
+        X = X.toarray() if self.dense and sparse.issparse(X) else X
         scores = [learner.predict(X) for learner in self.learners.values()]
         return chance(self._of_labels(scores), self.coefficients), np.hstack(scores)
 
@@ -143,10 +122,13 @@ def _linear_model(X: Any, standardise: bool) -> Pipeline:
     )
 
 
-def _boosting_model(rows: int, seed: int | None, *, ranks: bool = False) -> Any:
+def _boosting_model(rows: int, seed: int | None, ranks: bool) -> Any:
     """Return gradient boosting, with trees of a size that so many rows can fill."""
     kind = HistGradientBoostingRegressor if ranks else HistGradientBoostingClassifier
     model = kind(min_samples_leaf=5, l2_regularization=1, early_stopping=False, random_state=seed)
     if rows > KERNEL_ROWS:
         model.set_params(learning_rate=0.2, max_iter=200, early_stopping=True, n_iter_no_change=20)
-    return model.set_params(max_leaf_nodes=int(np.clip(np.sqrt(rows) / 20, 4, 31)))
+    model.set_params(max_leaf_nodes=int(np.clip(np.sqrt(rows) / 20, 4, 31)))
+    # Boosting takes blanks, but fails on a column of nothing else. Trees can split off this value.
+    blanks = SimpleImputer(strategy="constant", fill_value=-1e30, keep_empty_features=True)
+    return make_pipeline(blanks, model)

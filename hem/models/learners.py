@@ -3,11 +3,11 @@
 Each has `held_out`, with a column for each target, and `predict`, which gives the same columns.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
@@ -25,6 +25,17 @@ from hem.wording import count
 
 _OWN_WEIGHT = 8
 """How many of the most telling numeric columns get a weight each, where no blocks are named."""
+
+
+class Training(NamedTuple):
+    """The training rows. `outcomes` are the labels, or the ranks of the numbers behind them."""
+
+    X: Any
+    labels: NDArray
+    outcomes: NDArray
+    membership: NDArray
+    speakers: NDArray
+    weights: NDArray | None
 
 
 def scores_of(model: Any, X: Any, labels: int = 1) -> NDArray:
@@ -133,18 +144,8 @@ class Kernel:
         Each block's share of the distance between two rows.
     """
 
-    def __init__(
-        self,
-        X: Any,
-        outcomes: NDArray,
-        membership: NDArray,
-        speakers: NDArray,
-        weights: NDArray | None,
-        *,
-        gamma: float | None,
-        standardise: bool,
-        blocks: ArrayLike | None,
-    ) -> None:
+    def __init__(self, rows: Training, gamma: float | None, standardise: bool, blocks: Any) -> None:
+        X, _, outcomes, membership, speakers, weights = rows
         dense = not sparse.issparse(X)
         self.imputer = SimpleImputer(add_indicator=True, keep_empty_features=True).fit(X)
         values = self.imputer.transform(X)
@@ -195,7 +196,6 @@ class Kernel:
         """Fill what is missing, and draw in long tails, such as those of incomes or views."""
         values = self.imputer.transform(X).astype(float)
         if len(self.numeric):
-            values = values.toarray() if sparse.issparse(values) else values
             reach = np.where(self.spreads > 0, self.spreads, np.inf)
             values[:, self.numeric] = np.arcsinh((values[:, self.numeric] - self.centres) / reach)
         return values

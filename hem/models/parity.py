@@ -25,7 +25,7 @@ from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP
 from hem.models.base import Attributes, GroupEncoder, LabelsClassifier, speaker_codes
 from hem.models.blend import Blend, Categories
-from hem.models.learners import lots_of
+from hem.models.learners import Training, lots_of
 from hem.models.rule import CONSTRAINTS, RATES, Rows, Rule, shortfalls
 from hem.wording import Sentences, listing
 
@@ -82,8 +82,8 @@ class ParityClassifier(LabelsClassifier):
     ----------
     held_out_margins_ : array of shape (rows, labels)
         Each training row's p − 1/2, from models that did not see its speaker.
-    block_weights_ : Series or None
-        Each block's share of the kernel's distance, if there is a kernel.
+    block_weights_ : Series
+        Each block's share of the kernel's distance. It is empty if there is no kernel.
 
     Examples
     --------
@@ -188,32 +188,22 @@ class ParityClassifier(LabelsClassifier):
             weights = _check_sample_weight(sample_weight, labels, ensure_non_negative=True)
             given = [_safe_indexing(part, np.flatnonzero(weights)) for part in given]
             weights = weights[weights > 0]
-        X, labels, outcomes, membership, people = given
+        training = Training._make([*given, weights])
+        X, labels, _, membership, people, _ = training
         if len(labels) < 2:
             raise InputError("One sample is too few, since none could be held out.")
 
-        self.blend_ = Blend(
-            self.get_params(deep=False), X, labels, outcomes, membership, people, weights
-        )
+        self.blend_ = Blend(training, self.get_params(deep=False))
         counts = np.ones(len(labels)) if weights is None else weights / weights.mean()
         chances, scores = self.blend_.calibrate(labels, counts)
         self.held_out_margins_, self.block_weights_ = chances - 0.5, self.blend_.block_weights
         self.by_lot_ = self.constraint == "equalized_odds" or self.blend_.coarse
-        rows = Rows(membership, scores, counts, lots_of(X) if self.by_lot_ else None)
+        lots = lots_of(X) if self.by_lot_ else None
+        rows = Rows(membership, scores, counts, lots, None if speakers is None else people)
+        aim = self.constraint, self.tolerance, self.rate
         # The default's estimates of the groups cost little, so it can always decide either way.
         self.rules_ = {
-            aware: [
-                Rule(
-                    found,
-                    label,
-                    rows,
-                    aware=aware,
-                    constraint=self.constraint,
-                    tolerance=self.tolerance,
-                    rate=self.rate,
-                )
-                for found, label in zip(chances.T, labels.T, strict=True)
-            ]
+            aware: [Rule(p, y, rows, aware, aim) for p, y in zip(chances.T, labels.T, strict=True)]
             for aware in {True, self.use_attributes and self.estimator is not None}
         }
         self.notes_ += shortfalls(
@@ -247,7 +237,9 @@ class ParityClassifier(LabelsClassifier):
         """Say what was fitted, how it does on held-out predictions, and where it falls short."""
         rules = self.rules_[self.use_attributes]
         rates = listing(RATES[label] for label in rules[0].compared)
-        gap, fresh = (abs(g.to_numpy()).max(initial=0) for g in (self.gaps_, self.expected_gaps_))
+        gap, fresh = (
+            abs(g.fillna(0).to_numpy()).max(initial=0) for g in (self.gaps_, self.expected_gaps_)
+        )
         fitted = (
             f"Fitted {listing(self.blend_.learners)} to {len(self.held_out_margins_):,} rows, to "
             f"decide {'with' if self.use_attributes else 'without'} the attributes."
@@ -356,7 +348,7 @@ class ParityClassifier(LabelsClassifier):
             if len(names := self.encoder_.names[attribute]) == 2:
                 found[attribute, names[1]] = mirror * row
         index = pd.MultiIndex.from_tuples(found, names=["attribute", "group"])
-        return pd.DataFrame(list(found.values()), index, self.label_names_)
+        return pd.DataFrame(list(found.values()), index, self.label_names_, dtype=float)
 
     def _groups(self) -> list[tuple[Any, str]]:
         return [self.encoder_.groups[place] for place in self.constrained_]

@@ -45,12 +45,14 @@ class Rows:
     weights : array of shape (rows,)
     lots : array of shape (rows,), or None
         A number between 0 and 1 for each row, if those at the threshold are decided by lot.
+    speakers : array of shape (rows,), or None
     """
 
     membership: NDArray
     scores: NDArray
     weights: NDArray
     lots: NDArray | None
+    speakers: NDArray | None
 
 
 def _among(values: NDArray, label: int | None) -> Any:
@@ -81,6 +83,8 @@ def _pooled(chances: NDArray, rows: Rows) -> tuple[NDArray, NDArray, NDArray]:
 class Rule:
     """Predict 1 where ``p − 1/2 − g·μ > 0``, with g from the true groups or from estimates.
 
+    `aim` is the constraint, the tolerance and the rate, as `ParityClassifier` takes them.
+
     Attributes
     ----------
     shift : array
@@ -93,17 +97,8 @@ class Rule:
         The share of 1s among the labels and the held-out decisions, and the share that agree.
     """
 
-    def __init__(
-        self,
-        chances: NDArray,
-        labels: NDArray,
-        rows: Rows,
-        *,
-        aware: bool,
-        constraint: str,
-        tolerance: float,
-        rate: Any,
-    ) -> None:
+    def __init__(self, chances: NDArray, labels: NDArray, rows: Rows, aware: bool, aim: tuple):
+        constraint, tolerance, rate = aim
         self.aware, self.compared, self.tolerance = aware, CONSTRAINTS[constraint], tolerance
         total = rows.weights.sum()
         self.observed = float(rows.weights @ labels / total)
@@ -139,6 +134,14 @@ class Rule:
         self.rate = float(rows.weights @ decisions / total)
         self.accuracy = float(rows.weights @ (decisions == labels) / total)
         self.errors = np.sqrt(self.steps * self.rate * (1 - self.rate)).clip(max=0.5)
+        if rows.speakers is not None:  # A person's rows err together.
+            for place, counts in enumerate(counted):
+                share = counts / max(counts.sum(), 1e-9)
+                parts = contrasts(rows.membership, self.shares[place])
+                parts = pd.DataFrame(parts * (share * (decisions - share @ decisions))[:, None])
+                own = self.errors.reshape(self.shares.shape)[place]
+                own[:] = np.maximum(own, np.linalg.norm(parts.groupby(rows.speakers).sum(), axis=0))
+        self.gaps = np.where(self.steps > 1, np.nan, self.gaps)
         self.capped = np.abs(self.shift[: len(self.limit)]) >= 0.99 * self.limit
 
     def shift_at(self, tolerance: float) -> NDArray:
@@ -264,11 +267,14 @@ def shortfalls(rules: list[Rule], labels: list[Any], groups: list[tuple[Any, str
                 f"Fix the share of 1s with {setting('rate', 'observed')} or a number."
             )
         for place, (among, (attribute, group)) in enumerate(product(rule.compared, groups)):
-            name = f"the {RATES[among]}{where} for {attribute}: {group}"
+            owner = f"{attribute} " if isinstance(attribute, str) else ""
+            name = f'the {RATES[among]}{where} for the {owner}group "{group}"'
             gap, margin = abs(rule.gaps[place]), 1.96 * rule.errors[place]
-            if gap > rule.tolerance + max(3 * rule.steps[place], 0.005):
+            if np.isnan(gap):
+                notes.append(f"Parity is not sought in {name}: one side has no such rows.")
+            elif gap > rule.tolerance + max(3 * rule.steps[place], 0.005):
                 open_gaps.append((gap, name, _cause(rule, place)))
-            if margin > max(_WIDE_MARGIN, rule.tolerance):
+            if margin > max(_WIDE_MARGIN, rule.tolerance) and not np.isnan(gap):
                 margins.append((margin, name))
     if open_gaps:
         gap, name, cause = max(open_gaps)

@@ -133,6 +133,7 @@ class Features:
                 block = block.reindex(table.index).to_numpy(dtype=float)
             if block is not None and block.size:
                 self.blocks[name] = block
+        self.blocks = self.blocks or {"covariates": np.zeros((self.rows, 1))}
 
     def matrix(
         self, train: NDArray, names: Iterable[str] = BLOCKS

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
 from fairlearn.metrics import true_positive_rate_difference as opportunity_difference
 from scipy import sparse
@@ -156,7 +157,11 @@ def test_the_default_takes_blanks_and_categories(rows):
         )
 
     X, y, group = population(rows, 0)
-    model, new = fitted((table(X), y, group), tolerance=1), table(NEW[0][:3000])
+    known, new = (table(part).assign(blank=np.nan) for part in (X, NEW[0][:3000]))
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = ParityClassifier(1).fit(
+            known, y, sensitive_features=group, sample_weight=np.ones(rows)
+        )
     new.loc[0, "sign"] = "never seen"
     cells = pd.Series(NEW[1][:3000]).groupby([new["size"], new["sign"].isna()])
     best = ((cells.transform("mean") > 0.5) == NEW[1][:3000]).mean()
@@ -207,6 +212,26 @@ def test_the_expected_gap_is_the_gap_on_new_rows():
     found = [gap(model.predict(NEW[0], sensitive_features=NEW[2]), NEW[2]) for model in models]
     expected = np.mean([model.expected_gaps_.iat[0, 0] for model in models])
     assert expected == pytest.approx(np.mean(found), rel=0.25)
+
+
+def test_copies_of_a_persons_row_make_the_gap_no_surer():
+    X, y, group = population(400, 0)
+    people = np.repeat(np.arange(400), 10)
+    model = ParityClassifier(0, estimator=LINEAR, use_attributes=True)
+    with warnings.catch_warnings(action="ignore"):
+        once = model.fit(X, y, sensitive_features=group).expected_gaps_.iat[0, 0]
+        model.fit(X[people], y[people], sensitive_features=group[people], speakers=people)
+    assert model.expected_gaps_.iat[0, 0] == pytest.approx(once, rel=0.15)
+
+
+@either_way
+def test_a_group_with_no_1s_has_no_true_positive_rate(aware):
+    X, y, group = population(3000, 0)
+    names = np.where((np.arange(3000) < 100) & (y == 0), "none", np.where(group, "in", "out"))
+    model = ParityClassifier(estimator=LINEAR, constraint="equal_opportunity", use_attributes=aware)
+    with pytest.warns(ParityWarning, match='not sought in the true positive rate .* "none"'):
+        gaps = model.fit(X, y, sensitive_features=names).gaps_[0].droplevel("attribute")
+    assert np.isnan(gaps["none"]) and abs(gaps["in"]) < 0.02
 
 
 def test_a_gap_that_the_features_do_not_foretell_is_named():
