@@ -20,7 +20,7 @@ from hem.models.parity import ParityWarning
 from hem.studies.prediction import evaluation_of
 
 SPLITS = 10
-REDUCTIONS = {"Adult": 0, "COMPAS": SPLITS, "German credit": 2, "TED": 2}
+REDUCTIONS = {"Adult": 0, "COMPAS": SPLITS, "German credit": SPLITS, "TED": 2}
 
 
 def generated(rows: int, columns: int = 30):

@@ -1,8 +1,11 @@
 """`ParityClassifier`'s accuracy beside fairlearn's and OxonFair's, on real tables.
 
 The defaults were settled on splits with seeds from 1000 up. These are seeded from 0.
+With TED's two attributes the peers equalise every combination of groups, which is their only way,
+and we equalise each attribute. All are measured by each attribute's gap.
 """
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -179,6 +182,7 @@ def measured(table: Table, test, decisions: dict) -> pd.DataFrame:
 
 
 def one_split(name: str, seed: int, reduction: bool) -> pd.DataFrame:
+    logging.getLogger("oxonfair").setLevel(logging.ERROR)
     table = load(name)
     train, test = split_of(table, seed)
     with warnings.catch_warnings():
@@ -217,13 +221,13 @@ def at_like_gap(splits: list[pd.DataFrame], peer: tuple[bool, str]) -> dict[str,
 
 def comparison(reductions: dict[str, int], seeds: range) -> Iterator[Figure]:
     """`reductions` names the tables, and on how many splits `ExponentiatedGradient` runs."""
-    leads: dict[bool, list[float]] = {True: [], False: []}
+    leads: dict[bool, dict[str, float]] = {True: {}, False: {}}
     for name, most in reductions.items():
         jobs = [(name, seed, n < most) for n, seed in enumerate(seeds)]
         splits = Parallel(n_jobs=-1)(delayed(one_split)(*job) for job in jobs)
         for aware, peer in (key for key in splits[0].index if isinstance(key[1], str)):
             found = at_like_gap(splits, (aware, peer))
-            leads[aware].append(found["lead"])
+            leads[aware][name] = min(found["lead"], leads[aware].get(name, 1))
             yield Figure(
                 f"`ParityClassifier`'s accuracy {'with' if aware else 'without'} the attributes",
                 f"{name}, {found['splits']} splits",
@@ -232,11 +236,12 @@ def comparison(reductions: dict[str, int], seeds: range) -> Iterator[Figure]:
                 target="behind by at most 0.002, or the noise",
                 met=bool(found["lead"] >= -np.fmax(0.002, found["noise"])),
             )
-    for aware, found in leads.items():
+    for aware, by_table in leads.items():
+        lead = np.mean(list(by_table.values()))
         yield Figure(
             f"`ParityClassifier`'s mean lead {'with' if aware else 'without'} the attributes",
-            "all tables and peers",
-            result=f"{np.mean(found):+.4f}",
+            "over each table's best peer",
+            result=f"{lead:+.4f}",
             target="ahead",
-            met=bool(np.mean(found) > 0),
+            met=bool(lead > 0),
         )

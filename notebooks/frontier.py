@@ -34,7 +34,19 @@ from scipy.optimize import minimize_scalar
 import hem
 from hem.models.parity import ParityWarning
 from hem.models.thresholds import parity_shift
-from hem.plots.theme import BLUE, GREEN, GREY, INK, ORANGE, PINK, VERMILION, WIDTH, palette, panels
+from hem.plots.theme import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PINK,
+    VERMILION,
+    WIDTH,
+    palette,
+    panels,
+    short,
+)
 from hem.studies.features import BLOCKS, Features
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores
 from hem.wording import listing
@@ -263,8 +275,11 @@ for ax, name in zip(axes, talks.attributes, strict=True):
             ax.fill_between(
                 gaps, rows["accuracy_low"], rows["accuracy_high"], color=colour, alpha=0.1
             )
-    ax.set(xlabel=f"Pooled SPD, {name}", ylabel="Accuracy")
-    ax.label_outer()
+    ax.set_title(short(name, 24))
+    ax.tick_params(labelbottom=True)
+    ax.locator_params(axis="x", nbins=4)
+plt.setp(axes, xlabel="Pooled SPD")
+plt.setp(axes[::2], ylabel="Accuracy")
 figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 # %% [markdown]
@@ -274,7 +289,8 @@ figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", 
 # set the thresholds and to measure them, in turn, so luck can cancel. The one per fold adds the luck
 # of a small fold. What matters is the gap among very many new talks. Thresholds are fitted to a
 # sample, so that gap is the held-out one plus the sample's own error. `expected_gaps_` gives its
-# mean size.
+# mean size. It is cautious: where the features hold no trace of a group, a model that does not read
+# the attributes has no real gap at all, and the held-out one is luck.
 
 
 # %%
@@ -285,7 +301,8 @@ def expected_gaps(talks, models):
 
 
 aware, _ = fit(talks, features, everyone, use_attributes=True)
-expected = expected_gaps(talks, {AWARE: aware, BLIND: blind})
+free, _ = fit(talks, features, everyone, tolerance=1)
+expected = expected_gaps(talks, {AWARE: aware, BLIND: blind, f"Ours, {FREE}": free})
 
 # %% caption="The gap to expect on new talks from a model that is fitted to all of these, as a mean over the labels."
 expected
@@ -440,8 +457,8 @@ measures["precision"] = ("precision gap", BLUE, "^:")
 for ax, name in zip(axes, talks.attributes, strict=True):
     for measure, (text, colour, style) in measures.items():
         ax.plot(ticks, summary.xs(AWARE)[f"{measure}_{name}"], style, color=colour, label=text)
-    ax.set(title=name, xlabel="Tolerance", ylabel="Gap")
-    ax.label_outer()
+    ax.set(title=short(name, 24), xlabel="Tolerance")
+plt.setp(axes[::2], ylabel="Gap")
 axes[0].set_ylim(bottom=0)
 figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
@@ -466,7 +483,7 @@ _, ax = plt.subplots(figsize=(WIDTH, 1.2 + 0.45 * rates["group"].nunique()))
 look = {"palette": [INK, ORANGE, BLUE], "markers": ["|", "s", "o"], "linestyle": "none"}
 look |= {"dodge": 0.5, "markersize": 5, "err_kws": {"linewidth": 1}}
 sns.pointplot(rates, x="value", y="group", hue="rate", errorbar=("se", 1.96), ax=ax, **look)
-ax.set(xlabel=f"Rate of {label}", ylabel="", xlim=(0, 1))
+ax.set(xlabel=f"Rate of {label}", ylabel="", xlim=(-0.03, 1.03))
 sns.move_legend(ax, "lower right", bbox_to_anchor=(1, 1), ncols=3, title=None)
 
 # %% [markdown]
@@ -485,10 +502,11 @@ sns.move_legend(ax, "lower right", bbox_to_anchor=(1, 1), ncols=3, title=None)
 chapter.answer(
     f"A model that aims at parity can be expected to leave a gap between groups of "
     f"{100 * expected.loc[BLIND].mean():.1f} percentage points on new {talks.plural}, where the "
-    f"same model without that aim leaves {100 * summary.at[(BLIND, FREE), 'spd']:.1f}. Its accuracy "
+    f"same model without that aim leaves {100 * expected.iloc[-1].mean():.1f}. Its accuracy "
     f"goes from {summary.at[(BLIND, FREE), 'accuracy']:.1%} to "
     f"{summary.at[(BLIND, DEFAULT), 'accuracy']:.1%}, or to "
-    f"{summary.at[(AWARE, DEFAULT), 'accuracy']:.1%} if it may read people's attributes to decide."
+    f"{summary.at[(AWARE, DEFAULT), 'accuracy']:.1%} if it may read people's attributes to decide. "
+    f"Guessing gets {shuffled['chance']:.0%}."
 )
 chapter.record_estimates(
     models=summary,

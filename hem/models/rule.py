@@ -253,15 +253,15 @@ class Rule:
 
 
 def shortfalls(rules: list[Rule], labels: list[Any], groups: list[tuple[Any, str]]) -> list[str]:
-    """Return a sentence on the worst open gap, on the least sure one, and on each useless rule."""
-    notes, open_gaps, margins = [], [], []
+    """Return a sentence on the worst open gap, on the least sure one, and on a useless rule."""
+    useless, notes, open_gaps, margins = [], [], [], []
     for rule, label in zip(rules, labels, strict=True):
         where = f' of "{label}"' if len(labels) > 1 else ""
         if rule.tolerance == 1:
             break
         rarer = min(rule.rate, 1 - rule.rate) < min(rule.observed, 1 - rule.observed) / 5
         if rarer and rule.fixed_rate is None:
-            notes.append(
+            useless.append(
                 f"{rule.observed:.1%} of the labels{where} are 1, but {rule.rate:.1%} of the "
                 "predictions. A model that treats nearly all rows alike has no gap, and no use. "
                 f"Fix the share of 1s with {setting('rate', 'observed')} or a number."
@@ -285,7 +285,7 @@ def shortfalls(rules: list[Rule], labels: list[Any], groups: list[tuple[Any, str
             f"There are too few rows to be sure of parity: on new rows, the gap in {name} may be "
             f"off by {margin:.2f}."
         )
-    return notes
+    return useless[:1] + notes
 
 
 def _cause(rule: Rule, place: int) -> str:
