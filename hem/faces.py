@@ -38,12 +38,12 @@ def unit_columns(names: Iterable[object]) -> list[str]:
 
 
 def unit_name(column: str) -> str:
-    """Return an action unit's number with the movement that it stands for.
+    """Return the movement that an action unit stands for, with its number.
 
     Examples
     --------
     >>> unit_name("AU45_r"), unit_name("AU99")
-    ('AU45 (blink)', 'AU99')
+    ('blink (AU45)', 'AU99')
     """
     unit = column.removesuffix("_r")
-    return f"{unit} ({_MOVEMENTS[unit]})" if unit in _MOVEMENTS else unit
+    return f"{_MOVEMENTS[unit]} ({unit})" if unit in _MOVEMENTS else unit

@@ -17,26 +17,24 @@ RECORDING_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 # OpenFace and yt-dlp write these beside their results.
 _SIDE_FILES = ("_of_details.txt", ".info.json")
+_WANTED = (
+    f"Give transcripts ({', '.join(TRANSCRIPT_SUFFIXES)}) or action units "
+    f"({', '.join(RECORDING_SUFFIXES)}). OpenFace makes those from a video: "
+    "FeatureExtraction -f VIDEO -aus"
+)
 
 
 @dataclass(frozen=True)
 class TalkFiles:
-    """The files that share a stem. `named` are those that the user gave, and not just a folder."""
+    """The files that share a stem: transcripts, the preferred first, and any others.
+
+    `named` are those that the user gave, and not just a folder.
+    """
 
     talk: str
-    files: tuple[Path, ...]
-    named: frozenset[Path]
-
-    @property
-    def transcripts(self) -> list[Path]:
-        """Its transcripts, in the order of `TRANSCRIPT_SUFFIXES`."""
-        found = [file for file in self.files if file.suffix.lower() in TRANSCRIPT_SUFFIXES]
-        return sorted(found, key=lambda file: TRANSCRIPT_SUFFIXES.index(file.suffix.lower()))
-
-    @property
-    def tables(self) -> list[Path]:
-        """Its other files, any of which may be the recording."""
-        return [file for file in self.files if file.suffix.lower() not in TRANSCRIPT_SUFFIXES]
+    transcripts: list[Path]
+    tables: list[Path]
+    named: set[Path]
 
 
 def printable(text: str) -> str:
@@ -53,19 +51,20 @@ def printable(text: str) -> str:
 def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
     """Return the talks in these files and folders. Folders are searched to any depth."""
     stems: dict[str, dict[Path, Path]] = defaultdict(dict)
-    given = [Path(path) for path in paths]
+    given = dict.fromkeys(map(Path, paths))
     for path in given:
         # pathlib would fail on a name that is too long, and that must cost only its own row.
         for file in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
-            stems[unicodedata.normalize("NFC", printable(file.stem))].setdefault(
-                file.resolve(), file
-            )
+            stem = unicodedata.normalize("NFC", printable(file.stem))
+            stems[stem].setdefault(file.resolve(), file)
     _pair_loosely(stems)
-    named = frozenset(given)
-    return [
-        TalkFiles(stem, tuple(files.values()), named.intersection(files.values()))
-        for stem, files in stems.items()
-    ]
+    talks = []
+    for stem, found in stems.items():
+        files = list(found.values())
+        texts = [f for suffix in TRANSCRIPT_SUFFIXES for f in files if f.suffix.lower() == suffix]
+        tables = [file for file in files if file not in texts]
+        talks.append(TalkFiles(stem, texts, tables, given.keys() & files))
+    return talks
 
 
 def without_language(stem: str) -> str:
@@ -87,27 +86,21 @@ def _pair_loosely(stems: dict[str, dict[Path, Path]]) -> None:
             stems[faces[key][0]] |= stems.pop(found[0])
 
 
-def check_kind(file: Path) -> None:
-    """Refuse a path that is missing, or that is neither a transcript nor a recording."""
+def check_kind(file: Path) -> Path:
+    """Return the path, unless it is missing, or is neither a transcript nor a recording."""
     if not file.is_file():
         nearby = [other.name for other in islice(file.parent.glob("*"), 1000)]
         raise InputError(f"There is no file or folder {file}.{did_you_mean(file.name, nearby)}")
-    if file.suffix.lower() not in TRANSCRIPT_SUFFIXES + RECORDING_SUFFIXES:
+    if file.suffix.lower() not in (*TRANSCRIPT_SUFFIXES, *RECORDING_SUFFIXES):
         raise InputError(f"Cannot score {file}. {_WANTED}")
-
-
-_WANTED = (
-    f"Give transcripts ({', '.join(TRANSCRIPT_SUFFIXES)}) or action units "
-    f"({', '.join(RECORDING_SUFFIXES)}). OpenFace makes those from a video: "
-    "FeatureExtraction -f VIDEO -aus"
-)
+    return file
 
 
 def _files_in(folder: Path) -> list[Path]:
     files = [
         file
         for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in TRANSCRIPT_SUFFIXES + RECORDING_SUFFIXES
+        if file.suffix.lower() in (*TRANSCRIPT_SUFFIXES, *RECORDING_SUFFIXES)
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
         and not file.name.endswith(_SIDE_FILES)
         and file.is_file()

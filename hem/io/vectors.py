@@ -1,6 +1,5 @@
 """Word vectors from a download, a file or an encoder."""
 
-import hashlib
 import re
 import zlib
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -110,14 +110,14 @@ def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
     if path.is_file():
         return _converted(printable(path.name), _version(path), lambda: path)
     if (path / "config.json").is_file():
-        return WordVectors(str(path), _digest(*map(_version, sorted(path.iterdir()))))
+        return WordVectors(str(path), joblib.hash([*map(_version, sorted(path.iterdir()))]))
     if name in PUBLISHED_MD5:
         return _converted(name, PUBLISHED_MD5[name], lambda: _download(name))
     if isinstance(name_or_path, Path) or name.endswith(_FILE_SUFFIXES):
         raise InputError(f'There is no file of word vectors at "{name}". {_OTHER_SOURCES}')
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", name):
         exact = with_revision(name)
-        return WordVectors(exact, _digest(exact))
+        return WordVectors(exact, joblib.hash(exact))
     raise InputError(
         f'"{name}" is neither a file nor a model of gensim-data.'
         f"{did_you_mean(name, PUBLISHED_MD5)} {_OTHER_SOURCES}"
@@ -133,19 +133,15 @@ def _in_memory(name: str, words: Sequence[str | None], matrix: NDArray) -> WordV
     fits = np.flatnonzero([len(key) <= _LONGEST_WORD for key in keys])
     index, first = np.unique([keys[row] for row in fits], return_index=True)
     rows = np.ascontiguousarray(matrix[fits[first]], dtype=np.float32)
-    digest = hashlib.sha256(index.tobytes())
-    digest.update(rows.data)
-    return WordVectors(name, digest.hexdigest(), index, rows)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+    return WordVectors(name, joblib.hash((index, rows)), index, rows)
 
 
 def _version(path: Path) -> str:
     """Identify a file without reading it, since hashing a gigabyte on each load takes seconds."""
     status = path.stat()
-    return _digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return joblib.hash(
+        f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    )
 
 
 def _download(name: str) -> Path:
@@ -158,14 +154,12 @@ def _download(name: str) -> Path:
 
 def _converted(name: str, key: str, source: Callable[[], Path]) -> WordVectors:
     """Keep plain arrays, since importing gensim would double the time to score one talk."""
-    files = [cache_file("vectors", f"{key}-{part}.npy") for part in ("words", "matrix")]
-    with suppress(OSError, ValueError, EOFError):
-        return WordVectors(name, key, *(np.load(file, mmap_mode="r") for file in files))
+    file = cache_file("vectors", f"{key}.joblib")
+    with suppress(Exception):  # Missing, or damaged in any way.
+        return WordVectors(name, key, *joblib.load(file, mmap_mode="r"))
     table = _read(source())
-    with suppress(OSError, InputError):  # A cache that is full only costs time.
-        for file, array in zip(files, (table.keys, table.matrix), strict=True):
-            with replacing(file) as draft:
-                np.save(draft, np.asarray(array))
+    with suppress(OSError, InputError), replacing(file) as draft:  # A full cache only costs time.
+        joblib.dump((table.keys, table.matrix), draft)
     return WordVectors(name, key, table.keys, table.matrix)
 
 

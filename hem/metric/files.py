@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,32 +19,25 @@ from hem.io.captions import read_speech
 from hem.io.talk_files import TalkFiles, check_kind, find_talks, printable
 from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row
-from hem.metric.parallel import in_order
+from hem.metric.parallel import in_batches
 from hem.metric.places import LENGTHS, places
 from hem.metric.result import COLUMNS, TED, ScoredTalk, TalkScores, score_table
-from hem.metric.verbal import verbal_heterogeneity
-from hem.metric.volume import Fit, VerbalSettings, fit_talk, score_fits
+from hem.metric.verbal import VerbalSettings, add_volumes, fit_talks, verbal_heterogeneity
 from hem.metric.windows import Windows, cut_windows
 from hem.wording import count, listing
 
 _WINDOW_SETTINGS = ("window", "step", "face", "min_confidence", "drop_failed")
 _LOW_COVERAGE = 0.9
-# What one core gets through in about the time that starting workers takes.
-_SERIAL_TRANSCRIPT_BYTES = 6e6
-_SERIAL_RECORDING_BYTES = 300e6
 
 
 @dataclass(frozen=True)
 class _Options:
-    """How to read and score files. `windows` holds the keywords of `cut_windows`."""
-
     verbal: VerbalSettings
     windows: Mapping[str, Any]
     voice: str | None
     fps: float | None
     encoding: str | None
     explain: bool
-    metrics: Sequence[str] = tuple(LENGTHS)
 
 
 def score_files(
@@ -84,21 +77,21 @@ def score_files(
     if vectors != GLOVE and any(talk.transcripts for talk in files):
         vectors = load_vectors(vectors)  # A slip in the name should not wait for the work.
     results = _score(files, vectors, options, n_jobs)
-    talks = [talk for talk in results if talk.values or talk.errors]
-    notes = [note for talk in results if not (talk.values or talk.errors) for note in talk.notes]
+    talks = [talk for talk in results if talk.words or talk.face or talk.errors]
+    notes = [note for t in results if not (t.words or t.face or t.errors) for note in t.notes]
     if not talks:
         raise InputError("None of the files is a transcript or holds action units.")
     table = score_table(talks)
-    metrics = [metric for metric in LENGTHS if table[metric].count()]
-    peers, name = table, ""
+    has_words, has_faces = table[list(LENGTHS)].notna().any()
+    peers, name = table, "this batch"
     if compare == "ted":
-        peers = _ted(load_vectors(vectors), options.verbal) if "hem_tr" in metrics else table[:0]
-        name = TED
+        peers, name = _ted(load_vectors(vectors), options.verbal) if has_words else table[:0], TED
     elif compare:
+        others = [talk if has_words else replace(talk, transcripts=[]) for talk in others]
+        others = [talk if has_faces else replace(talk, tables=[]) for talk in others]
         # The names of a voice and a face are the batch's own.
-        options = replace(options, voice=voice and "main", windows=windows | {"face": None})
-        options = replace(options, explain=False, metrics=metrics)
-        peers = score_table(_score(others, vectors, options, n_jobs))
+        theirs = replace(options, voice=voice and "main", windows=windows | {"face": None})
+        peers = score_table(_score(others, vectors, replace(theirs, explain=False), n_jobs))
         name = f"the folder “{printable(Path(compare).resolve().name)}”"
         notes += [f"Left out of the comparison: {error}" for error in peers["error"].dropna()]
     table = table.join([places(table, peers, metric) for metric in LENGTHS])
@@ -110,8 +103,8 @@ def _talks_in(folder: Path) -> list[TalkFiles]:
         hint = did_you_mean(str(folder), ["ted"])
         raise InputError(f'There is no folder "{folder}" to compare with.{hint}')
     # Beside a dataset.yml lie the ratings, and perhaps notes or vectors.
-    is_dataset = (folder / "dataset.yml").exists()
-    return [t for t in find_talks([folder]) if not is_dataset or t.files[0].parent != folder]
+    beside = folder if (folder / "dataset.yml").exists() else None
+    return [t for t in find_talks([folder]) if (t.transcripts + t.tables)[0].parent != beside]
 
 
 @cached
@@ -128,87 +121,82 @@ def _score(
     talks: Sequence[TalkFiles], vectors: Any, options: _Options, n_jobs: int | None
 ) -> list[ScoredTalk]:
     """Workers only read and fit. The vectors, which may be a large model, stay in this process."""
-    n_jobs, scored = n_jobs or (-1 if _is_large(talks) else 1), []
-    with closing(in_order(partial(_read_talk, options=options), talks, n_jobs)) as results:
-        for result, fit in results:
-            if fit and fit.topics:
-                vectors = load_vectors(vectors)  # Only now, since the default is a download.
-                result.values["vectors"] = vectors.name
-            if fit:
-                result.add("HEM_tr", row := next(score_fits([fit], vectors, options.verbal)))
-                if row["coverage"] < _LOW_COVERAGE and not row["reason"]:
-                    result.notes.append(
-                        f"the vectors cover only {row['coverage']:.0%} of its content words. "
-                        "Check that they suit its language."
-                    )
-            for sentences in (result.errors, result.notes):  # They name files.
-                sentences[:] = map(printable, sentences)
-            scored.append(result)
-            logging.getLogger("hem").info(f"Scored {len(scored):,} of {len(talks):,} talks")
+    # Starting them takes about as long as 6 MB of transcripts do, or 300 MB of recordings.
+    work = sum(_bytes(talk.transcripts[:1]) / 6e6 + _bytes(talk.tables) / 300e6 for talk in talks)
+    n_jobs = n_jobs or (-1 if work > 1 and len(talks) > 1 else 1)
+    scored: list[ScoredTalk] = []
+    for batch in in_batches(partial(_read_talks, options=options), talks, len(talks), n_jobs):
+        if fitted := [talk.words for talk in batch if "fit" in talk.words]:
+            vectors = load_vectors(vectors)  # Only now, since the default is a download.
+            add_volumes(fitted, vectors, options.verbal)
+        scored += batch
+        logging.getLogger("hem").info(f"Scored {len(scored):,} of {len(talks):,} talks")
+    for talk in scored:
+        if "hem_tr" in talk.words and (coverage := talk.words["coverage"]) < _LOW_COVERAGE:
+            talk.notes.append(
+                f"the vectors cover only {coverage:.0%} of its content words. "
+                "Check that they suit its language."
+            )
     return scored
 
 
-def _is_large(talks: Sequence[TalkFiles]) -> bool:
-    def size(files: Iterable[Path]) -> int:
-        return sum(file.stat().st_size for file in files if os.access(file, os.R_OK))
-
-    work = sum(size(talk.transcripts[:1]) for talk in talks) / _SERIAL_TRANSCRIPT_BYTES
-    work += sum(size(talk.tables) for talk in talks) / _SERIAL_RECORDING_BYTES
-    return len(talks) > 1 and work > 1
+def _bytes(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files if os.access(file, os.R_OK))
 
 
-def _read_talk(files: TalkFiles, options: _Options) -> tuple[ScoredTalk, Fit | None]:
-    result, fit = ScoredTalk(files.talk), None
-    for metric in options.metrics:
-        read = _read_words if metric == "hem_tr" else _read_face
-        try:
-            fit = read(result, files, options) or fit
-        except InputError as error:
-            result.errors.append(str(error))
-        except OSError as error:
-            result.errors.append(f"Cannot read {error.filename or files.talk}: {error.strerror}.")
-    return result, fit
+def _read_talks(batch: Sequence[TalkFiles], options: _Options) -> list[ScoredTalk]:
+    talks, texts = [ScoredTalk(files.talk) for files in batch], {}
+    for place, (talk, files) in enumerate(zip(talks, batch, strict=True)):
+        with _noting_errors(talk):
+            if files.transcripts:
+                texts[place] = _read_words(talk, files.transcripts, options)
+        with _noting_errors(talk):
+            _read_face(talk, files, options)
+        talk.notes = list(map(printable, talk.notes))  # They name files.
+    for place, row in zip(texts, fit_talks(texts.values(), options.verbal), strict=True):
+        talks[place].words |= row
+    return talks
 
 
-def _read_words(result: ScoredTalk, files: TalkFiles, options: _Options) -> Fit | None:
-    if not files.transcripts:
-        return None
-    for file in files.transcripts:
-        check_kind(file)
-    file, *others = files.transcripts
+@contextmanager
+def _noting_errors(talk: ScoredTalk) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        talk.errors.append(printable(str(error)))
+    except OSError as error:
+        talk.errors.append(printable(f"Cannot read {error.filename}: {error.strerror}."))
+
+
+def _read_words(talk: ScoredTalk, files: Sequence[Path], options: _Options) -> list[str]:
+    file, *others = map(check_kind, files)
     if any(other.resolve().parent != file.resolve().parent for other in others):
-        raise InputError(_one_of(files.transcripts, "transcripts"))
+        raise InputError(_one_of(files, "transcripts"))
     if others:  # Whisper writes one transcript in every format.
-        result.notes.append(f"scored {file.name}, not {listing(other.name for other in others)}.")
+        talk.notes.append(f"scored {file.name}, not {listing(other.name for other in others)}.")
     speech = read_speech(file, encoding=options.encoding)
     lines = speech.lines(options.voice)
-    if speech.shares:
-        _add_voices(result, speech.shares, options.voice)
-    return fit_talk(lines, options.verbal)
+    voices = [f"{name} ({share:.0%})" for name, share in speech.shares.items()]
+    talk.words["voices"] = "; ".join(voices)
+    scored = f"All are scored together. To score one, add {setting('voice', 'main')} or a name."
+    if options.voice and voices:
+        named = (name for name in speech.shares if group_key(name) == group_key(options.voice))
+        talk.words["voice"] = next(named, next(iter(speech.shares)))
+        scored = f"Only {talk.words['voice']} is scored."
+    if len(voices) > 1:
+        talk.notes.append(f"the words are shared by {listing(voices[:20])}. {scored}")
+    return lines
 
 
-def _add_voices(result: ScoredTalk, shares: Mapping[str, float], asked: str | None) -> None:
-    voices = [f"{name} ({share:.0%})" for name, share in shares.items()]
-    result.values["voices"] = "; ".join(voices)
-    if asked:
-        named = (name for name in shares if group_key(name) == group_key(asked))
-        result.values["voice"] = next(named, next(iter(shares)))
-    if len(shares) > 1:
-        advice = f"All are scored together; {setting('voice', 'main')}, or a name, scores one."
-        scored = f"Only {result.values['voice']} is scored." if asked else advice
-        result.notes.append(f"the words are shared by {listing(voices[:20])}. {scored}")
-
-
-def _read_face(result: ScoredTalk, files: TalkFiles, options: _Options) -> None:
+def _read_face(talk: ScoredTalk, files: TalkFiles, options: _Options) -> None:
     recordings = {}
-    for file in files.tables:
-        check_kind(file)
+    for file in map(check_kind, files.tables):
         try:
             recordings[file] = read_action_units(file, fps=options.fps, encoding=options.encoding)
         except NotARecordingError:
             if file in files.named:
                 raise
-            result.notes.append(f"passed over {file}, which holds no action units.")
+            talk.notes.append(f"passed over {file}, which holds no action units.")
     if len(recordings) > 1:
         raise InputError(_one_of(recordings, "recordings"))
     for file, frames in recordings.items():
@@ -216,13 +204,11 @@ def _read_face(result: ScoredTalk, files: TalkFiles, options: _Options) -> None:
             windows = cut_windows(frames, **options.windows)
         except InputError as error:
             raise InputError(f"{file}: {error}") from error
-        result.add("HEM_ges", row := gesture_row(windows))
-        result.notes += _face_notes(windows, row, chosen=options.windows.get("face") is not None)
-        if options.explain and not row["reason"]:
-            result.values["patterns"] = windows
+        talk.face = gesture_row(windows) | {"patterns": windows if options.explain else None}
+        talk.notes += _face_notes(windows, chosen=options.windows.get("face") is not None)
 
 
-def _face_notes(windows: Windows, row: Mapping[str, Any], *, chosen: bool) -> Iterator[str]:
+def _face_notes(windows: Windows, *, chosen: bool) -> Iterator[str]:
     if windows.faces > 1:
         why = "" if chosen else f", which is tracked longest. {setting('face')} picks another"
         yield f"of {windows.faces} faces, scored face {windows.face}{why}."
@@ -236,7 +222,7 @@ def _face_notes(windows: Windows, row: Mapping[str, Any], *, chosen: bool) -> It
             f"left out {windows.frames_dropped:,} of {count(windows.frames, 'frame')}, in or "
             "beside which the face was missing, unknown or poorly tracked."
         )
-    if not row["comparable"]:
+    if not windows.comparable:
         yield (
             f"its {count(len(windows.units), 'action unit')} are not OpenFace 2's 17, so its "
             "HEM_ges is not comparable with values from those."

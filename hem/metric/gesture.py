@@ -7,11 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.faces import OPENFACE_UNITS
-from hem.metric.windows import MIN_CONFIDENCE, Windows, cut_windows
+from hem.metric.windows import Windows, cut_windows
 from hem.wording import count
-
-QUANTILE = 0.95
 
 _ROWS_AT_ONCE = 512
 _QUANTILE_WINDOWS = 2000
@@ -31,7 +28,7 @@ def gesture_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the
     window: float = 10,
     step: float = 5,
     face: int | str | None = None,
-    min_confidence: float = MIN_CONFIDENCE,
+    min_confidence: float = 0.7,
     drop_failed: bool = True,
     quantile: float | None = None,
     details: bool = False,
@@ -93,12 +90,11 @@ def gesture_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the
 
 def gesture_row(windows: Windows) -> dict[str, Any]:
     """Return HEM_ges with its diagnostics."""
-    patterns = windows.patterns
-    distance, *pair = farthest_pair(patterns)
-    moments = windows.starts[pair].tolist() if len(patterns) > 1 else [np.nan, np.nan]
+    distance, *pair = farthest_pair(windows.patterns)
+    moments = windows.starts[pair].tolist() if len(windows.starts) > 1 else [np.nan, np.nan]
     return {
         "hem_ges": distance,
-        "hem_ges_q95": distance_quantile(patterns, QUANTILE),
+        "hem_ges_q95": distance_quantile(windows.patterns),
         "windows": len(windows.starts),
         "windows_skipped": len(windows.skipped),
         "frames": windows.frames,
@@ -106,7 +102,7 @@ def gesture_row(windows: Windows) -> dict[str, Any]:
         "face": windows.face,
         "faces": windows.faces,
         "action_units": len(windows.units),
-        "comparable": set(windows.units) == set(OPENFACE_UNITS),
+        "comparable": windows.comparable,
         "moment_a": moments[0],
         "moment_b": moments[1],
         "reason": _reason(windows) if np.isnan(distance) else "",
@@ -149,7 +145,7 @@ def farthest_pair(patterns: NDArray) -> tuple[float, int, int]:
     return max(pairs)
 
 
-def distance_quantile(patterns: NDArray, quantile: float = QUANTILE) -> float:
+def distance_quantile(patterns: NDArray, quantile: float = 0.95) -> float:
     """Return a quantile of the distances between rows, of at most 2,000 evenly spaced ones."""
     if len(patterns) < 2 or not patterns.any():
         return np.nan

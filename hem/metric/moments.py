@@ -37,11 +37,9 @@ def largest_changes(windows: Windows, top: int = 5) -> pd.DataFrame:
     """Return the pairs of units whose correlation differs most between the farthest windows."""
     _, a, b = farthest_pair(windows.patterns)
     pairs = [" and ".join(map(unit_name, pair)) for pair in combinations(windows.units, 2)]
-    both = pd.DataFrame(
-        {"first moment": windows.patterns[a], "second moment": windows.patterns[b]},
-        index=pd.Index(pairs, name="action units"),
-    )
-    return both.loc[both.diff(axis=1).iloc[:, 1].abs().nlargest(top).index]
+    moments = {f"at {clock(windows.starts[place])}": windows.patterns[place] for place in (a, b)}
+    both = pd.DataFrame(moments, pd.Index(pairs, name="movements"))
+    return both.loc[(both.max(axis=1) - both.min(axis=1)).nlargest(top).index]
 
 
 def minute_distances(windows: Windows) -> pd.DataFrame:

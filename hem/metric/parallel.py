@@ -1,56 +1,37 @@
 """Work on several talks at once."""
 
 import signal
-import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LARGEST_BATCH = 128
 
-def in_order(
-    function: Callable[[T], R], items: Iterable[T], n_jobs: int
-) -> Generator[R, None, None]:
-    """Yield the function's results in the items' order. Closing the generator ends the workers."""
-    function = partial(_on_one_thread, function)
+
+def in_batches(
+    function: Callable[[list[T]], R], items: Iterable[T], total: int, n_jobs: int
+) -> Iterator[R]:
+    """Yield the function's result for each batch of the `total` items, in their order.
+
+    Each process keeps to one thread, since MKL's last digits depend on the number of threads.
+    """
+    size = _LARGEST_BATCH if n_jobs == 1 else min(total // 64 + 1, _LARGEST_BATCH)
+    remaining = iter(items)
+    batches = iter(lambda: list(islice(remaining, size)), [])
     if n_jobs == 1:
-        yield from map(function, items)
+        with threadpool_limits(1):
+            yield from map(function, batches)
         return
-    from joblib import Parallel, delayed
-
-    with _deaf_children():
-        results = Parallel(n_jobs, return_as="generator")(delayed(function)(i) for i in items)
-    try:
-        for result in results:  # noqa: UP028, since `yield from` would close it too early.
-            yield result
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib regrets the cancelled work.
-            results.close()
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def _on_one_thread(function: Callable[[T], R], item: T) -> R:
-    """MKL's last digits depend on its number of threads, and so on the number of workers."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        return function(item)
-
-
-@contextmanager
-def _deaf_children() -> Iterator[None]:
-    """Processes started here ignore Ctrl-C. Their parent ends them, without a traceback each."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    # Workers ignore Ctrl-C. Their parent ends them, without a traceback each.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # Work is cancelled.
+    with parallel_config("loky", inner_max_num_threads=1, **deaf):
+        results = Parallel(n_jobs, return_as="generator")(map(delayed(function), batches))
+    yield from results

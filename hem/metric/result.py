@@ -39,36 +39,41 @@ COLUMNS = {
     "voices": "str",
 }
 TED = "the TED corpus"
-LIMITS = (
-    "Variety explains only a few per cent of the differences in how TED talks were rated. "
-    "It is no measure of a person's worth, and no ground for hiring anyone."
+_MEANINGS = {
+    "hem_tr": "Variety in words (HEM_tr) is how far apart in meaning a talk's topics lie. It is "
+    "low when the talk keeps coming back to the same few ideas.",
+    "hem_ges": "Variety in the face (HEM_ges) is how differently the face moves in the two most "
+    "unlike moments of a recording.",
+}
+_PARTS = {"hem_tr": "words", "hem_ges": "face"}
+_LIMITS = (
+    "Neither high nor low is good in itself. Variety explains only a few per cent of the "
+    "differences in how TED talks were rated. It is no measure of a person's worth, and no ground "
+    "for hiring anyone."
 )
-_NAMES = {"hem_tr": "Variety in words (HEM_tr)", "hem_ges": "Variety in the face (HEM_ges)"}
 
 
 @dataclass
 class ScoredTalk:
-    """What one talk's files gave: values of `COLUMNS`, and what those rest on.
-
-    `errors` are about bad files, `reasons` about undefined values, and `notes` about choices made.
-    """
+    """What a talk's words and its face gave, its bad files, and notes on the choices made."""
 
     talk: str
-    values: dict[str, Any] = field(default_factory=dict)
+    words: dict[str, Any] = field(default_factory=dict)
+    face: dict[str, Any] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, metric: str, values: dict[str, Any]) -> None:
-        """Take a metric's value and its diagnostics."""
-        self.values |= values
-        self.reasons += [f"no {metric}: {values['reason']}."] if values["reason"] else []
+    @property
+    def reasons(self) -> list[str]:
+        """Why a value is undefined."""
+        found = {"HEM_tr": self.words.get("reason"), "HEM_ges": self.face.get("reason")}
+        return [f"no {metric}: {reason}." for metric, reason in found.items() if reason]
 
 
 def score_table(talks: Iterable[ScoredTalk]) -> pd.DataFrame:
     """Return a row for each talk, with all of `COLUMNS`."""
     rows = [
-        t.values | {"talk": t.talk, "reason": " ".join(t.reasons), "error": " ".join(t.errors)}
+        dict(t.words | t.face, talk=t.talk, reason=" ".join(t.reasons), error=" ".join(t.errors))
         for t in talks
     ]
     return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).replace("", None).astype(COLUMNS)
@@ -80,12 +85,10 @@ class TalkScores:
 
     Attributes
     ----------
-    table
-        A row for each talk, with the columns that the manual lists.
-    talks
-        Each row's notes and errors, and what its scores rest on.
+    table, talks
+        A row for each talk, with the columns that the manual lists, and what each row rests on.
     peers, compared_with
-        The talks that percentiles refer to, and their name. It is "" for the batch itself.
+        The talks that percentiles refer to, and their name.
     notes
         Remarks on the files that are no talk.
     """
@@ -93,92 +96,69 @@ class TalkScores:
     table: pd.DataFrame
     talks: list[ScoredTalk]
     peers: pd.DataFrame
-    compared_with: str = ""
-    notes: list[str] = field(default_factory=list)
+    compared_with: str
+    notes: list[str]
 
     def readable(self) -> pd.DataFrame:
-        """Return the main columns for the eye, without those that no talk has."""
+        """Return the scores, ranks and percentiles for the eye, without those that no talk has."""
         table = self.table
-        shown = table[["talk"]]
-        if table["words"].notna().any():
+        shown = {"talk": table["talk"], "word count": table["words"]}
+        for metric, part in _PARTS.items():
             # Volumes can be tiny, and three decimals would show them as zero.
-            shown["HEM_tr"] = table["hem_tr"].map("{:#.4g}".format, na_action="ignore")
-            shown["std. error"] = table["standard_error"].map("{:#.2g}".format, na_action="ignore")
-            shown = shown.assign(**self._standing("hem_tr", "tr"), words=table["words"])
-            shown["coverage"] = table["coverage"].map("{:.0%}".format, na_action="ignore")
-        if table["windows"].notna().any():
-            shown[["HEM_ges", "95th pct"]] = table[["hem_ges", "hem_ges_q95"]]
-            shown = shown.assign(**self._standing("hem_ges", "ges"))
-            shown[["windows", "skipped"]] = table[["windows", "windows_skipped"]]
-            if (table["faces"] > 1).any():
-                shown["face"] = table["face"]
-            if not table["comparable"].all():
-                shown["17 units"] = table["comparable"]
-        return shown if shown.shape[1] > 1 else shown.iloc[:0]
+            shown[f"HEM{metric[3:]}"] = table[metric].map("{:#.3g}".format, na_action="ignore")
+            shown[f"{part}: rank"] = table[f"{metric}_rank"] if table[metric].count() > 1 else None
+            shown[f"{part}: percentile"] = table[f"{metric}_percentile"].round().astype("Int64")
+        return pd.DataFrame(shown).dropna(axis=1, how="all")
 
-    def _standing(self, metric: str, label: str) -> dict[str, pd.Series]:
-        columns = {}
-        if self.table[metric].count() > 1:
-            columns[f"{label} rank"] = self.table[f"{metric}_rank"]
-        if (percentiles := self.table[f"{metric}_percentile"]).notna().any():
-            columns[f"{label} percentile"] = percentiles.round().astype("Int64")
-        return columns
-
-    def summary(self) -> Sentences:
-        """Say what the ranks and percentiles mean, or how to get them."""
-        if len(self.table) == 1:
-            lines = [line for metric in _NAMES for line in self.standing(0, metric)]
-            return Sentences([*lines, LIMITS] if lines else [])
-        lines = []
-        for metric, name in _NAMES.items():
+    def summary(self, row: int | None = None) -> Sentences:
+        """Say what was measured, and where the talks stand, or the one in `row`."""
+        row = 0 if len(self.table) == 1 else row
+        lines = Sentences()
+        for metric, meaning in _MEANINGS.items():
             scored, placed = self.table[[metric, f"{metric}_percentile"]].count()
-            if scored:
-                advice = f" {self._advice(metric)}" if placed < scored else ""
-                found = (
-                    f"a score for {count(scored, 'talk')}, and a percentile for {placed or 'none'}"
+            if row is not None and (standing := self.standing(row, metric)):
+                lines += [meaning, standing]
+            elif row is None and scored:
+                lack = (
+                    f" No percentile for {count(scored - placed, 'talk')}. {self._advice(metric)}"
                 )
-                lines.append(f"{name}: {found}.{advice}")
-        meaning = (
-            "Rank 1 is the most varied, but length moves the scores. A percentile allows for that: "
-            f"it is the percentage of talks of like length {self._among} that score lower."
-        )
-        return Sentences([*lines, meaning, LIMITS] if lines else [])
+                lines.append(meaning + lack if placed < scored else meaning)
+        if lines and row is None:
+            lines.append("Rank 1 is the most varied here, but length alone moves the scores.")
+            if self.table.filter(like="percentile").notna().any(axis=None):
+                lines[-1] += (
+                    " A percentile allows for that: 70 means more varied than 70% of the talks "
+                    f"of like length in {self.compared_with}."
+                )
+        return Sentences([*lines, _LIMITS] if lines else [])
 
-    def standing(self, row: int, metric: str) -> Sentences:
+    def standing(self, row: int, metric: str) -> str:
         """Say what one talk scores in `hem_tr` or `hem_ges`, where that stands, and how surely."""
         talk = self.table.iloc[row]
         if pd.isna(talk[metric]):
-            return Sentences()
-        value = f"{_NAMES[metric]} is {talk[metric]:#.3g}"
+            return ""
+        score = f"For its {_PARTS[metric]}, this talk scores {talk[metric]:#.3g}"
         if metric == "hem_tr" and pd.notna(talk["standard_error"]):
-            value += f", give or take {1.96 * talk['standard_error']:#.2g}"
-        lines = [f"{value}."]
+            score += f", give or take {1.96 * talk['standard_error']:#.2g}"
+        if (scored := self.table[metric].count()) > 1:
+            score += f" (number {talk[f'{metric}_rank']} of the {scored:,} in this batch)"
         percentile, low, high = (talk[f"{metric}_percentile{end}"] for end in ("", "_low", "_high"))
         if pd.isna(percentile):
-            lines.append(f"The number alone is neither high nor low. {self._advice(metric)}")
-        else:
-            side = "above" if low > 50 else "below" if high < 50 else "not clearly above or below"
-            lines.append(
-                f"That is more varied than {percentile:.0f}% of {talk[f'{metric}_peers']:,} talks "
-                f"of like length {self._among}. Allowing for chance, the figure lies between "
-                f"{low:.0f}% and {high:.0f}%, so the talk is {side} the middle."
-            )
-        if self.table[metric].count() > 1:
-            lines.append(f"By score alone, it is number {talk[f'{metric}_rank']} in this batch.")
-        return Sentences(lines)
-
-    @property
-    def _among(self) -> str:
-        return f"in {self.compared_with}" if self.compared_with else "in this batch"
+            return f"{score}. By itself, that is neither high nor low. {self._advice(metric)}"
+        side = "above" if low > 50 else "below" if high < 50 else "not clearly above or below"
+        return (
+            f"{score}. That is more varied than {percentile:.0f}% of {talk[f'{metric}_peers']:,} "
+            f"talks of like length in {self.compared_with}. Allowing for chance, the figure lies "
+            f"between {low:.0f}% and {high:.0f}%, so the talk is {side} the middle."
+        )
 
     def _advice(self, metric: str) -> str:
         kind = "transcripts" if metric == "hem_tr" else "recordings"
         offers_ted = metric == "hem_tr" and self.compared_with != TED
-        ted = f", or use {setting('compare', 'ted')}" if offers_ted else ""
-        lack = f", which {self.compared_with} lacks" if self.compared_with else ""
         return (
-            f"A percentile needs {MIN_PEERS} other {kind} of like length{lack}. "
-            f"Give a folder of them as {setting('compare', 'FOLDER')}{ted}."
+            f"Placing a score takes {MIN_PEERS} other {kind} of like length, which "
+            f"{self.compared_with} lacks. Give a folder of them as {setting('compare', 'FOLDER')}"
+            + (f", or use {setting('compare', 'ted')}." if offers_ted else ".")
         )
 
     def plot(self, row: int | None = None) -> "Figure":
@@ -186,7 +166,7 @@ class TalkScores:
         from hem.plots.scores import plot_places
 
         talks = self.table if row is None else self.table.iloc[[row]]
-        return plot_places(talks, self.peers, self._among)
+        return plot_places(talks, self.peers, self.compared_with)
 
     def __repr__(self) -> str:
         return f"{self.readable().to_string(index=False)}\n{self.summary()!r}"

@@ -1,11 +1,11 @@
 """Latent Dirichlet allocation within one talk, fitted many times at once."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
@@ -20,18 +20,13 @@ _FITS_AT_ONCE = 20
 
 @dataclass(frozen=True)
 class Topics:
-    """The likeliest words of each topic, in each fit of one talk.
+    """A talk's distinct words, how often it uses each, and the likeliest words of each topic.
 
-    Attributes
-    ----------
-    vocabulary, counts
-        The talk's distinct words, and how often it uses each.
-    words, weights
-        Places in `vocabulary` and their probabilities, likeliest first, shaped (restarts, topics,
-        top words).
+    `words` are places in `vocabulary` and `weights` their probabilities, likeliest first. Both are
+    shaped (restarts, topics, top words).
     """
 
-    vocabulary: list[str]
+    vocabulary: NDArray[np.object_]
     counts: NDArray[np.intp]
     words: NDArray[np.intp]
     weights: NDArray[np.float32]
@@ -48,46 +43,39 @@ def fit_topics(
     --------
     >>> words = ["coral", "whale"] * 10 + ["piano", "flute"] * 10
     >>> topics = fit_topics(words, n_topics=2, n_words=2, restarts=1, random_state=0)
-    >>> sorted(sorted(topics.vocabulary[word] for word in topic) for topic in topics.words[0])
+    >>> sorted(map(sorted, topics.vocabulary[topics.words[0]]))
     [['coral', 'whale'], ['flute', 'piano']]
     """
-    places = {word: place for place, word in enumerate(dict.fromkeys(words))}
-    ids = np.fromiter(map(places.__getitem__, words), np.intp)
-    counts = np.empty((restarts, n_topics, len(places)), np.float32)
+    ids, vocabulary = pd.factorize(np.array(words, dtype=object))
+    found = []
     for done in range(0, restarts, _FITS_AT_ONCE):
-        part = counts[done : done + _FITS_AT_ONCE]
-        cuts = min(PASSAGE_WORDS, len(part))
-        shape = (cuts, len(ids), -(-len(part) // cuts), n_topics)
-        found = topic_counts(ids, _first_guesses(shape, random_state, done))
-        part[:] = found.transpose(2, 0, 3, 1).reshape(-1, *part.shape[1:])[: len(part)]
-    counts += BETA
-    top = _largest(counts, n_words)
-    weights = np.take_along_axis(counts, top, axis=2) / counts.sum(axis=2, keepdims=True)
-    return Topics(list(places), np.bincount(ids), top, weights)
-
-
-def _largest(counts: NDArray[np.float32], number: int) -> NDArray[np.intp]:
-    """Return the places of the largest counts along the last axis, largest first.
-
-    Positive floats sort as their bits do. With the place below the bits, ties always break the
-    same way, and `partition` serves, which is three times as fast as `argpartition`.
-    """
-    keys = counts.view(np.int32).astype(np.int64)
-    keys <<= 32
-    keys |= np.arange(counts.shape[-1])
-    keys.partition(-number)
-    return np.sort(keys[..., -number:])[..., ::-1] & 0xFFFFFFFF
-
-
-def _first_guesses(shape: tuple[int, ...], *seed: int) -> NDArray[np.float32]:
-    """Every talk starts from the same numbers, so they are drawn once for all of like size."""
-    size = math.prod(shape)
-    return _uniform(1 << size.bit_length(), seed)[:size].reshape(shape)
+        cuts = min(PASSAGE_WORDS, restarts - done)
+        fits = -(-min(_FITS_AT_ONCE, restarts - done) // cuts)
+        size = cuts * len(ids) * fits
+        start = _random_shares(1 << size.bit_length(), n_topics, (random_state, done))[:size]
+        counts = topic_counts(ids, start.reshape(cuts, len(ids), fits, n_topics))
+        found.append(_likeliest(counts.transpose(2, 0, 3, 1), n_words))
+    top, weights = (np.concatenate(parts)[:restarts] for parts in zip(*found, strict=True))
+    return Topics(vocabulary, np.bincount(ids), top, weights)
 
 
 @lru_cache(maxsize=8)
-def _uniform(size: int, seed: tuple[int, ...]) -> NDArray[np.float32]:
-    return 1 - np.random.default_rng(seed).random(size, dtype=np.float32)
+def _random_shares(size: int, n_topics: int, seed: tuple[int, int]) -> NDArray[np.float32]:
+    """Every talk starts from the same numbers, so they are drawn once for all of like size."""
+    weights = 1 - np.random.default_rng(seed).random((size, n_topics), dtype=np.float32)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _likeliest(counts: NDArray[np.float32], n_words: int) -> tuple[NDArray, NDArray]:
+    """Return the places of each topic's largest counts, largest first, and their probabilities."""
+    counts = np.add(counts, BETA, order="C").reshape(-1, *counts.shape[2:])
+    # Positive floats sort as their bits do. With the place below the bits, ties always break the
+    # same way, and `partition` serves, which is three times as fast as `argpartition`.
+    keys = np.left_shift(counts.view(np.int32), 32, dtype=np.int64)
+    keys |= np.arange(counts.shape[-1])
+    keys.partition(-n_words)
+    top = np.sort(keys[..., -n_words:])[..., ::-1] & 0xFFFFFFFF
+    return top, np.take_along_axis(counts, top, axis=2) / counts.sum(axis=2, keepdims=True)
 
 
 def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -97,49 +85,40 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
     topic k in proportion to (n_wk + β)(n_dk + α) / (n_k + Vβ), where the counts n leave the token
     itself out. All tokens of all fits move together, so a sweep is a few array operations.
 
-    Parameters
-    ----------
-    words
-        The number of each token's word.
-    start
-        Positive first guesses, shaped (cuts, tokens, fits, topics). Under cut c, the first passage
-        is c words short. The result has words in place of tokens.
+    `start` has each token's first shares, shaped (cuts, tokens, fits, topics). Under cut c, the
+    first passage is c words short. The result has words in place of tokens.
     """
     cuts, tokens, fits, n_topics = start.shape
     vocabulary, passages = int(words.max()) + 1, -(-(tokens + cuts - 1) // PASSAGE_WORDS)
     # A row for each place in a passage, each passage and each cut, in that order. Sums over a
     # passage then run along the longest axis, and NumPy is many times slower along a short one.
-    place, passage, cut = np.ogrid[:PASSAGE_WORDS, :passages, :cuts]
+    place, passage, cut = np.indices((PASSAGE_WORDS, passages, cuts), np.int32, sparse=True)
     token = passage * PASSAGE_WORDS + place - cut
     empty = np.flatnonzero((token < 0) | (token >= tokens))
-    token = token.clip(0, tokens - 1)
-    word = (cut * vocabulary + words[token]).ravel().astype(np.int32)
+    word = (cut * vocabulary + words.astype(np.int32).take(token, mode="clip")).ravel()
     ones, rows = np.ones(max(len(word), n_topics), np.float32), len(word)
     pointers = np.arange(rows + 1, dtype=np.int32)
     by_word = csc_array((ones[:rows], word, pointers), (cuts * vocabulary, rows))
+    for_each_topic = np.eye(fits, dtype=np.float32).repeat(n_topics, axis=1)
 
     # Two arrays fit in the processor's cache and a third does not, so all is done in place.
+    # In any mode but "clip", `take` would fill a copy first.
     shares, weights = np.empty((2, rows, fits * n_topics), np.float32)
     own, new = shares.reshape(PASSAGE_WORDS, -1), weights.reshape(PASSAGE_WORDS, -1)
-    totals = np.empty((passages, cuts * fits * n_topics), np.float32)
-
-    def word_counts() -> NDArray:
-        """Scale each token's weights to shares that sum to 1, and add those up by word."""
-        scale = 1 / (weights.reshape(-1, n_topics) @ ones[:n_topics])
-        scale.reshape(rows, fits)[empty] = 0
-        np.dot(scale[:, None], ones[None, :n_topics], out=shares.reshape(-1, n_topics))
-        return by_word @ np.multiply(shares, weights, out=shares)
-
-    # In any other mode, `take` would fill a copy first.
-    start.reshape(cuts * tokens, -1).take((cut * tokens + token).ravel(), 0, weights, "clip")
+    start.reshape(cuts * tokens, -1).take((cut * tokens + token).ravel(), 0, shares, "clip")
+    shares[empty] = 0
     for _ in range(SWEEPS):
-        in_word = word_counts()
+        in_word = by_word @ shares
         in_word += BETA
         in_word.take(word, 0, weights, "clip")
-        in_passage = ones[:PASSAGE_WORDS] @ own
-        totals[:] = ones[:passages] @ in_passage.reshape(passages, -1) + BETA * vocabulary
+        in_passage = (ones[:PASSAGE_WORDS] @ own).reshape(passages, -1)
+        elsewhere = ones[:passages] @ in_passage + (BETA * vocabulary - ALPHA) - in_passage
         in_passage += ALPHA
         new -= own
-        new *= np.subtract(in_passage, own, out=own)
-        new /= np.add(totals.ravel() - in_passage, own, out=own)
-    return word_counts().reshape(cuts, vocabulary, fits, n_topics)
+        new *= np.subtract(in_passage.ravel(), own, out=own)
+        new /= np.add(elsewhere.ravel(), own, out=own)
+        scale = 1 / (weights.reshape(-1, n_topics) @ ones[:n_topics]).reshape(rows, fits)
+        scale[empty] = 0
+        np.matmul(scale, for_each_topic, out=shares)
+        shares *= weights
+    return (by_word @ shares).reshape(cuts, vocabulary, fits, n_topics)

@@ -1,17 +1,26 @@
 """HEM_tr: the volume that a talk's topics span among word vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias, overload
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.io.vectors import GLOVE, load_vectors
-from hem.metric.parallel import in_order
-from hem.metric.volume import DETAILS, RESTARTS, Lines, VerbalSettings, fit_talk, score_fits
+from hem.io.vectors import GLOVE, WordVectors, load_vectors
+from hem.metric.parallel import in_batches
+from hem.metric.topics import PASSAGE_WORDS, Topics, fit_topics
+from hem.metric.words import content_of, language_code, spoken_words
+from hem.wording import count
 
-Transcripts: TypeAlias = Mapping[Any, Lines] | pd.Series
+MIN_COVERAGE = 0.6
+MAX_CONTENT_WORDS = 100_000
+DETAILS = ("hem_tr", "standard_error", "words", "content_words", "coverage", "reason")
+
+Transcripts: TypeAlias = Mapping[Any, str | Sequence[str]] | pd.Series
 
 
 @overload
@@ -29,7 +38,7 @@ def verbal_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the 
     n_topics: int = 10,
     n_words: int = 10,
     n_eigenvalues: int = 5,
-    restarts: int = RESTARTS,
+    restarts: int = 20,
     unit_length: bool = True,
     language: str = "en",
     random_state: int = 0,
@@ -81,9 +90,129 @@ def verbal_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the 
     settings = VerbalSettings(
         n_topics, n_words, n_eigenvalues, restarts, unit_length, language, random_state
     )
+    vectors, rows = load_vectors(vectors), []
     texts = (lines for _, lines in transcripts.items())
-    fits = in_order(partial(fit_talk, settings=settings), texts, n_jobs)
-    rows = list(score_fits(fits, load_vectors(vectors), settings))
+    for batch in in_batches(partial(fit_talks, settings=settings), texts, len(transcripts), n_jobs):
+        add_volumes(batch, vectors, settings)
+        rows += batch
     talks = pd.Index(list(transcripts.keys()), name="talk", tupleize_cols=False)
     table = pd.DataFrame(rows, index=talks, columns=DETAILS)
     return table if details else table["hem_tr"].astype(float)
+
+
+@dataclass(frozen=True)
+class VerbalSettings:
+    """The parameters of `verbal_heterogeneity`, checked."""
+
+    n_topics: int = 10
+    n_words: int = 10
+    n_eigenvalues: int = 5
+    restarts: int = 20
+    unit_length: bool = True
+    language: str = "en"
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("n_topics", "n_words", "n_eigenvalues", "restarts"):
+            value = getattr(self, name)
+            if not isinstance(value, int | np.integer) or not 1 <= value <= 1000:
+                raise InputError(f"{name} must be a whole number from 1 to 1,000, not {value!r}.")
+        if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
+            raise InputError(f"The seed must be a whole number from 0, not {self.random_state!r}.")
+        language_code(self.language)
+        if self.n_eigenvalues > self.n_topics:
+            raise InputError(
+                f"{self.n_topics} topics have only {self.n_topics} eigenvalues, "
+                f"so n_eigenvalues cannot be {self.n_eigenvalues}."
+            )
+
+
+def fit_talks(texts: Iterable[Any], settings: VerbalSettings) -> list[dict[str, Any]]:
+    """Return each text's numbers of words, and the `fit` of its topics or the `reason` for none."""
+    # All are read first, since a fit pushes the lemmas out of the processor's cache.
+    rows = [_counted(text, settings) for text in texts]
+    for row in rows:
+        if "content" in row:
+            row["fit"] = fit_topics(
+                row.pop("content"),
+                n_topics=settings.n_topics,
+                n_words=settings.n_words,
+                restarts=settings.restarts,
+                random_state=settings.random_state,
+            )
+    return rows
+
+
+def _counted(text: Any, settings: VerbalSettings) -> dict[str, Any]:
+    if not isinstance(text, Iterable):  # A blank cell in a column of texts.
+        return {"words": 0, "content_words": 0, "reason": "no transcript"}
+    spoken = spoken_words(text)
+    words = content_of(spoken, settings.language)
+    row = {"words": len(spoken), "content_words": len(words)}
+    if len(words) < (needed := settings.n_topics * PASSAGE_WORDS):
+        found = count(len(words), "content word")
+        return row | {"reason": f"too short: {found}, and the topics need {needed}"}
+    if len(set(words)) < (needed := max(settings.n_words, settings.n_eigenvalues)):
+        found = count(len(set(words)), "distinct content word")
+        return row | {"reason": f"too repetitive: {found}, and the topics need {needed}"}
+    if len(words) > MAX_CONTENT_WORDS:
+        return row | {"reason": f"too long: over {MAX_CONTENT_WORDS:,} content words; split it"}
+    return row | {"reason": "", "content": words}
+
+
+def add_volumes(
+    rows: Sequence[dict[str, Any]], vectors: WordVectors, settings: VerbalSettings
+) -> None:
+    """Replace each row's `fit` by its HEM_tr. An encoder is faster on many talks' words at once."""
+    if not (rows := [row for row in rows if "fit" in row]):
+        return
+    vocabularies = [row["fit"].vocabulary for row in rows]
+    codes, words = pd.factorize(np.concatenate(vocabularies))
+    matrix = vectors.lookup(words.tolist(), language_code(settings.language))
+    if matrix.shape[1] < settings.n_eigenvalues:
+        raise InputError(
+            f"The vectors {vectors.name} have {count(matrix.shape[1], 'dimension')}, "
+            f"too few to span a volume in {settings.n_eigenvalues}."
+        )
+    covered = np.isfinite(matrix).all(axis=1)
+    matrix[~covered] = 0
+    for row, own in zip(
+        rows, np.split(codes, np.cumsum(list(map(len, vocabularies)))[:-1]), strict=True
+    ):
+        fit = row.pop("fit")
+        row |= {"vectors": vectors.name, "coverage": fit.counts @ covered[own] / fit.counts.sum()}
+        if row["coverage"] >= MIN_COVERAGE:
+            row |= _volumes(fit, matrix.take(own[fit.words], axis=0), settings)
+        else:
+            keys = f', with keys that are plain words (one of theirs is "{vectors.example}")'
+            row["reason"] = (
+                f"the vectors {vectors.name} cover {row['coverage']:.0%} of its content words, "
+                f"under {MIN_COVERAGE:.0%}; use vectors for its language{vectors.example and keys}"
+            )
+
+
+def _volumes(fit: Topics, top_vectors: NDArray, settings: VerbalSettings) -> dict[str, Any]:
+    """Return the mean of the restarts, and the most typical one's `topics` and their cosines."""
+    summed = (fit.weights[..., None, :] @ top_vectors)[..., 0, :].astype(float)
+    unit = summed / np.sqrt(np.vecdot(summed, summed))[..., None].clip(min=1e-30)
+    volumes = volume(unit if settings.unit_length else summed, settings.n_eigenvalues)
+    mean, restarts = volumes.mean(), len(volumes)
+    typical = np.abs(volumes - mean).argmin()
+    return {
+        "hem_tr": mean,
+        "standard_error": volumes.std(ddof=1) / restarts**0.5 if restarts > 1 else np.nan,
+        "topics": fit.vocabulary[fit.words[typical, :, :5]].tolist(),
+        "overlap": unit[typical] @ unit[typical].T,
+    }
+
+
+def volume(topic_vectors: NDArray, n_eigenvalues: int = 5) -> NDArray:
+    """Return the product of the largest eigenvalues of U = T Tᵀ, for one T or a stack of them.
+
+    Examples
+    --------
+    >>> float(volume(np.diag([3.0, 2.0, 1.0]), 2))
+    36.0
+    """
+    eigenvalues = np.linalg.eigvalsh(topic_vectors @ np.swapaxes(topic_vectors, -1, -2))
+    return eigenvalues[..., -n_eigenvalues:].clip(min=0).prod(axis=-1)

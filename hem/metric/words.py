@@ -1,9 +1,10 @@
 """The words of a transcript that topics are made of."""
 
 import re
+import sys
 import unicodedata
-from collections.abc import Callable, Iterable
-from functools import cache, partial
+from collections.abc import Iterable
+from functools import cache
 from itertools import chain
 
 import regex
@@ -65,41 +66,42 @@ def spoken_words(lines: str | Iterable[str]) -> list[str]:
 
 def content_of(tokens: Iterable[str], language: str) -> list[str]:
     """Return the content words among those that `spoken_words` gives."""
-    read = _token_reader(language_code(language))
-    return list(chain.from_iterable(filter(None, map(read, tokens))))
+    lexicon = _lexicon(language_code(language))
+    return list(chain.from_iterable(filter(None, map(lexicon.__getitem__, tokens))))
+
+
+class _Lexicon(dict[str, tuple[str, ...]]):
+    """The content words in each token, worked out when it is first met."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self.function_words = set(_ENGLISH_FUNCTION_WORDS.split())
+        if language != "en":
+            from stop_words import safe_get_stop_words
+
+            self.function_words = set(safe_get_stop_words(language))
+
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        words = []
+        for run in _LETTERS.findall(token.lower()):
+            shortest = 2 if "가" <= run[0] <= "힣" else MIN_LETTERS
+            if _IS_UNSPACED.match(run):
+                words += [run[start : start + 2] for start in range(len(run) - 1)]
+            elif len(run) >= shortest and run not in self.function_words:
+                words.append(_lemma(run, self.language))
+        return self.setdefault(token, tuple(map(sys.intern, words)))
+
+
+_lexicon = cache(_Lexicon)
 
 
 @cache
-def _token_reader(language: str) -> Callable[[str], tuple[str, ...]]:
-    return cache(partial(_words_in, language=language))
-
-
-def _words_in(token: str, language: str) -> tuple[str, ...]:
-    words = []
-    for run in _LETTERS.findall(token.lower()):
-        shortest = 2 if "가" <= run[0] <= "힣" else MIN_LETTERS
-        if _IS_UNSPACED.match(run):
-            words += [run[start : start + 2] for start in range(len(run) - 1)]
-        elif len(run) >= shortest and run not in _function_words(language):
-            words.append(_lemma(run, language))
-    return tuple(words)
-
-
 def language_code(language: str) -> str:
     """Return the language of a code such as "pt-BR", without its region."""
     code = regex.fullmatch(r"([a-z]{2,3})([-_]\w+)*", language.lower())
     if not code:
         raise InputError(f'The language "{language}" should be a code such as en, de or zh.')
     return code[1]
-
-
-@cache
-def _function_words(language: str) -> frozenset[str]:
-    if language == "en":
-        return frozenset(_ENGLISH_FUNCTION_WORDS.split())
-    from stop_words import safe_get_stop_words
-
-    return frozenset(safe_get_stop_words(language))
 
 
 def _lemma(word: str, language: str) -> str:

@@ -4,30 +4,29 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from hem.plots.theme import GREY, HEM_COLOURS, HEM_NAMES, INK, axes_or_new, panels, short, themed
+from hem.plots.theme import GREY, HEM_COLOURS, INK, axes_or_new, panels, themed
 
-_LENGTHS = {
-    "hem_tr": ("content_words", "Length, in content words"),
-    "hem_ges": ("windows", "Length, in usable windows"),
+_AXES = {
+    "hem_tr": ("content_words", "Length, in content words", "Variety in words"),
+    "hem_ges": ("windows", "Length, in usable windows", "Variety in the face"),
 }
 
 
 @themed
 def plot_places(talks: pd.DataFrame, peers: pd.DataFrame, among: str) -> Figure:
     """Draw each metric against length: the talks in colour, and their peers in grey."""
-    metrics = [m for m in _LENGTHS if talks[m].count() and peers[m].count() > 1]
-    metrics = metrics or [talks[list(_LENGTHS)].count().idxmax()]
+    metrics = [m for m in _AXES if talks[m].count() and peers[m].count() > 1]
+    metrics = metrics or [talks[list(_AXES)].count().idxmax()]
     figure, axes = panels(len(metrics), columns=1, height=2.2)
     for ax, metric in zip(axes, metrics, strict=True):
-        length, label = _LENGTHS[metric]
+        length, label, name = _AXES[metric]
         own, others = (frame.dropna(subset=metric) for frame in (talks, peers))
         if metric == "hem_ges":
             others = others[others["action_units"].isin(own["action_units"])]
         if len(others := others[~others["talk"].isin(own["talk"])]):
-            x, y, name = others[length].to_numpy(float), others[metric], f"others {among}"
-            ax.plot(x, y, ".", markersize=3, alpha=0.5, color=GREY, label=name, rasterized=True)
+            x, y = others[length].to_numpy(float), others[metric]
+            ax.plot(x, y, ".", ms=4, alpha=0.5, color=GREY, label=among, rasterized=True)
         ax.errorbar(
             own[length].to_numpy(float),
             own[metric],
@@ -38,51 +37,38 @@ def plot_places(talks: pd.DataFrame, peers: pd.DataFrame, among: str) -> Figure:
             label="this talk" if len(talks) == 1 else "these talks",
             rasterized=len(own) > 200,
         )
-        ax.set(xlabel=label, ylabel=HEM_NAMES[metric])
+        ax.set(xlabel=label, ylabel=name)
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return figure
 
 
 @themed
-def plot_overlap(overlap: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw how alike in meaning each two topics are."""
-    ax, size = axes_or_new(ax, height=3.0), len(overlap)
-    square = (0.5, size + 0.5, size + 0.5, 0.5)
-    image = ax.imshow(overlap.mask(np.eye(size, dtype=bool)), "Purples", vmax=1, extent=square)
-    ax.figure.colorbar(image, label="Alike in meaning (1 is the same)")
-    ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-    if size <= 15:
-        ax.set_yticks(range(1, size + 1), [short(name, 24) for name in overlap.index])
-    ax.set_xlabel("Topic")
+def plot_grid(distances: pd.DataFrame, label: str, colours: str) -> Axes:
+    """Draw how alike each two topics, or each two stretches of a recording, are."""
+    ax, size = axes_or_new(None, height=3.4), len(distances)
+    image = ax.imshow(distances.mask(np.eye(size, dtype=bool)), colours)
+    ax.figure.colorbar(image).set_ticks(image.get_clim(), labels=["most alike", "least alike"])
+    places = range(0, size, -(-size // 10))
+    names = [str(name).split()[0] for name in distances.index[places]]
+    ax.set_xticks(places, names, rotation=90 if len(names[-1]) > 2 else 0)
+    ax.set_yticks(places, names)
+    ax.set(xlabel=label, ylabel=label)
     ax.grid(visible=False)
     return ax
 
 
 @themed
-def plot_minutes(distances: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw how far apart the face's patterns lie in each two stretches of a recording."""
-    ax = axes_or_new(ax, height=3.4)
-    image = ax.imshow(distances, cmap="YlGn_r")
-    ax.figure.colorbar(image, label="Distance (dark is alike)")
-    every = slice(None, None, -(-len(distances) // 7))
-    ticks = np.arange(len(distances))[every], [name.split()[0] for name in distances.index[every]]
-    ax.set_xticks(*ticks)
-    ax.set_yticks(*ticks)
-    ax.set(xlabel="Start of the stretch", ylabel="Start of the stretch")
-    ax.grid(visible=False)
-    return ax
-
-
-@themed
-def plot_timeline(distances: pd.Series, ax: Axes | None = None) -> Axes:
+def plot_timeline(distances: pd.Series) -> Axes:
     """Draw each window's distance from one of them, by its start in seconds, and mark the ends."""
-    ax = axes_or_new(ax, height=2.4)
+    ax = axes_or_new(None, height=2.4)
     line = distances.set_axis(distances.index / 60)
     ax.plot(line, color=HEM_COLOURS["hem_ges"], marker="." if len(line) < 200 else "")
     ax.plot(line[[line.idxmin(), line.idxmax()]], "o", color=INK, label="the two most different")
     if line.hasnans:
         ax.plot(line[line.isna()].fillna(0), "x", color=GREY, label="skipped")
-    ax.set(xlabel="Start of the window, in minutes", ylabel=f"Distance from {distances.name}")
+    ax.set(
+        xlabel="Start of the window, in minutes", ylabel=f"How unlike the face at {distances.name}"
+    )
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return ax
 

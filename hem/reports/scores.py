@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,8 @@ from hem.io.publishing import publishing
 from hem.io.talk_files import find_talks
 from hem.metric.moments import clock, largest_changes, minute_distances, timeline
 from hem.metric.places import LENGTHS
-from hem.metric.result import LIMITS, TalkScores
-from hem.plots.scores import plot_minutes, plot_overlap, plot_timeline
+from hem.metric.result import TalkScores
+from hem.plots.scores import plot_grid, plot_timeline
 from hem.reports.page import render, write_page
 
 MAX_TALKS_IN_ONE_FILE = 100
@@ -46,84 +45,75 @@ def score_report(path: Path, inputs: Sequence[Path]) -> Iterator[Callable[[TalkS
 
 
 def _write_file(path: Path, scores: TalkScores) -> None:
-    sections = [(talk.talk, _section(scores, row)) for row, talk in enumerate(scores.talks)]
-    if len(sections) == 1:
-        _write_talk(path, scores, 0, sections[0][1])
+    rows = range(len(scores.talks))
+    if len(rows) == 1:
+        _write_talk(path, scores, 0)
     else:
-        _write_index(path, scores, [f"#talk-{row + 1}" for row in range(len(sections))], sections)
+        sections = [_section(scores, row, in_batch=True) for row in rows]
+        _write_batch(path, scores, [f"#talk-{row}" for row in rows], sections)
 
 
 def _write_folder(folder: Path, scores: TalkScores) -> None:
     (folder / "talks").mkdir()
-    pages = [f"talks/{_page_name(talk.talk)}" for talk in scores.talks]
-    for row, page in enumerate(pages):
-        _write_talk(folder / page, scores, row, _section(scores, row))
-    _write_index(folder / "index.html", scores, list(map(quote, pages)), [])
+    pages = []
+    for row, name in enumerate(scores.table["talk"]):
+        stem = re.sub(r"\W+", "-", name)[:40]  # The hash keeps "A" and "a" apart.
+        pages.append(f"talks/{stem}-{zlib.crc32(name.encode()):08x}.html")
+        _write_talk(folder / pages[-1], scores, row)
+    _write_batch(folder / "index.html", scores, pages, [])
 
 
-def _page_name(talk: str) -> str:
-    """Return a name that every file system takes, and that differs for "A" and "a"."""
-    stem = re.sub(r"\W+", "-", talk)[:40]
-    return f"{stem}-{zlib.crc32(talk.encode()):08x}.html"
-
-
-def _write_talk(page: Path, scores: TalkScores, row: int, section: Markup) -> None:
+def _write_talk(page: Path, scores: TalkScores, row: int) -> None:
     title = f"How varied is “{scores.talks[row].talk}”?"
-    _write(page, title, scores.table.iloc[[row]], batch=None, sections=[("", section)])
+    write_page(page, "scores.html", title=title, batch=None, sections=[_section(scores, row)])
 
 
-def _write_index(
-    page: Path, scores: TalkScores, targets: list[str], sections: list[tuple[str, Markup]]
-) -> None:
-    batch = {
-        "summary": [as_flags(line) for line in scores.summary() if line != LIMITS],
-        "table": scores.readable().filter(regex="talk|HEM|rank|percentile"),
-        "places": scores.plot() if scores.table[list(LENGTHS)].notna().any(axis=None) else None,
-        "links": list(zip(scores.table["talk"], targets, strict=True)),
-    }
-    _write(page, "How varied are these talks?", scores.table, batch=batch, sections=sections)
+def _write_batch(page: Path, scores: TalkScores, links: list[str], sections: list[Markup]) -> None:
+    summary = list(map(as_flags, scores.summary()))
+    batch = {"scores": scores, "summary": summary, "links": links}
+    title = "How varied are these talks?"
+    write_page(page, "scores.html", title=title, batch=batch, sections=sections)
 
 
-def _write(page: Path, title: str, rows: pd.DataFrame, **content: object) -> None:
-    has = rows[list(LENGTHS)].notna().any()
-    write_page(page, "scores.html", title=title, has=has, limits=LIMITS, **content)
-
-
-def _section(scores: TalkScores, row: int) -> Markup:
+def _section(scores: TalkScores, row: int, *, in_batch: bool = False) -> Markup:
     logging.getLogger("hem").info(f"Drew {row:,} of {len(scores.talks):,} talks")
     talk, values = scores.talks[row], scores.table.iloc[row]
-    words: dict[str, Any] = {}
-    face: dict[str, Any] = {}
-    if topics := talk.values.get("topics"):
-        names = [f"{number}. {', '.join(top[:3])}" for number, top in enumerate(topics, 1)]
-        overlap = pd.DataFrame(talk.values["overlap"], names, names)
-        words = {"topics": topics, "alike": _nearest_pairs(-overlap)}
-        words["overlap"] = plot_overlap(overlap) if words["alike"] else None
-    if windows := talk.values.get("patterns"):
-        distances = minute_distances(windows)
-        face = {
-            "alike": _nearest_pairs(distances),
-            "minutes": plot_minutes(distances) if len(distances) > 2 else None,
-            "timeline": plot_timeline(timeline(windows)),
-            "changes": largest_changes(windows),
-            "times": [clock(values[key]) for key in ("moment_a", "moment_b")],
-            "length": windows.length,
-        }
-    is_placed = values.filter(like="_percentile").notna().any()
+    summary = [scores.standing(row, m) for m in LENGTHS] if in_batch else scores.summary(row)
     section = render(
         "score_talk.html",
-        standing=[as_flags(" ".join(scores.standing(row, metric))) for metric in LENGTHS],
-        problems=list(map(as_flags, talk.errors + talk.reasons)),
+        id=f"talk-{row}",
+        heading=talk.talk if in_batch else "",
+        summary=[as_flags(line) for line in [*talk.errors, *talk.reasons, *summary] if line],
         notes=list(map(as_flags, talk.notes)),
-        places=scores.plot(row) if is_placed else None,
-        row=values,
-        words=words,
-        face=face,
+        places=scores.plot(row) if values.filter(like="_percentile").notna().any() else None,
+        words=_topics(talk.words) if "topics" in talk.words else None,
+        face=_moments(talk.face) if pd.notna(values["hem_ges"]) else None,
     )
     return Markup(section)
 
 
-def _nearest_pairs(distances: pd.DataFrame, top: int = 3) -> list[tuple[str, str]]:
-    rows, columns = np.triu_indices(len(distances), 1)
-    nearest = np.argsort(distances.to_numpy()[rows, columns], kind="stable")[:top]
-    return list(zip(distances.index[rows[nearest]], distances.index[columns[nearest]], strict=True))
+def _topics(words: dict[str, Any]) -> dict[str, Any]:
+    numbers = range(1, len(words["topics"]) + 1)
+    distances = pd.DataFrame(1 - words["overlap"], numbers, numbers)
+    return words | _alike(distances, "Topic", "Purples_r")
+
+
+def _moments(face: dict[str, Any]) -> dict[str, Any]:
+    windows = face["patterns"]
+    return {
+        **face,
+        **_alike(minute_distances(windows), "Start of the stretch", "YlGn_r"),
+        "timeline": plot_timeline(timeline(windows)),
+        "changes": largest_changes(windows),
+        "times": [clock(face["moment_a"]), clock(face["moment_b"])],
+    }
+
+
+def _alike(distances: pd.DataFrame, label: str, colours: str) -> dict[str, Any]:
+    """Return the three nearest pairs, and a grid of all, if there is more than one pair."""
+    if len(distances) < 3:
+        return {"alike": []}
+    pairs = np.transpose(np.triu_indices(len(distances), 1))
+    nearest = pairs[np.argsort(distances.to_numpy()[*pairs.T], kind="stable")[:3]]
+    alike = distances.index.to_numpy()[nearest].tolist()
+    return {"alike": alike, "grid": plot_grid(distances, label, colours)}

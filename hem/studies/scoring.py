@@ -13,6 +13,7 @@ from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row
 from hem.metric.verbal import verbal_heterogeneity
 from hem.metric.windows import cut_windows
+from hem.metric.words import content_words
 
 
 def vectors_of(talks: Talks, vectors: str = "") -> WordVectors:
@@ -72,13 +73,25 @@ def _gestures(talks: Talks) -> tuple[pd.DataFrame, pd.DataFrame]:
             raise InputError(f'The recording of "{talk}": {error}') from error
         rows[talk] = gesture_row(windows)
         if len(windows.starts):
-            eigenvalues[talk] = pd.Series(windows.eigenvalues().ravel())
+            eigenvalues[talk] = pd.Series(
+                np.linalg.eigvalsh(windows.correlations)[:, :-3:-1].ravel()
+            )
     padded = pd.DataFrame(eigenvalues).T.fillna(0).rename_axis("talk")
     return pd.DataFrame.from_dict(rows, orient="index"), padded
 
 
 @cached
 def _trained_doc2vec(talks: Talks, random_state: int) -> pd.DataFrame:
-    from hem.metric.doc2vec import doc2vec  # gensim takes over a second to import.
+    from gensim.models.doc2vec import Doc2Vec, TaggedDocument  # It takes a second to import.
 
-    return doc2vec(talks.transcripts(), language=talks.language, random_state=random_state)
+    words = {t: content_words(lines, talks.language) for t, lines in talks.transcripts().items()}
+    words = {talk: found for talk, found in words.items() if found}
+    documents = [
+        TaggedDocument(found[start : start + 10_000], [tag])  # gensim ignores any more words.
+        for tag, found in enumerate(words.values())
+        for start in range(0, len(found), 10_000)
+    ]
+    # One worker, since several threads make the result differ from run to run.
+    options = {"dm": 0, "min_count": 1, "epochs": 10, "workers": 1, "seed": random_state}
+    vectors = Doc2Vec(documents, vector_size=200, **options).dv.vectors if words else None
+    return pd.DataFrame(vectors, pd.Index(list(words), name="talk"), range(200), "float32")

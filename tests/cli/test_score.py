@@ -242,11 +242,11 @@ def test_the_report_tells_a_speaker_where_the_talk_stands(tmp_path, score):
     page = (tmp_path / "a.html").read_text("utf-8")
     order = [
         "how far apart in meaning",
-        "no ground for hiring",
         "more varied than 100% of 20 talks of like length in the folder “others”",
         "between 84% and 100%",  # Wilson's interval for 20 of 20.
-        "needs 10 other recordings",
+        "takes 10 other recordings",
         "--compare FOLDER",
+        "no ground for hiring",
         "Which topics overlap",
         "When the face was most alike",
     ]

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import hashlib
 import threading
@@ -41,6 +42,8 @@ def assert_right(loaded):
     [
         ("glove.txt", GLOVE.encode()),
         ("glove.txt.gz", gzip.compress(GLOVE.encode())),
+        ("glove.txt.bz2", bz2.compress(GLOVE.encode())),
+        ("cc.vec.gz", gzip.compress(f"4 3\n{GLOVE}".replace("\n", " \n").encode())),
         ("notepad.txt", (GLOVE + "\n").replace("\n", " \r\n").encode("utf-8-sig")),
         ("fasttext.vec", f"4 3\n{GLOVE}".encode()),
     ],
@@ -51,9 +54,10 @@ def test_text_files(tmp_path, name, content):
     assert_right(load_vectors(tmp_path / name))
 
 
-def test_gensim_objects_and_binary_files(tmp_path, keyed):
-    keyed.save_word2vec_format(str(tmp_path / "a.bin"), binary=True)
-    assert_right(load_vectors(tmp_path / "a.bin"))
+@pytest.mark.parametrize("name", ["a.bin", "a.bin.gz", "a.bin.bz2"])
+def test_gensim_objects_and_binary_files(tmp_path, keyed, name):
+    keyed.save_word2vec_format(str(tmp_path / name), binary=True)
+    assert_right(load_vectors(tmp_path / name))
     assert_right(load_vectors(keyed))
 
 
@@ -116,8 +120,8 @@ def test_a_damaged_conversion_is_made_again(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text(GLOVE, encoding="utf-8")
     for kept in (0, 70, -4):
         load_vectors(tmp_path / "a.txt")
-        for file in (tmp_path / "cache").rglob("*.npy"):
-            file.write_bytes(file.read_bytes()[:kept])
+        (file,) = (tmp_path / "cache").rglob("*.joblib")
+        file.write_bytes(file.read_bytes()[:kept])
         assert_right(load_vectors(tmp_path / "a.txt"))
 
 
@@ -146,7 +150,7 @@ def published(tmp_path, monkeypatch):
 def test_the_default_download_from_end_to_end(tmp_path, published, run_hem):
     status, out, _ = run_hem("score", tmp_path / "talk.txt")
     assert status == 0
-    assert f"{verbal_heterogeneity(TALK, 'simulated').item():#.4g}" in out
+    assert f"{verbal_heterogeneity(TALK, 'simulated').item():#.3g}" in out
     assert [file.name for file in (tmp_path / "cache").rglob("*.gz")] == [published.name]
     assert not (tmp_path / "home").exists()
     published.unlink()

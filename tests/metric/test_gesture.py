@@ -37,7 +37,7 @@ def distances(frames, starts, window=10):
 def test_reference_values(shared, name, windows, constant, expected):
     frames = read_action_units(shared / f"samples/openface/{name}.csv")
     assert gesture_heterogeneity(frames) == pytest.approx(expected, abs=1e-6)
-    varies = cut_windows(frames).varies
+    varies = cut_windows(frames).correlations.diagonal(0, 1, 2) > 0
     assert (len(varies), (~varies.all(axis=1)).sum()) == (windows, constant)
 
 
@@ -185,12 +185,6 @@ def test_a_stray_timestamp_is_refused():
         gesture_heterogeneity(frames)
 
 
-def test_eigenvalues_are_the_top_two_of_each_window():
-    frames = recording(0.5, seconds=20).assign(AU01_r=0.0)
-    expected = np.linalg.svd(matrices(frames, [0, 5, 10]), compute_uv=False)[:, :2]
-    np.testing.assert_allclose(cut_windows(frames).eigenvalues(), expected)
-
-
 def test_names_the_moments_and_the_pair_that_changes():
     random = np.random.default_rng(0)
     frames = pd.DataFrame(random.normal(size=(1200, 17)), columns=UNITS)
@@ -200,7 +194,7 @@ def test_names_the_moments_and_the_pair_that_changes():
     found = gesture_heterogeneity(frames, details=True)
     assert (found["moment_a"], found["moment_b"]) == (5, 25)
     change = largest_changes(cut_windows(frames)).iloc[0]
-    assert change.name == "AU06 (cheek raiser) and AU12 (lip corner puller)"
+    assert change.name == "cheek raiser (AU06) and lip corner puller (AU12)"
     assert change.tolist() == pytest.approx([1, -1])
 
 

@@ -26,10 +26,10 @@ def write(folder, varieties, lines=80):
 
 def test_a_percentile_is_scipys_and_its_interval_wilsons():
     others = np.array([1, 2, 2, 3, 5, 8, 8, 8, 9, 12, 13, 20.0])
-    assert place_among(8, others).percentile == pytest.approx(percentileofscore(others, 8, "mean"))
+    assert place_among(8, others)[0] == pytest.approx(percentileofscore(others, 8, "mean"))
     found, wilson = place_among(4, others), proportion_confint(4, 12, method="wilson")
-    assert (found.low / 100, found.high / 100) == pytest.approx(wilson, abs=1e-4)
-    assert np.isnan(place_among(4, others[:9]).percentile)
+    assert found[1:] / 100 == pytest.approx(wilson, abs=1e-4)
+    assert np.isnan(place_among(4, others[:9])).all()
 
 
 @pytest.mark.parametrize(("peers", "error"), [(15, 0.1), (30, 0.3), (200, 0.15)])
@@ -38,7 +38,7 @@ def test_the_interval_holds_the_true_percentile(peers, error):
     held = []
     for truth in random.normal(size=2000):
         found = place_among(random.normal(truth, error), random.normal(size=peers), error)
-        held.append(found.low <= 100 * norm.cdf(truth) <= found.high)
+        held.append(found[1] <= 100 * norm.cdf(truth) <= found[2])
     assert 0.92 <= np.mean(held) <= 0.98
 
 

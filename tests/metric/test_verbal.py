@@ -8,7 +8,7 @@ from hem import InputError, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import transcript
 from hem.io.simulated_vectors import WORDS
 from hem.metric import topics
-from hem.metric.volume import Fit, VerbalSettings, fit_talk, score_fits, volume
+from hem.metric.verbal import VerbalSettings, add_volumes, fit_talks, volume
 from hem.metric.words import content_words
 
 VARIETY = np.linspace(0, 1, 20)
@@ -24,6 +24,11 @@ def plane():
     keyed = KeyedVectors(2)
     keyed.add_vectors(["east", "north"], [[1.0, 0], [0, 2]])
     return load_vectors(keyed)
+
+
+def scored(row, vectors, settings):
+    add_volumes([row], vectors, settings)
+    return row
 
 
 def test_recovers_the_planted_order(scores):
@@ -58,17 +63,17 @@ def test_volume_is_the_squared_area_for_two_topics():
 def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
     words = np.array([[[0, 2], [0, 1]]])  # T = (0.5, 0) and (0.4, 0.4). "lost" has no vector.
     weights = np.array([[[0.5, 0.3], [0.4, 0.2]]])
-    found = topics.Topics(["east", "north", "lost"], np.array([5, 3, 2]), words, weights)
+    found = topics.Topics(np.array(["east", "north", "lost"]), np.array([5, 3, 2]), words, weights)
     settings = VerbalSettings(2, 2, 2, unit_length=unit_length)
-    row = next(score_fits([Fit(10, 10, found)], plane(), settings))
+    row = scored({"fit": found}, plane(), settings)
     assert row["hem_tr"] == pytest.approx(expected)
     assert row["coverage"] == 0.8
 
 
 def test_the_value_is_the_mean_over_restarts():
     weights = np.sqrt([1.0, 1, 1, 5]).reshape(4, 1, 1)  # One topic, so a volume is its square.
-    found = topics.Topics(["east"], np.array([9]), np.zeros((4, 1, 1), int), weights)
-    row = next(score_fits([Fit(9, 9, found)], plane(), VerbalSettings(1, 1, 1, unit_length=False)))
+    found = topics.Topics(np.array(["east"]), np.array([9]), np.zeros((4, 1, 1), int), weights)
+    row = scored({"fit": found}, plane(), VerbalSettings(1, 1, 1, unit_length=False))
     assert (row["hem_tr"], row["standard_error"]) == pytest.approx((2, 1))
 
 
@@ -77,7 +82,8 @@ def test_sweeps_follow_cvb0_written_out(cut):
     words = np.array([0, 1, 0, 2, 1, 0, 3, 3, 2, 0, 1, 1])
     passages = (np.arange(12) + cut) // 5
     start = np.random.default_rng(1).uniform(0.1, 1, (5, 12, 2, 3)).astype(np.float32)
-    shares = start[cut, :, 1].astype(float) / start[cut, :, 1].sum(axis=1, keepdims=True)
+    start /= start.sum(axis=-1, keepdims=True)
+    shares = start[cut, :, 1].astype(float)
     for _ in range(topics.SWEEPS):
         rows = []
         for token in range(12):
@@ -160,8 +166,8 @@ def test_bad_settings_are_refused(options):
 
 def test_typical_fit_lists_the_likeliest_word_first():
     settings = VerbalSettings(n_topics=1, n_eigenvalues=1, n_words=3)
-    fit = fit_talk("piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot", settings)
-    shown = next(score_fits([fit], load_vectors("simulated"), settings))
+    (row,) = fit_talks(["piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot"], settings)
+    shown = scored(row, load_vectors("simulated"), settings)
     assert shown["topics"] == [["coral", "tiger", "piano"]]
 
 

@@ -7,7 +7,6 @@ import pytest
 from hem import gesture_heterogeneity, simulate_talks, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
 from hem.datasets.talks import RawInput
-from hem.metric.doc2vec import doc2vec
 from hem.studies import scoring
 from hem.studies.stability import rank_agreement
 
@@ -49,6 +48,8 @@ def test_eigenvalues_are_padded_with_zeros():
     }
     padded = scoring.gesture_eigenvalues(with_raw("lengths", faces=faces))
     assert (padded > 0).sum(axis=1).to_dict() == {A: 4, B: 8}
+    first = faces[A].query("timestamp < 10").filter(like="AU").corr()
+    np.testing.assert_allclose(padded.loc[A, :1], np.linalg.svd(first, compute_uv=False)[:2])
     assert (padded.loc[A, 4:] == 0).all()
     assert scoring.gesture_eigenvalues(with_raw("nothing")) is None
 
@@ -56,10 +57,13 @@ def test_eigenvalues_are_padded_with_zeros():
 def test_doc2vec_is_repeatable_and_puts_like_with_like():
     random = np.random.default_rng(0)
     themes = [" ".join(transcript(0, seed)).split() for seed in (0, 3)]
-    texts = {n: random.choice(themes[n % 2], 400).tolist() for n in range(20)}
-    vectors = doc2vec(texts)
-    assert vectors.equals(doc2vec(texts))
-    nearest = (vectors.T.corr() - np.eye(20)).idxmax()
+    ids = TALKS.table.index
+    texts = {talk: random.choice(themes[n % 2], 400).tolist() for n, talk in enumerate(ids)}
+    vectors, again = (scoring.document_vectors(with_raw(name, texts)) for name in "ab")
+    assert vectors.equals(again)
+    assert scoring.document_vectors(with_raw("wordless", {A: ["so"]})).shape == (0, 200)
+    vectors = vectors.reset_index(drop=True)
+    nearest = (vectors.T.corr() - np.eye(12)).idxmax()
     assert (nearest % 2 == nearest.index % 2).all()
 
 
