@@ -53,7 +53,7 @@ chapter = Chapter("bias", talks, dataset=dataset, seed=seed, vectors=vectors)
 # %%
 outcome = talks.studied[0]
 attribute, reference = next(iter(talks.attributes.items()))
-rows = talks.rows.drop(talks.withheld).dropna(subset=outcome)
+rows = talks.shown_rows.dropna(subset=outcome)
 rows = rows.assign(inside=rows[attribute] == reference)
 people = rows.groupby(["speaker", "inside"])[outcome].mean().reset_index("inside")
 
@@ -114,12 +114,32 @@ groups = (reported["attribute"] + " “" + reported["group"] + "”").unique()
 overall = f"Groups with a clear gap on some outcome: {listing(groups)}."
 print(overall)
 
+# %%
+top = audit.gaps.dropna(subset="rate").sort_values(["p_corrected", "p", "gap"]).iloc[0]
+who = f"people whose {top['attribute']} is “{top['group']}”"
+others = "everyone else" if top["against"] == "everyone else" else f"“{top['against']}”"
+lead = (
+    "The clearest gap between groups"
+    if len(reported)
+    else "No gap between groups is clear, not even this"
+)
+
 # %% tags=["needs-votes"]
-top = audit.gaps.sort_values(["p_corrected", "gap"]).iloc[0]
 clearest = (
-    f"The clearest gap is in the rating “{top['outcome']}”: {talks.plural} of the "
-    f"{top['attribute']} group “{top['group']}” rank in its upper half {top['rate']:.0%} of the "
-    f"time, against {top['other_rate']:.0%} for {top['against']}."
+    f"{lead}: {top['rate']:.0%} of the {talks.plural} by {who} are in the top half for votes of "
+    f"“{top['outcome']}”, against {top['other_rate']:.0%} for {others}."
+)
+print(clearest)
+
+# %% tags=["needs-scores"]
+size = (
+    f"{100 * abs(top['gap']):.1f} percentage points" if top["binary"] else f"{abs(top['gap']):.3g}"
+)
+clearest = (
+    f"{lead}: on average, “{top['outcome']}” is {size} {'higher' if top['gap'] > 0 else 'lower'} "
+    f"for {who} than for {others}."
+    if np.isfinite(top["gap"])
+    else findings[1]
 )
 print(clearest)
 
@@ -173,11 +193,10 @@ print(f"{held} of the {len(found)} intervals hold the planted gap, where 95 in 1
 # itself a result of unequal treatment, holding it equal hides that part of the gap.
 
 # %% tags=["needs-folder", "needs-covariates"] caption="The clearest gaps as they are, and at equal covariates."
-adjusted = talks.audit(**talks.controls, random_state=seed)
-shown = adjusted.gaps.dropna(subset="rate").nsmallest(40, "p").index.sort_values()
-adjusted.readable().loc[shown].filter(regex="outcome|attribute|group|gap|adjusted").reset_index(
-    drop=True
-)
+adjusted = talks.audit(**talks.controls, n_resamples=99)  # A regression needs no random deals.
+shown = audit.gaps.dropna(subset="rate").nsmallest(40, "p").index.sort_values()
+table = adjusted.readable().filter(regex="outcome|attribute|group|gap|adjusted")
+table.loc[shown].reset_index(drop=True)
 
 # %% [markdown] tags=["needs-combinations"]
 # ## Combinations of groups
@@ -228,7 +247,7 @@ audit.dispersion.rename(columns={"cv_prob": "CV_prob", "corrected": "corrected f
 bins, outcomes = hem_bins(talks.hem), talks.outcomes.iloc[:, :6]
 by_bin = {
     (name, metric): means_by(
-        outcomes,
+        outcomes.where(talks.shown(bins[metric], within=talks.sides[name]), axis=0),
         [talks.sides[name].rename("side"), bins[metric].rename("bin")],
         speakers=talks.table["speaker"],
     )
@@ -236,7 +255,7 @@ by_bin = {
     for metric in bins
 }
 
-# %% tags=["needs-hem", "hide-input"] caption="Each side's rate or mean within bins of HEM, with 95% intervals. A bin with under five people of a side has no dot." ted_caption="Figure 5 of the paper, recomputed: its parts A to D, from top to bottom." alt="For each attribute and kind of HEM, a panel for each outcome with one curve for each side."
+# %% tags=["needs-hem", "hide-input"] caption="Each side's rate or mean within bins of HEM, with 95% intervals. A bin has no dot if it would reveal the ratings of under five people." ted_caption="Figure 5 of the paper, recomputed: its parts A to D, from top to bottom." alt="For each attribute and kind of HEM, a panel for each outcome with one curve for each side."
 for (name, metric), means in by_bin.items():
     figure, axes = panels(outcomes.shape[1], columns=3, height=1.4, sharey=talks.votes)
     colours = palette(means["side"])
@@ -284,13 +303,8 @@ print(f"The two intervals are apart in {apart.sum()} of the {len(apart)} places 
 # %% tags=["remove-input", "needs-hem"]
 chapter.record(intervals_apart=apart.sum(), intervals_compared=len(apart))
 
-# %% tags=["remove-input", "needs-votes"]
-chapter.answer([clearest, overall])
-
-# %% tags=["remove-input", "needs-scores"]
-chapter.answer([findings[1], overall])
-
 # %% tags=["remove-input"]
+chapter.answer([clearest, overall])
 columns = ["outcome", "attribute", "group", "n", "rate", "gap", "low", "high", "verdict"]
 large = audit.gaps[audit.gaps["rate"].notna()]
 chapter.record(gaps=sides.gaps[columns], all_groups=large[columns], dispersion=audit.dispersion)

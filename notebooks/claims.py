@@ -27,15 +27,13 @@ import statsmodels.formula.api as smf
 from IPython.display import display
 
 import hem
-from hem.datasets.published import table_3
-from hem.datasets.ted import published_predictions
+from hem.datasets.ted import published_predictions, table_3
 from hem.plots.estimates import plot_estimates
 from hem.plots.theme import HEM_COLOURS, palette
 from hem.ratings.parity import spd
-from hem.studies.claims import scorecard
-from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
-from hem.studies.rules import MARGINS
-from hem.studies.shape import overall_rating
+from hem.studies.claims import MARGINS, scorecard
+from hem.studies.evidence import overall_rating
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
 from hem.wording import with_interval
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -200,7 +198,7 @@ for ax in figure.axes:
 # replacement, and compare the same two networks on each draw. Here it is for one attribute:
 
 # %%
-evaluation = evaluation_of(talks, REPEATS[effort], seed)
+evaluation = evaluation_of(talks, repeats_for(talks, effort), seed)
 plain = network_scores(talks, evaluation, strength=0)
 penalised = network_scores(talks, evaluation, loss="authors", epsilon=epsilon, strength=strength)
 before, after = np.hstack(plain > 0), np.hstack(penalised > 0)  # A column a label and repeat.

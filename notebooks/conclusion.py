@@ -34,15 +34,16 @@ chapter = Chapter("conclusion", talks, dataset=dataset, seed=seed, vectors=vecto
 # %% [markdown]
 # ## The gaps
 #
-# Each group is compared with everyone else, as in [the chapter on gaps](bias.ipynb). These are the
-# first of its findings, which come largest first.
+# These are the first findings of [the chapter on gaps](bias.ipynb), which come largest first.
 
 # %%
 audit = talks.audit(random_state=seed)
+large = audit.gaps["rate"].notna()  # A withheld group goes unnamed too.
 print(*audit.summary()[:5], sep="\n\n")
 
-# %% tags=["needs-folder"] caption="Every group's gap, with its 95% interval."
-audit.readable()
+# %% tags=["needs-folder"] caption="Each group's gap, with its 95% interval. Of very many, these are the hundred clearest."
+clearest = audit.gaps.loc[large, "p"].fillna(1).nsmallest(100).index
+audit.readable().loc[clearest.sort_values()].reset_index(drop=True)
 
 # %% [markdown] tags=["needs-claims"]
 # ## The paper's claims
@@ -114,5 +115,6 @@ card.stricter[["claim", "verdict"]]
 chapter.record_estimates(tally=card.claims["verdict"].value_counts())
 
 # %% tags=["remove-input"]
-chapter.record(gaps=audit.gaps[["outcome", "attribute", "group", "gap", "low", "high", "verdict"]])
+columns = ["outcome", "attribute", "group", "gap", "low", "high", "verdict"]
+chapter.record(gaps=audit.gaps.loc[large, columns])
 chapter.try_it()

@@ -22,7 +22,6 @@ import pandas as pd
 import seaborn as sns
 
 import hem
-from hem.datasets.published import TABLE_1
 from hem.plots.theme import GREY, INK, panels
 from hem.wording import Sentences, count, listing
 
@@ -90,7 +89,11 @@ sizes = sizes[sizes["people"] >= 5]
 shown = sizes.assign(share=sizes["n"] / len(talks)).rename(columns={"n": talks.plural})
 
 # %% tags=["ted"]
-shown.insert(1, "in the paper", shown.index.map(TABLE_1))
+printed = {
+    "gender": {"male": 1307, "female": 659, "other": 14},
+    "race": {"White": 1573, "African American": 147, "Asian": 173, "other": 87},
+}
+shown.insert(1, "in the paper", [printed[attribute][group] for attribute, group in shown.index])
 
 # %% caption="The size of each group. The smaller a group, the less can be said about it." ted_caption="Table 1 of the paper, recomputed, with its published counts."
 shown

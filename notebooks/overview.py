@@ -12,7 +12,12 @@
 # %% [markdown]
 # When people rate a talk, do they rate the performance or the person?
 
-# %% [markdown] tags=["needs-hem"]
+# %% [markdown] tags=["needs-folder", "needs-hem"]
+# [A paper of 2020](https://arxiv.org/abs/2012.06157) measures quality by how varied a person's words
+# and gestures are. It calls that measure {term}`HEM`, and uses it to find and to reduce bias. This book
+# applies its method to these talks, and tests whether its claims hold for them.
+
+# %% [markdown] tags=["needs-built-in"]
 # The paper [*Removing Racial and Gender Bias in TED Talk Ratings by Awareness of Verbal and Gesture
 # Quality*](https://arxiv.org/abs/2012.06157) (2020) measures quality by how varied a person's words
 # and gestures are. It calls that measure {term}`HEM`, and uses it to find and to reduce bias. This book
@@ -45,7 +50,7 @@ setting = {"effort": effort, "epsilon": epsilon, "strength": strength}
 chapter = Chapter("overview", talks, dataset=dataset, seed=seed, vectors=vectors, **setting)
 
 # %% tags=["hide-input"] caption="Each group's gap in the rating where the groups differ most clearly. The line is its 95% interval, and a pale bar may be chance." alt="For each attribute, a bar with its 95% interval for each group."
-gaps = talks.audit(random_state=seed).gaps
+gaps = talks.audit(random_state=seed).gaps.dropna(subset="rate")
 gaps["clarity"] = (gaps["gap"].abs() / (gaps["high"] - gaps["low"])).fillna(0)
 by_attribute = gaps.groupby("attribute", sort=False)
 
@@ -62,7 +67,7 @@ for ax, (attribute, rows) in zip(axes, by_attribute, strict=False):
     ax.set_title(f"“{short(outcome, 14)}”, by {short(attribute, 10)}")
     ax.axvline(0, color="black", linewidth=0.8)
     ax.yaxis.set(inverted=True)
-figure.supxlabel("Less  ←  gap to everyone else  →  more")
+figure.supxlabel("Less  ←  the group's gap  →  more")
 
 # %% [markdown] tags=["left-out"]
 # An edition lists here the chapters that its data cannot support.

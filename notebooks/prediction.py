@@ -31,13 +31,13 @@ import torch
 from scipy.spatial.distance import pdist
 
 import hem
-from hem.datasets.published import table_3
+from hem.datasets.ted import table_3
 from hem.metric.binning import min_max
 from hem.models.loss import authors_loss
 from hem.plots.estimates import plot_estimates
 from hem.plots.theme import palette, panels
 from hem.studies.features import filled, paper_inputs
-from hem.studies.prediction import LOSSES, REPEATS, evaluation_of, network_scores
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -106,7 +106,8 @@ assert torch.allclose(by_metric, authors_loss(logits, h, epsilon=0.1, scale=30))
 # A penalty can only act on the pairs that it counts as close:
 
 # %%
-close_pairs = np.mean(pdist(min_max(talks.hem)) < epsilon)
+some = min_max(talks.hem).sample(min(len(talks), 5000), random_state=seed)  # Millions of pairs do.
+close_pairs = np.mean(pdist(some) < epsilon)
 print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs of {talks.plural}.")
 
 # %% [markdown]
@@ -118,7 +119,7 @@ print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs o
 # first of these, with `HEMClassifier`, which has the paper's one hidden layer of 400 units.
 
 # %%
-evaluation = evaluation_of(talks, REPEATS[effort], seed)
+evaluation = evaluation_of(talks, repeats_for(talks, effort), seed)
 split, inputs = evaluation.splits[0][0], paper_inputs(talks)
 X, y = filled(inputs.to_numpy(), split.train), talks.labels.to_numpy()
 
@@ -178,7 +179,7 @@ for name, network in networks.items():
 # predictions that ignore the groups.
 
 # %% caption="Means over the labels, for predictions of people whom the network has not seen. A lower SPD is fairer."
-truth = np.stack([evaluation.truth] * REPEATS[effort])
+truth = np.stack([evaluation.truth] * len(evaluation.splits))
 models = scores | {"True labels": truth}
 summary = pd.DataFrame({name: evaluation.summary(found) for name, found in models.items()}).T
 
@@ -270,7 +271,8 @@ ours.map("{:.2f}".format) + printed.reindex_like(ours).map(" ({:.2f})".format)
 # ## A grid of settings
 #
 # The paper searches ε from 0.01 to 0.2 and λ from 0.2 to 10. We show that range, on one deal of the
-# folds, and choose nothing from it: the best cell of a grid is partly luck.
+# folds and with the authors' length of training. We choose nothing from it: the best cell of a grid
+# is partly luck.
 
 # %%
 epsilons, strengths = {
@@ -280,7 +282,7 @@ epsilons, strengths = {
 
 once, cells = evaluation_of(talks, 1, seed), {}
 for loss, e, s in product(LOSSES, epsilons, strengths):
-    found = network_scores(talks, once, loss=loss, epsilon=e, strength=s)
+    found = network_scores(talks, once, loss=loss, epsilon=e, strength=s, steps=72)
     cells[loss, f"{e:g}", f"{s:g}"] = once.measures(found)[["accuracy", *gaps]].mean()
 grid = pd.DataFrame(cells).T.rename_axis(["loss", "ε", "λ"])
 

@@ -29,7 +29,7 @@ import hem
 from hem.metric.binning import hem_bins, min_max
 from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.intervals import means_by
-from hem.studies.shape import overall_rating
+from hem.studies.evidence import overall_rating
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 ratings, people = talks.shares[talks.studied], talks.table["speaker"]
@@ -86,11 +86,12 @@ for ax, (metric, sizes) in zip(axes, counts.items(), strict=False):
 
 # %%
 by_metric = {
-    metric: means_by(ratings, [bins[metric].rename("bin")], speakers=people) for metric in bins
+    metric: means_by(ratings.where(talks.shown(own), axis=0), [own.rename("bin")], speakers=people)
+    for metric, own in bins.items()
 }
 means = pd.concat(by_metric, names=["metric", None]).reset_index("metric")
 
-# %% tags=["hide-input"] caption="The mean rating in each bin. Compare a curve's rise or fall with the height of its intervals. A bin of under five people has no point." ted_caption="Figure 3 of the paper, recomputed." alt="A panel for each rating, with its mean and interval in each bin of each metric."
+# %% tags=["hide-input"] caption="The mean rating in each bin. Compare a curve's rise or fall with the height of its intervals. A bin has no point if it would reveal the ratings of under five people." ted_caption="Figure 3 of the paper, recomputed." alt="A panel for each rating, with its mean and interval in each bin of each metric."
 figure, axes = panels(ratings.shape[1], height=1.7, sharex=True)
 for ax, rating in zip(axes, ratings, strict=False):
     for shift, (metric, rows) in zip([-0.07, 0.07], by_metric.items(), strict=False):
@@ -151,7 +152,7 @@ figure, axes = panels(len(pairs))
 for ax, (attribute, metric) in zip(axes, pairs, strict=False):
     sides = talks.sides[attribute][scaled[metric].notna()]
     colours = palette(talks.sides[attribute].unique())
-    for side, values in scaled[metric].groupby(sides[talks.shown(sides).reindex(sides.index)]):
+    for side, values in scaled[metric].groupby(sides[talks.shown(sides)]):
         style = {"stat": "density", "element": "step", "alpha": 0.2, "color": colours[side]}
         sns.histplot(x=values.to_numpy(), bins=edges, label=f" {short(side, 18)}", ax=ax, **style)
         ax.legend(title=short(attribute, 18))

@@ -26,10 +26,11 @@ import seaborn as sns
 import statsmodels.api as sm
 
 import hem
-from hem.datasets.panels import load_panel
+from hem.datasets.skating import load_skating
 from hem.plots.theme import BLUE, GREY, INK, panels
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
+rows, roles, title = talks.rows, talks.roles, talks.title
 
 # %% tags=["remove-input"]
 from hem.book.chapter import Chapter
@@ -44,13 +45,32 @@ chapter = Chapter("raters", talks, dataset=dataset, seed=seed, vectors=vectors)
 # What is rated here is a performance, so below each one counts as a "person". A group is a nation.
 # We name no judge, skater or nation.
 
+# %% tags=["ted"]
+if dataset == "ted":
+    rows, title = load_skating(), "Figure skating at the 2018 Olympics"
+    roles = {"outcomes": ["points"], "groups": ["nation"], "speaker": "performance"}
+    roles |= {"rater": "judge", "rater_group": "judge_country"}
+
 # %% [markdown] tags=["needs-simulated"]
 # The simulated talks have no raters, so this chapter simulates a panel. Two groups are equally
 # skilled, and four raters score each person. The stricter raters happen to see more of one group,
 # and every rater adds a little for people of the rater's own group.
 
+# %% tags=["needs-simulated"]
+rng, regions = np.random.default_rng(seed), np.array(["north", "south"])
+skill, south = rng.normal(size=300), rng.integers(0, 2, 300)
+strict = np.sort(rng.normal(0, 0.6, 30))
+affinity = np.outer(2 * south - 1, strict) + rng.gumbel(size=(300, 30))
+i, j = np.repeat(np.arange(300), 4), np.argsort(-affinity)[:, :4].ravel()  # Person and rater.
+score = 5 + skill[i] - strict[j] + 0.3 * (south[i] == j % 2) + rng.normal(0, 0.7, len(i))
+
+rows = pd.DataFrame({"person": i, "rater": j, "score": score, "true_skill": skill[i]})
+rows = rows.assign(region=regions[south[i]], rater_region=regions[j % 2])
+roles = {"outcomes": ["score"], "groups": ["region"], "speaker": "person"}
+roles |= {"rater": "rater", "rater_group": "rater_region"}
+title = "A simulated panel"
+
 # %%
-rows, roles, title = load_panel(talks, random_state=seed)
 audit = hem.audit_ratings(rows, **roles, random_state=seed)
 
 # The worked examples take the first outcome that several raters mark.
@@ -113,8 +133,8 @@ audit.plot_raters(outcome)
 # %%
 severity = audit.raters.loc[audit.raters["outcome"] == outcome, "severity"]
 strictness = (
-    f"For the same performance, the strictest rater gives {np.ptp(severity):.2g} less "
-    f"in “{outcome}” than the mildest."
+    f"For the same performance, the strictest of {rater.nunique():,} raters gives "
+    f"{np.ptp(severity):.2g} less in “{outcome}” than the mildest."
 )
 print(strictness)
 
@@ -163,10 +183,10 @@ pd.DataFrame(
 # %% tags=["needs-rater-groups"] caption="What raters add for their own group, in units of the rating, with its 95% interval."
 audit.own_group
 
-# %% [markdown] tags=["needs-stand-in-raters"]
+# %% [markdown] tags=["needs-built-in"]
 # By hand, take each person's mean out of everything, and fit the rest by least squares.
 
-# %% tags=["needs-stand-in-raters"]
+# %% tags=["needs-built-in"]
 own = rows[roles["groups"][0]] == rows[roles["rater_group"]]
 terms = pd.get_dummies(rater, drop_first=True).assign(own=own, y=y).astype(float)
 terms -= terms.groupby(person).transform("mean")
@@ -174,7 +194,7 @@ fit = sm.OLS(terms.pop("y"), terms).fit()
 
 assert np.isclose(fit.params["own"], audit.own_group.at[outcome, "effect"], rtol=1e-3)
 
-# %% tags=["needs-stand-in-raters", "hide-input"] caption="Each rating less the mean that the other raters gave the same person. Favour shows as a shift of one curve." alt="Two distributions, for raters of the person's own group and for other raters."
+# %% tags=["needs-built-in", "hide-input"] caption="Each rating less the mean that the other raters gave the same person. Favour shows as a shift of one curve." alt="Two distributions, for raters of the person's own group and for other raters."
 others = (y.groupby(person).transform("sum") - y) / (y.groupby(person).transform("size") - 1)
 colours = {"own group": BLUE, "another group": GREY}
 whose = own.map({True: "own group", False: "another group"}).rename("The rater is of the")
@@ -201,6 +221,6 @@ ax.set(xlabel=f"{outcome}, less the other raters' mean", ylabel="Density")
 
 # %% tags=["remove-input"]
 favour = audit.rater_summary()[len(audit.agreement) :]
-chapter.answer([about, strictness, *favour[:1]])
+chapter.answer([strictness, about, *favour[:1]])
 chapter.record(agreement=audit.agreement, own_group=audit.own_group)
 chapter.try_it(dataset="simulated", seed=1, vectors="")

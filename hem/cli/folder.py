@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from hem.wording import count
+
 FolderArgument = Annotated[Path, typer.Argument(help="The folder of a dataset.")]
 
 
@@ -27,5 +29,10 @@ def check(folder: FolderArgument) -> None:
     from hem.studies.checking import check_folder
 
     report = check_folder(folder)
-    print(report)
-    raise typer.Exit(1 if report.problems else 0)
+    for title, lines in report.items():
+        if lines:
+            heading = count(len(lines), "problem") if title == "Problems" else title
+            print(f"{heading}:", *(f"  {line}" for line in lines), "", sep="\n")
+    if "Problems" in report:
+        raise typer.Exit(1)
+    print("No problems found.")

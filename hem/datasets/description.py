@@ -8,26 +8,20 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from hem.errors import InputError
 from hem.io.settings import Names
 from hem.io.tables import column_key, find_column
-from hem.ratings.table import Roles
+from hem.ratings.table import Roles, as_list
 
-HEADERS = {
+_HEADERS = {
     "id": ("id", "talk"),
     "total": ("total_count",),
-    "views": ("views",),
-    "keywords": ("keywords",),
-    "hem_tr": ("hem_tr",),
-    "hem_ges": ("hem_ges",),
+    **{role: (role,) for role in ("views", "keywords", "hem_tr", "hem_ges")},
 }
 """The headers that declare a role by themselves, beside those that an audit knows."""
-_LISTS = ("positive", "negative", "other_ratings", "covariates", "category", "quality")
 _PEOPLE = ("speaker", "rater", "rater_group", "count")
-
-Answers = Names | dict[str, Names] | None
+_HELD = ("covariates", "category", "quality")
+_ROLES = (*_HEADERS, *_PEOPLE, "attributes", "positive", "negative", "other_ratings", *_HELD)
 
 
 def _with_blank_references(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: group or "" for name, group in value.items()}
     entries = value if isinstance(value, list) else [value]
     pairs = (e.items() if isinstance(e, dict) else [(str(e), "")] for e in entries)
     return {name: group or "" for entry in pairs for name, group in entry}
@@ -39,7 +33,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     title: str = ""
-    noun: str = "talk"
+    noun: str = ""
     plural: str = ""
     table: Names = []
     id: str | None = None
@@ -55,8 +49,8 @@ class Settings(BaseModel):
     positive: Names | dict[str, Names] = []
     negative: Names = []
     other_ratings: Names = []
-    levels: Answers = None
-    missing: Answers = None
+    levels: Names | dict[str, Names] | None = None
+    missing: Names | dict[str, Names] | None = None
     votes: bool | None = None
     total: str | None = None
     views: str | None = None
@@ -76,103 +70,80 @@ class Settings(BaseModel):
     @classmethod
     def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Drop "" where it declares nothing. `positive: {rating: word}` names ratings too."""
-        given = {key: v for key, v in given.items() if v != "" or key in (*HEADERS, *_PEOPLE)}
+        given = {key: v for key, v in given.items() if v != "" or key in (*_HEADERS, *_PEOPLE)}
         if isinstance(given.get("positive"), dict):
             return {"outcomes": list(given["positive"])} | given
         return given
 
+    def of(self, *roles: str) -> list[str]:
+        """Return the columns that have these roles."""
+        columns: list[str] = []
+        for role in roles:
+            if role == "positive" and self.outcomes:  # Then the setting names the word for yes.
+                negative = set(map(column_key, self.negative))
+                columns += [name for name in self.outcomes if column_key(name) not in negative]
+            else:
+                columns += as_list(getattr(self, role) or None)
+        return columns
+
     @property
-    def good(self) -> list[str]:
-        """The ratings where more is better. Beside `outcomes`, `positive` is as in an audit."""
-        negative = set(map(column_key, self.negative))
-        named = [name for name in self.outcomes if column_key(name) not in negative]
-        return named if self.outcomes else list(self.positive)
+    def named(self) -> dict[str, list[str]]:
+        """The columns of each role that has any."""
+        return {role: columns for role in _ROLES if (columns := self.of(role))}
+
+    @property
+    def columns(self) -> list[str]:
+        return self.of(*_ROLES)
 
     @property
     def studied(self) -> list[str]:
-        return [*self.good, *self.negative]
+        return self.of("positive", "negative")
 
     @property
     def ratings(self) -> list[str]:
-        return [*self.studied, *self.other_ratings]
-
-    @property
-    def raters(self) -> list[str]:
-        """The columns that describe who rated."""
-        return [*(self.rater or []), *(self.rater_group or [])]
-
-    @property
-    def single(self) -> dict[str, str]:
-        """The column of each role in `HEADERS` that has one."""
-        return {role: name for role in HEADERS if (name := getattr(self, role))}
-
-    @property
-    def who_and_what(self) -> dict[str, list[str]]:
-        """The columns of each role that is no rating, attribute or covariate."""
-        people = {role: names for role in _PEOPLE if (names := getattr(self, role))}
-        return {role: [name] for role, name in self.single.items()} | people
+        return self.studied + self.other_ratings
 
     @property
     def roles(self) -> Roles:
         """The part that an audit has too."""
-        shared = (*_PEOPLE, "covariates", "category", "quality", "levels", "missing")
-        return Roles(
-            outcomes=self.studied,
-            groups=list(self.attributes),
-            positive=(self.outcomes and self.positive) or None,
-            **{role: getattr(self, role) for role in shared},
-        )
-
-    @property
-    def columns(self) -> set[str]:
-        """All that have a role."""
-        return {*self.roles.columns, *self.other_ratings, *self.single.values()}
+        shared = {role: getattr(self, role) for role in (*_PEOPLE, *_HELD, "levels", "missing")}
+        yes = (self.outcomes and self.positive) or None
+        return Roles(self.studied, list(self.attributes), positive=yes, **shared)
 
     def found_in(self, cells: pd.DataFrame) -> Self:
         """Return the settings with the table's own headers, and the roles that headers declare."""
-        problems: list[str] = []
-
-        def found(names: Any) -> list[str]:
-            columns = []
-            for name in filter(None, names):
-                try:
-                    columns.append(find_column(cells, name))
-                except InputError as error:
-                    problems.append(f"dataset.yml: {error}")
-            return columns
-
-        lists = ["outcomes" if self.outcomes else "positive", *_LISTS[1:], *_PEOPLE]
-        named: dict[str, Any] = {
-            role: found(names) for role in lists if (names := getattr(self, role)) is not None
-        }
-        named |= {role: "".join(found([name])) for role, name in self.single.items()}
-        named["attributes"] = dict(
-            zip(found(self.attributes), self.attributes.values(), strict=False)
-        )
+        header, problems = {}, []
+        for name in dict.fromkeys(self.columns + self.outcomes):
+            try:
+                header[name] = find_column(cells, name)
+            except InputError as error:
+                problems.append(f"dataset.yml: {error}")
         if problems:
-            raise InputError("\n".join(dict.fromkeys(problems)))
-        own = self.model_copy(update=named)
-        held = dict.fromkeys(own.covariates + own.category + own.quality)
-        used = [*own.ratings, *own.attributes, *own.single.values(), *held, *own.raters]
-        used += [name for name in own.speaker or [] if name not in (own.id, *held)]
+            raise InputError("\n".join(problems))
+        found: dict[str, Any] = {}
+        for role, names in self.named.items():
+            columns = [header[name] for name in names]
+            role = "outcomes" if role == "positive" and self.outcomes else role
+            found[role] = columns[0] if role in _HEADERS else columns
+        found["attributes"] = {header[name]: group for name, group in self.attributes.items()}
+        own = self.model_copy(update=found)
+        held = own.roles.held_equal
+        used = [*own.ratings, *own.of("attributes", *_HEADERS, "rater", "rater_group"), *held]
+        used += [name for name in own.of("speaker") if name not in (own.id, *held)]
         if twice := [column for column in used if used.count(column) > 1]:
             raise InputError(f'dataset.yml gives the column "{twice[0]}" two roles. Keep one.')
         return own._with_headers(cells)
 
     def _with_headers(self, cells: pd.DataFrame) -> Self:
         # A speaker's or an id's column may be the other's too.
-        taken = self.columns - {*(self.speaker or []), self.id}
+        taken = set(self.columns) - set(self.of("speaker", "id"))
         free = {column_key(name): name for name in cells if name not in taken}
-        named: dict[str, Any] = {}
-        for role, headers in HEADERS.items():
+        own = self.model_copy()
+        for role, headers in _HEADERS.items():
             declared = [free[key] for key in map(column_key, headers) if key in free]
             if getattr(self, role) is None and declared:
-                named[role] = declared[0]
-        has_id = self.id or "id" in named
-        if has_id and self.count is None:  # A row with an id is one thing.
-            named["count"] = []
-        own = self.model_copy(update=named)
-        roles = own.roles.found_in(
-            cells.drop(columns=list(own.columns - own.roles.columns - {own.id}))
-        )
+                setattr(own, role, declared[0])
+        if own.id and own.count is None:  # A row with an id is one thing.
+            own.count = []
+        roles = own.roles.found_in(cells.drop(columns=own.other_ratings))
         return own.model_copy(update={role: getattr(roles, role) for role in _PEOPLE})

@@ -11,14 +11,16 @@ from pandas.api.types import is_list_like
 
 from hem.datasets.description import Settings
 from hem.datasets.folder_files import description_file, read_tables
-from hem.datasets.published import NEGATIVE
+from hem.datasets.ted_files import NEGATIVE
 from hem.errors import InputError
 from hem.groups import tidy_groups
 from hem.io.answers import as_ratings, holds_ratings
 from hem.io.settings import parse_settings
-from hem.io.tables import column_key, first_few
+from hem.io.tables import column_key
 from hem.io.text import read_text
 from hem.io.writing import replacing
+from hem.ratings.table import as_list
+from hem.wording import first_few, listing
 
 # Whole headers, the likeliest first. Each may end in "id" or "name".
 _WHOLE = {
@@ -47,15 +49,15 @@ _DECISION = """hired callback admit admitted accepted offer promoted passed shor
 _VOTES = "votes count likes dislikes upvotes downvotes"
 _BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order row rownames"
 
-_FEW_GROUPS = 12
-_FEW_RATINGS = 8
-_MANY_PEOPLE = 10
-_MANY_CODES = 1000
-_WORDS_IN_A_NAME = 4
+_FEW_GROUPS, _FEW_RATINGS, _WORDS_IN_A_NAME = 12, 8, 4
+_MANY_PEOPLE, _MANY_CODES = 10, 1000
 
 _HEADING = "# Drafted by `hem init` from the headers. These are guesses: confirm or correct each."
-_ALWAYS_OFFERED = ("id", "speaker", "rater", "attributes", "positive")
+_ALWAYS_OFFERED = ("noun", "id", "speaker", "rater", "attributes", "positive")
+_SINCE_GUESSES = "outcomes count category quality levels missing reference rater_group voice"
+"""The settings that came in when loading stopped guessing. A file with one relies on no guess."""
 _MEANINGS = {
+    "noun": "What the book calls one thing rated, such as interview.",
     "id": "Names what was rated, and its files.",
     "speaker": 'Who was rated. "" if each row is another person.',
     "rater": 'Who rated. "" if that is not known.',
@@ -81,7 +83,7 @@ def complete_description(folder: Path) -> tuple[Path, list[str]]:
     text = read_text(path) if path.exists() else ""
     given = parse_settings(text, Settings, path)
     _, cells = read_tables(folder, given)
-    guesses = _Guesses(cells, given.found_in(cells), given.model_fields_set).all()
+    guesses = _Guesses(cells, given).all()
     is_confirmed = _HEADING in text and given.attributes and given.studied
     if is_confirmed or (text and not guesses):
         return path, []
@@ -104,6 +106,29 @@ def complete_description(folder: Path) -> tuple[Path, list[str]]:
     return path, added
 
 
+def require_confirmed(path: Path, cells: pd.DataFrame, given: Settings) -> None:
+    """Stop a folder that would open without a role that version 0.1 guessed for it."""
+    if given.model_fields_set & set(_SINCE_GUESSES.split()) or _HEADING in read_text(path):
+        return
+    guesses, settings = _Guesses(cells, given).all(), given.found_in(cells)
+    rows = [str(number + 1) for number in range(len(cells))]
+    harmless = {  # These guesses would give what leaving them out gives.
+        "id": lambda name: name in settings.of("id", "speaker") or list(cells[name]) == rows,
+        "speaker": lambda name: name == settings.id or cells[name].is_unique,
+        "votes": lambda votes: not votes or settings.total,
+        "count": bool,
+    }
+    if lines := [
+        f"`{role}: {_yaml(guess)}`"
+        for role, guess in guesses.items()
+        if not (role in harmless and harmless[role](guess))
+    ]:
+        raise InputError(
+            f"{path} may lack {listing(lines)}. Loading guesses no column's role. Run "
+            f'`hem init "{path.parent}"` to add that, and delete from the file whatever is wrong.'
+        )
+
+
 def _yaml(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
@@ -112,18 +137,14 @@ def _yaml(value: Any) -> str:
 
 
 def _listed(cells: pd.DataFrame, settings: Settings) -> list[str]:
-    roles = settings.roles
-    named: dict[str, list[str]] = {"speaker": [], "rater": []} | settings.who_and_what
-    named |= {"attribute": roles.groups, "positive": settings.good, "negative": settings.negative}
-    named |= {"other rating": settings.other_ratings, "covariate": roles.held_equal}
     lines = []
     for name, column in cells.items():
-        role = ", ".join(role for role, names in named.items() if name in names) or "not used"
+        role = ", ".join(r for r, names in settings.named.items() if name in names) or "not used"
         values = column.dropna().astype("str").unique()
         content = f"{len(values):,} values"
         if (numbers := _numbers(cells, str(name))) is not None and len(values) > 2:
             content += f", {numbers.min():g} to {numbers.max():g}"
-        elif 0 < len(values) <= 5 and name not in named["speaker"] + named["rater"]:
+        elif 0 < len(values) <= 5 and name not in settings.of("speaker", "rater"):
             content = first_few(value[:20] for value in values)
         lines.append("".join(filter(str.isprintable, f"#   {name:<24}  {role:<12}  {content}")))
     return lines
@@ -156,10 +177,11 @@ def _mentions(column: str, *words: str) -> bool:
 class _Guesses:
     """Gives the columns that have no role yet their likeliest one, a kind of role at a time."""
 
-    def __init__(self, cells: pd.DataFrame, settings: Settings, declared: set[str]) -> None:
-        if "id" not in declared:  # A column called "id" may only number the rows.
-            settings = settings.model_copy(update={"id": None})
-        self.cells, self.settings, self.declared = cells, settings, declared
+    def __init__(self, cells: pd.DataFrame, given: Settings) -> None:
+        settings = given.found_in(cells)
+        if given.id is None:  # A column called "id" may only number the rows.
+            settings.id = None
+        self.cells, self.settings, self.declared = cells, settings, given.model_fields_set
         self.found: dict[str, Any] = {}
         free = [c for c in cells if c not in settings.columns and cells[c].notna().any()]
         nested = [c for c in cells if cells[c].dtype == object and any(map(is_list_like, cells[c]))]
@@ -170,8 +192,7 @@ class _Guesses:
     def all(self) -> dict[str, Any]:
         self._give("rater", _called(self.free, "rater"))
         self._give("count", _called(self.free, "count"))
-        if not self._named("count"):
-            self._give("id", self._ids())
+        self._give("id", _called(self.free, "id") if self._named("count") else self._ids())
         for role in ("views", "keywords", "total"):
             self._give(role, _called(self.free, role))
         people = _called(self.free, "speaker")
@@ -199,14 +220,13 @@ class _Guesses:
             ]
             self._give("outcomes", [] if ratings else worded, several=True)
         self._give("speaker", [c for c in people if self._keeps_groups(c, 0.5)] + self._people())
-        ratings = self.settings.ratings + self._named("positive") + self._named("negative")
+        ratings = [*self._named("positive"), *self._named("negative"), *self.settings.other_ratings]
         if self.settings.votes is None and ratings:
             self.found["votes"] = self._are_votes(ratings)
         return self.found
 
     def _named(self, role: str) -> list[str]:
-        value = self.found.get(role) or getattr(self.settings, role) or []
-        return [value] if isinstance(value, str) else list(value)
+        return as_list(self.found.get(role)) or self.settings.of(role)
 
     def _give(self, role: str, columns: list[str], *, several: bool = False) -> None:
         if columns and role not in self.declared and not self._named(role):
@@ -221,11 +241,8 @@ class _Guesses:
         named = _called([*self.free, *people], "id")
         if self._named("rater"):  # Beside a rater, an id that never repeats may number the rows.
             return [c for c in named + people if self._repeats(c)] + named + people
-        return (
-            named
-            + [c for c in self.free[:1] if self._could_be_id(c)]
-            + [c for c in people if not self._repeats(c)]
-        )
+        first = [c for c in self.free[:1] if self._could_be_id(c)]
+        return named + first + [c for c in people if not self._repeats(c)]
 
     def _could_be_id(self, column: str) -> bool:
         whole = self.cells[column].dropna().astype("str").str.fullmatch(r"\d+").all()

@@ -1,12 +1,13 @@
 """A user's own dataset: a table, its dataset.yml, and optional transcripts and action units."""
 
-from collections.abc import Iterable
+import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from hem.datasets.description import Settings
+from hem.datasets.draft import require_confirmed
 from hem.datasets.folder_files import description_file, raw_input, read_tables
 from hem.datasets.folder_table import RESERVED, Findings, joined, typed_rows
 from hem.datasets.talks import Talks
@@ -14,8 +15,8 @@ from hem.errors import InputError, did_you_mean
 from hem.groups import MISSING, group_key
 from hem.io.answers import holds_ratings
 from hem.io.settings import read_settings
-from hem.io.tables import column_key, first_few
-from hem.wording import count, listing
+from hem.io.tables import column_key
+from hem.wording import count, first_few, listing
 
 MAX_TALKS = 50_000
 MAX_RATINGS = 30
@@ -48,16 +49,14 @@ def _read(folder: Path, findings: Findings, read_files: bool) -> Talks | None:
     if not folder.is_dir():
         raise InputError(f'There is no folder "{folder}". `hem init` writes one to start from.')
     path = description_file(folder)
-    settings = read_settings(path, Settings) if path.exists() else Settings()
-    tables, every = read_tables(folder, settings)
-    source, draft = every.attrs["source"], f'`hem init "{folder}"`'
-    settings = settings.found_in(every)
-    _require_roles(settings, source, draft)
+    written = read_settings(path, Settings) if path.exists() else Settings()
+    tables, every = read_tables(folder, written)
+    source, settings = every.attrs["source"], written.found_in(every)
+    _require_roles(settings, source, folder)
+    require_confirmed(path, every, written)
     cells, rows = joined(tables, settings, findings), None
     if not findings.problems:
-        settings = findings.settings = settings.model_copy(
-            update={"votes": _are_votes(cells, settings)}
-        )
+        settings.votes, findings.settings = _are_votes(cells, settings), settings
         rows = typed_rows(cells, settings, findings)
     elif not settings.id or cells.empty:
         return None
@@ -67,23 +66,21 @@ def _read(folder: Path, findings: Findings, read_files: bool) -> Talks | None:
     if rows is None:
         return None
     table = _rated(_row_per_talk(rows, settings), settings, source, findings)
-    attributes = {}
-    for attribute in settings.attributes:
-        with findings.collecting():
-            attributes[attribute] = _reference_group(table[attribute], settings, source)
+    attributes = {name: _reference(table[name], settings, source) for name in settings.attributes}
     if unused := [column for column in every if column not in settings.columns]:
         findings.notes.append(
             f"Columns not used: {first_few(unused, 12)}. dataset.yml can give them a role."
         )
     given, design = _to_audit(rows, settings)
     vectors = folder / settings.vectors
+    noun = settings.noun or ("talk" if "talk" in f"{settings.id} {source}".lower() else "entry")
     return Talks(
         table=table,
         kind="folder",
         title=settings.title or folder.resolve().name,
         attributes=attributes,
         ratings=tuple(settings.ratings),
-        positive=tuple(settings.good),
+        positive=tuple(settings.of("positive")),
         negative=tuple(settings.negative),
         raw=raw,
         votes=bool(settings.votes),
@@ -91,26 +88,22 @@ def _read(folder: Path, findings: Findings, read_files: bool) -> Talks | None:
         quality=tuple(settings.quality),
         given=None if settings.votes else given,
         design=design,
-        noun=settings.noun,
-        plural=settings.plural or f"{settings.noun}s",
+        noun=noun,
+        plural=settings.plural or re.sub("(?<=[^aeiou])y$", "ie", noun) + "s",
         vectors=str(vectors) if vectors.is_file() else settings.vectors,
         language=settings.language,
         notes=tuple(findings.notes),
     )
 
 
-def _require_roles(settings: Settings, source: str, draft: str) -> None:
-    needed = {
-        "the groups (`attributes`)": settings.attributes,
-        "the ratings (`positive` and `negative`)": settings.studied,
-    }
-    if lacking := [what for what, named in needed.items() if not named]:
+def _require_roles(settings: Settings, source: str, folder: Path) -> None:
+    if not (settings.attributes and settings.studied):
         raise InputError(
-            f"No dataset.yml says which columns of {source} hold {listing(lacking)}. Name them "
-            f"there. {draft} drafts that file, with a list of the columns."
+            f"dataset.yml must name the groups (`attributes`) and the ratings (`positive` and "
+            f'`negative`) of {source}. `hem init "{folder}"` drafts it, with a list of the columns.'
         )
-    named = {*settings.attributes, *settings.ratings, *settings.roles.held_equal, *settings.raters}
-    for name in named & {*RESERVED, "talk"}:
+    named = {*settings.of("attributes", "rater", "rater_group"), *settings.ratings}
+    for name in named.union(settings.roles.held_equal) & {*RESERVED, "talk"}:
         raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
     _limit(len(settings.studied), MAX_RATINGS, "ratings to study", source)
     _limit(len(settings.attributes), MAX_ATTRIBUTES, "attributes", source)
@@ -145,7 +138,7 @@ def _are_votes(cells: pd.DataFrame, settings: Settings) -> bool:
 
 def _row_per_talk(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Return each talk's facts, and the mean of its raters' numbers."""
-    rows = rows.drop(columns=settings.raters)
+    rows = rows.drop(columns=settings.of("rater", "rater_group"))
     text = rows.select_dtypes(exclude="number")
     facts = text.mask(text == MISSING).groupby("talk", sort=False).first()
     facts = facts.fillna({"keywords": ""}).fillna(MISSING)
@@ -182,9 +175,10 @@ def _rated(
 
 
 def _refuse(faulty: pd.Series, source: str, problem: str) -> None:
-    names: Iterable[str] = faulty.index[faulty]
     remedy = "Correct it, or take it out of dataset.yml."
-    if message := "\n".join(f'{source}: "{name}" {problem}. {remedy}' for name in names):
+    if message := "\n".join(
+        f'{source}: "{name}" {problem}. {remedy}' for name in faulty.index[faulty]
+    ):
         raise InputError(message)
 
 
@@ -196,26 +190,20 @@ def _to_audit(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dic
         person = "speaker"
     elif person:  # Under the user's own header, which the audit's sentences name.
         rows[person] = rows["speaker"]
-    design: dict[str, Any] = {"speaker": person, "rater": ""}
-    if settings.rater and not settings.votes:
-        design["rater"] = settings.rater[0] if len(settings.rater) == 1 else settings.rater
-        design |= {"rater_group": settings.rater_group[0]} if settings.rater_group else {}
-    return rows, design | ({"reference": settings.reference} if settings.reference else {})
+    design: dict[str, Any] = {"speaker": person, "rater": "", "reference": settings.reference}
+    if not settings.votes:  # All the attributes, even one that the rest of a book has to leave out.
+        design |= {"groups": list(settings.attributes), "rater": settings.rater or ""}
+        design |= {"rater_group": "".join(settings.of("rater_group")[:1])}
+    return rows, design
 
 
-def _reference_group(groups: pd.Series, settings: Settings, source: str) -> str:
+def _reference(groups: pd.Series, settings: Settings, source: str) -> str:
     """Return the group that dataset.yml names, or else the largest."""
     sizes = groups[groups != MISSING].value_counts().sort_index()
-    if len(sizes) < 2:
-        only = f'only one group, "{sizes.index[0]}",' if len(sizes) else "no groups"
+    if not 2 <= len(sizes) <= MAX_GROUPS:
         raise InputError(
-            f'{source} has {only} in the column "{groups.name}". An audit compares two or more: '
-            "add rows, or name other `attributes` in dataset.yml."
-        )
-    if len(sizes) > MAX_GROUPS:
-        raise InputError(
-            f'{source} has {count(len(sizes), "group")} in the column "{groups.name}", and the '
-            f"limit is {MAX_GROUPS}. If it holds exact ages or free text, use a column of bands."
+            f'{source} has {count(len(sizes), "group")} in "{groups.name}", and a book compares 2 '
+            f"to {MAX_GROUPS}. Name other `attributes`, such as bands in place of exact ages."
         )
     known = {group_key(name): str(name) for name in sizes.index}
     offered = settings.reference or []

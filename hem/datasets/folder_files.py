@@ -1,6 +1,6 @@
 """The files of a user's folder. Transcripts and recordings belong to talks by their names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from hem.errors import InputError
 from hem.groups import group_key
 from hem.io.action_units import read_action_units
 from hem.io.captions import TRANSCRIPT_SUFFIXES, read_transcript
-from hem.io.tables import TABLE_SUFFIXES, column_key, first_few, read_table, table_suffix
+from hem.io.tables import TABLE_SUFFIXES, column_key, read_table, table_suffix
 from hem.io.talk_files import without_language
-from hem.wording import count, listing
+from hem.wording import count, first_few, listing
 
 
 def visible_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -84,8 +84,8 @@ def _match_files(
     folder: Path, name: str, suffixes: Sequence[str], ids: pd.Index, findings: Findings
 ) -> dict[str, Path]:
     """Return id → file for the subfolder `name`. Of several files, the earliest suffix wins."""
-    spellings = (p for p in sorted(folder.iterdir()) if p.is_dir() and _is_called(p, name))
-    if (subfolder := next(spellings, None)) is None:
+    subfolders = {column_key(p.name.replace("-", "")): p for p in folder.iterdir() if p.is_dir()}
+    if (subfolder := subfolders.get(column_key(name))) is None:
         return {}
     files = visible_files(subfolder, suffixes)
     loosely = {group_key(talk): talk for talk in ids}
@@ -98,32 +98,24 @@ def _match_files(
             matched.setdefault(talk, path)
         else:
             strays.append(path.name)
-    if not matched:
+    if not files:
+        findings.problems.append(
+            f"{subfolder} has no {'/'.join(suffixes)} file. Add some, or remove it."
+        )
+    elif not matched:
         findings.problems.append(
             f"No file in {subfolder} belongs to a row. A file is named after an id, such as "
             f"{ids[0]}{suffixes[0]}, and these are: {first_few(strays)}. "
             "Name the column of ids as `id` in dataset.yml."
-            if strays
-            else f"{subfolder} has no {'/'.join(suffixes)} file. Add some, or remove it."
         )
-    else:
-        unused = {
-            "named after no id": len(strays),
-            "for an id that has another": len(files) - len(strays) - len(matched),
-        }
-        findings.notes += [
-            f"Not used: {count(number, 'file')} in {name} {why}."
-            for why, number in unused.items()
-            if number
-        ]
+    elif strays:
+        findings.notes += [f"Not used: {count(len(strays), 'file')} in {name} named after no id."]
+    if doubles := len(files) - len(strays) - len(matched):
+        findings.notes += [f"Not used: {count(doubles, 'file')} in {name} for an id with another."]
     return matched
 
 
-def _is_called(path: Path, name: str) -> bool:
-    return column_key(path.name.replace("-", "")) == column_key(name)
-
-
-def _stamps(files: Iterable[Path]) -> str:
+def _stamps(files: Sequence[Path]) -> str:
     """Return what changes whenever one of the files does."""
     states = ((path.resolve(), path.stat()) for path in files)
     return ascii([(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in states])

@@ -1,6 +1,6 @@
 """A user's tables made into typed rows, with every problem found on the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -13,9 +13,8 @@ from hem.errors import InputError, as_yaml, setting
 from hem.groups import MISSING, person_codes, tidy_groups
 from hem.io.answers import as_covariate, as_ratings, faulty_cells, holds_ratings, without_codes
 from hem.io.numbers import place
-from hem.io.tables import first_few
-from hem.ratings.table import RatingsTable, require_declared, tidy_ratings
-from hem.wording import listing
+from hem.ratings.table import RatingsTable, as_list, require_declared, tidy_ratings
+from hem.wording import first_few, listing
 
 _MAX_OF_A_KIND = 20
 _NUMBERS = {"total": "total_count", "views": "views", "hem_tr": "hem_tr", "hem_ges": "hem_ges"}
@@ -39,10 +38,11 @@ class Findings:
         except InputError as error:
             self.problems += as_yaml(str(error)).splitlines()
 
-    def add(self, problems: list[str]) -> None:
+    def add(self, problems: Iterable[str]) -> None:
         """Note problems of one kind: the first ones, and how many more there are."""
-        self.problems += map(as_yaml, problems[:_MAX_OF_A_KIND])
-        if (more := len(problems) - _MAX_OF_A_KIND) > 0:
+        found = list(problems)
+        self.problems += map(as_yaml, found[:_MAX_OF_A_KIND])
+        if (more := len(found) - _MAX_OF_A_KIND) > 0:
             self.problems.append(f"And {more:,} more like that.")
 
 
@@ -59,7 +59,7 @@ def joined(tables: list[pd.DataFrame], settings: Settings, findings: Findings) -
                 "Make them agree. A spreadsheet may have dropped leading zeros."
             )
         shared = cells.columns.intersection(other.columns)
-        keys = [name for name in shared if name in (settings.id, *(settings.rater or []))]
+        keys = [name for name in shared if name in settings.of("id", "rater")]
         if twice := [name for name in shared.drop(keys) if name in settings.columns]:
             raise InputError(f'{source} both have the column "{twice[0]}". Keep it in one of them.')
         numbered = other.drop(columns=shared.drop(keys)).reset_index(names="(row)")
@@ -70,7 +70,7 @@ def joined(tables: list[pd.DataFrame], settings: Settings, findings: Findings) -
 
 
 def _checked(rows: pd.DataFrame, settings: Settings, findings: Findings) -> pd.DataFrame:
-    numbers = [*settings.ratings, *(settings.single.get(role) for role in _NUMBERS)]
+    numbers = settings.ratings + settings.of(*_NUMBERS)
     if not (settings.levels or settings.missing or settings.roles.positive):
         for column in (name for name in rows if name in numbers and holds_ratings(rows[name])):
             try:
@@ -84,19 +84,10 @@ def _checked(rows: pd.DataFrame, settings: Settings, findings: Findings) -> pd.D
     blank = rows.index[rows[settings.id].isna()]
     findings.add([f'{place(rows, row)} has no "{settings.id}". Fill it in.' for row in blank])
     rows = rows.drop(blank)
-    rows[settings.id] = _as_text(rows[settings.id])
-    findings.add(
-        _duplicates(rows, rows[settings.id], [c for c in settings.rater or [] if c in rows])
-    )
-    return rows
-
-
-def _as_text(cells: pd.Series) -> pd.Series:
-    whole = cells.dtype.kind == "f" and (cells % 1 == 0).all()  # As Parquet may hold ids.
-    return (cells.astype("int64") if whole else cells).astype("str").str.strip()
-
-
-def _duplicates(rows: pd.DataFrame, ids: pd.Series, rater: list[str]) -> list[str]:
+    ids, rater = rows[settings.id], [name for name in settings.of("rater") if name in rows]
+    if ids.dtype.kind == "f" and (ids % 1 == 0).all():  # As Parquet may hold them.
+        ids = ids.astype("int64")
+    ids = rows[settings.id] = ids.astype("str").str.strip()
     keys = [ids, person_codes(rows[rater])[0]] if rater else [ids]
     first = rows.index.to_series().groupby(keys).transform("first")
     remedy = (
@@ -105,10 +96,11 @@ def _duplicates(rows: pd.DataFrame, ids: pd.Series, rater: list[str]) -> list[st
         else f"Give each row its own id. If a row is one rater's, name that column as "
         f"{setting('rater')}. If the column names a person, make it the {setting('speaker')}."
     )
-    return [
+    findings.add(
         f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]}. {remedy}'
         for row in rows.index[first != rows.index]
-    ]
+    )
+    return rows
 
 
 def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> pd.DataFrame:
@@ -117,7 +109,7 @@ def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> p
     if settings.votes:
         roles = replace(roles, missing=roles.missing or [""])  # 99 votes are no code for a blank.
     if settings.id and cells[settings.id].duplicated().any():
-        facts = [*settings.attributes, *(settings.speaker or [])]
+        facts = settings.of("attributes", "speaker")
         first = cells[facts].groupby(cells[settings.id].to_numpy()).transform("first")
         cells = cells.assign(**cells[facts].where(cells[facts].notna(), first))
         roles = replace(roles, speaker=roles.speaker or [settings.id])
@@ -126,9 +118,7 @@ def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> p
     except InputError as error:
         if settings.outcomes or setting("positive") not in str(error):
             raise
-        advice = (
-            f"For {setting('positive')} to name a word, list the ratings as {setting('outcomes')}."
-        )
+        advice = "For `positive:` to name a word, list the ratings as `outcomes:`."
         raise InputError(f"{error} {advice}") from error
     findings.notes += [] if settings.votes else data.notes
     rest = _facts(cells, settings)
@@ -136,7 +126,8 @@ def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> p
         repeats = as_ratings(cells, settings.count[0], missing=[""]).fillna(0).astype(int)
         rest = rest.take(np.repeat(np.arange(len(rest)), repeats))
     rows = pd.concat([data.outcomes, data.groups.astype("str"), rest], axis=1)
-    people = pd.Series(data.people.map(_name), dtype="str").reindex(data.person).to_numpy()
+    names = [" / ".join(map(str, as_list(name))) for name in data.people]
+    people = pd.Series(names, dtype="str").reindex(data.person).to_numpy()
     ids = _ids(cells, settings, people, rows)
     # Whoever has no name is apart from any speaker with the id for a name.
     rows["speaker"] = np.where(pd.isna(people), "only " + ids, people)
@@ -145,21 +136,17 @@ def typed_rows(cells: pd.DataFrame, settings: Settings, findings: Findings) -> p
     return rows.set_axis(ids.rename("talk"))
 
 
-def _name(person: object) -> str:
-    return " / ".join(map(str, person)) if isinstance(person, tuple) else str(person)
-
-
 def _facts(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Return the raters, and what is known about a talk beside its ratings and groups."""
     codes = settings.missing if isinstance(settings.missing, list) else []
-    facts = cells[settings.raters].copy()
+    facts = cells[settings.of("rater", "rater_group")].copy()
     for column in settings.roles.held_equal:
         known = cells.assign(**{column: without_codes(cells[column], codes)})
         is_code = column in settings.category
         facts[column] = tidy_groups(cells[column])[0] if is_code else as_covariate(known, column)
-    for role, column in settings.single.items():
-        if role in _NUMBERS:
-            facts[_NUMBERS[role]] = as_ratings(cells, column, missing=["", *codes])
+    for role, name in _NUMBERS.items():
+        for column in settings.of(role):
+            facts[name] = as_ratings(cells, column, missing=["", *codes])
     if settings.keywords:
         lists = cells[settings.keywords]
         text = lists.map(lambda c: c if is_scalar(c) else ";".join(map(str, c))).astype("str")
@@ -198,12 +185,11 @@ def _ask(
     cells: pd.DataFrame, data: RatingsTable, settings: Settings, rows: pd.DataFrame, ids: pd.Index
 ) -> None:
     """Ask an audit's questions about the columns without a role: who was rated, and by whom?"""
-    cells = cells.drop(columns=list(settings.columns - data.roles.columns))
+    cells = cells.drop(columns=list(set(settings.columns) - data.roles.columns))
     if settings.votes:  # Tallies are alike wherever audiences are, and only shares are compared.
         total = rows["total_count"] if settings.total else data.outcomes.sum(axis=1)
-        data = replace(
-            data, outcomes=data.outcomes[settings.studied].div(total.where(total > 0), axis=0)
-        )
+        shares = data.outcomes[settings.studied].div(total.where(total > 0), axis=0)
+        data = replace(data, outcomes=shares)
     require_declared(cells, data)
     if settings.speaker is None and ids.has_duplicates:  # One person may still have several talks.
         means = data.outcomes.groupby(ids).transform("mean")

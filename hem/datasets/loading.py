@@ -3,11 +3,10 @@
 import re
 from pathlib import Path
 
-from hem.datasets.panels import SKATING
+from hem.datasets import skating, ted_files
 from hem.datasets.simulated import simulate_talks
 from hem.datasets.talks import Talks
 from hem.datasets.ted import load_ted
-from hem.datasets.ted_files import fetch_ted
 from hem.errors import InputError, did_you_mean
 
 
@@ -46,4 +45,5 @@ def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
 
 def fetch_datasets() -> list[Path]:
     """Download and verify all that the TED edition reads, and return where it is."""
-    return [*fetch_ted(), *(download.fetch() for download in SKATING.values())]
+    ted_files.converted("archive")  # Only its content can verify it.
+    return [download.fetch() for download in (ted_files.FILES | skating.FILES).values()]

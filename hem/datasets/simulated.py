@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from itertools import product
-from math import prod
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
-from hem.datasets.published import NEGATIVE, POSITIVE, RATINGS
+from hem.datasets import simulated_raw
 from hem.datasets.talks import RawInput, Talks
+from hem.datasets.ted_files import NEGATIVE, POSITIVE, RATINGS
 from hem.errors import InputError
 
 MAX_BIAS = 0.5
@@ -30,11 +30,11 @@ def _shifts(gaps: Mapping[str, float]) -> np.ndarray:
     """Return the shifts of a unit-variance appeal that give these gaps after a median split."""
     inside = np.array([next(iter(_GROUPS[attribute].values())) for attribute in gaps])
     cells = np.array(list(product([0, 1], repeat=len(gaps))))
-    weights = np.array([prod(np.where(cell, inside, 1 - inside)) for cell in cells])
+    weights = np.where(cells, inside, 1 - inside).prod(axis=1)
     contrast = weights[:, None] * (cells / inside - (1 - cells) / (1 - inside))
     shifts, median = np.zeros(len(gaps)), 0.0
     for _ in range(200):
-        rates = np.array([NormalDist().cdf(z) for z in cells @ shifts - median])
+        rates = ndtr(cells @ shifts - median)
         median += weights @ rates - 0.5
         shifts += np.array(list(gaps.values())) - rates @ contrast
     return shifts
@@ -130,15 +130,9 @@ def simulate_talks(
         negative=NEGATIVE,
         covariates=("length", "words", "age_days"),
         planted=planted,
-        raw=_raw_input(table, random_state),
-    )
-
-
-def _raw_input(table: pd.DataFrame, seed: int) -> RawInput:
-    from hem.datasets import simulated_raw
-
-    return RawInput(
-        digest=lambda: f"simulated {seed} {len(table)}",
-        transcripts=lambda: simulated_raw.transcripts(table["true_variety_tr"], seed),
-        recordings=lambda: simulated_raw.recordings(table["true_variety_ges"], seed),
+        raw=RawInput(
+            digest=lambda: f"simulated {random_state} {n_talks}",
+            transcripts=lambda: simulated_raw.transcripts(table["true_variety_tr"], random_state),
+            recordings=lambda: simulated_raw.recordings(table["true_variety_ges"], random_state),
+        ),
     )

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP
+from hem.ratings.audit import RatingAudit, audit_ratings
 from hem.ratings.labels import median_labels
-
-if TYPE_CHECKING:
-    from hem.ratings.audit import RatingAudit
+from hem.ratings.raters import by_blanks
+from hem.ratings.withholding import safe_rows
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ BY_TALK = {"speaker": "speaker", "rater": "", "unit": "row"}
 """The paper's way to audit: each talk counts once, and one speaker's talks are related."""
 
 
-class OnDemand(Mapping[str, T], Generic[T]):
+class OnDemand(Mapping[str, T]):
     """A mapping that loads a value when it is asked for, so that an archive never fills memory."""
 
     def __init__(self, ids: Iterable[str], load: Callable[[str], T]) -> None:
@@ -74,8 +75,6 @@ class Talks:
     given, design
         For a folder of scores, a row for each rating as it was given, indexed by talk, and who is
         who in it. It has the talks too that `table` leaves out for lack of some rating.
-    withheld
-        The ids in `given` whose groups are too small to show. An audit leaves them out by itself.
     noun, plural
         What one row is called, and several.
     vectors, language
@@ -99,7 +98,6 @@ class Talks:
     quality: tuple[str, ...] = ()
     given: pd.DataFrame | None = None
     design: Mapping[str, Any] = field(default_factory=lambda: BY_TALK)
-    withheld: list[str] = field(default_factory=list)
     noun: str = "talk"
     plural: str = "talks"
     vectors: str = ""
@@ -145,10 +143,7 @@ class Talks:
         return self._sides(self.table)
 
     def _sides(self, rows: pd.DataFrame) -> pd.DataFrame:
-        sides = {
-            attribute: rows[attribute].where(rows[attribute] == reference, self.rest(attribute))
-            for attribute, reference in self.attributes.items()
-        }
+        sides = {a: rows[a].where(rows[a] == g, self.rest(a)) for a, g in self.attributes.items()}
         return pd.DataFrame(sides)
 
     @property
@@ -158,10 +153,8 @@ class Talks:
 
         frames = [frame for frame in (self.table, self.given) if frame is not None]
         rows = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
-        roles = [*self.attributes.items(), self.ratings, self.positive, self.negative, self.votes]
-        options = [self.kind, self.covariates, self.vectors, self.language, self.plural]
-        options += [self.quality, repr(self.design)]
-        return joblib.hash((rows, repr([list(self.table), roles, options]), self.raw.digest()))
+        rest = vars(self) | dict.fromkeys(["table", "given", "raw", "title", "notes"])
+        return joblib.hash((rows, list(self.table), repr(rest), self.raw.digest()))
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -169,6 +162,19 @@ class Talks:
         if self.given is None:
             return self.table.assign(**self.outcomes)
         return self.given.join(self.table.drop(columns=self.given.columns, errors="ignore"))
+
+    @property
+    def shown_rows(self) -> pd.DataFrame:
+        """`rows` without the ratings that an audit leaves out, lest the totals reveal them."""
+        rows = self.rows
+        groups = np.transpose([rows[name].factorize()[0] for name in self.roles["groups"]])
+        people, known = (
+            rows["speaker"].factorize()[0],
+            rows[self.studied].notna().to_numpy(copy=True),
+        )
+        for rated, columns in by_blanks(known.copy()):
+            known[np.ix_(rated, columns)] = safe_rows(groups[rated], people[rated])[:, None]
+        return rows.assign(**rows[self.studied].where(known))[known.any(axis=1)]
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -183,7 +189,7 @@ class Talks:
 
     def audit(
         self, columns: pd.DataFrame | None = None, *, sides: bool = False, **options: Any
-    ) -> "RatingAudit":
+    ) -> RatingAudit:
         """Return `audit_ratings(rows, **roles)`, where `options` add to or replace the roles.
 
         Parameters
@@ -193,32 +199,45 @@ class Talks:
         sides
             Join all groups but the reference group, as the paper does.
         """
-        from hem.ratings.audit import audit_ratings
-
-        rows = self.rows
+        # Joined to a larger group, a tiny one would not be left out by the audit itself.
+        rows = self.shown_rows if sides else self.rows
         if sides:
-            rows = rows.drop(self.withheld)  # Joined to a larger group, they would not be left out.
             rows = rows.assign(**self._sides(rows))
-            options = {"rater_group": "", "reference": None} | options
+            options = {
+                "groups": list(self.attributes),
+                "rater_group": "",
+                "reference": None,
+            } | options
         if columns is not None:
             rows = rows.drop(columns=columns.columns, errors="ignore").join(columns)
         return audit_ratings(rows, **self.roles | options)
 
     def rest(self, attribute: str) -> str:
         """Return the name of everyone outside an attribute's reference group."""
-        rows = self.table if self.given is None else self.given.drop(self.withheld)
-        others = set(rows[attribute].unique()) - {self.attributes[attribute]}
+        others = set(self.table[attribute].unique()) - {self.attributes[attribute]}
         return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
 
-    def shown(self, groups: pd.Series) -> pd.Series:
-        """Return whether each talk's group has enough speakers for its ratings to be shown."""
-        return self.table["speaker"].groupby(groups).transform("nunique") >= MIN_GROUP
+    def shown(self, groups: pd.Series, within: pd.Series | None = None) -> pd.Series:
+        """Return whether the ratings of each talk's group may be shown, `within` other groups.
+
+        A group needs five people. A folder's ratings are private, so there the smallest groups
+        are withheld until no total reveals fewer.
+        """
+        people = self.table["speaker"]
+        within = pd.Series(0, people.index) if within is None else within
+        sizes = people.groupby([groups, within]).transform("nunique")
+        hidden = sizes < MIN_GROUP
+        if self.kind == "folder":
+            for group, fewest in sizes.groupby(groups).min().sort_values(kind="stable").items():
+                revealed = people[hidden].groupby(within).nunique() < MIN_GROUP
+                hidden |= (groups == group) & (fewest < MIN_GROUP or revealed.any())
+        return sizes.notna() & ~hidden
 
     def subset(self, rows: pd.Index | pd.Series) -> Self:
         """Return the talks with these ids, or where this mask is true."""
         table = self.table.loc[rows]
         given = None if self.given is None else self.given[self.given.index.isin(table.index)]
-        return replace(self, table=table, given=given, withheld=[])
+        return replace(self, table=table, given=given)
 
     def transcripts(self) -> Mapping[str, list[str]]:
         """Return id → lines, for the talks that have a transcript."""

@@ -2,17 +2,9 @@
 
 import pandas as pd
 
-from hem.datasets.published import NEGATIVE, POSITIVE, RATINGS
 from hem.datasets.talks import RawInput, Talks
-from hem.datasets.ted_files import ARCHIVE_DIGEST, converted
-
-
-def _transcripts() -> dict[str, list[str]]:
-    return dict(converted("archive")["lines"].items())
-
-
-def _doc2vec() -> pd.DataFrame:
-    return converted("doc2vec")
+from hem.datasets.ted_files import ARCHIVE_DIGEST, NEGATIVE, POSITIVE, RATINGS, converted
+from hem.io.resources import resource
 
 
 def load_ted() -> Talks:
@@ -29,7 +21,11 @@ def load_ted() -> Talks:
         positive=POSITIVE,
         negative=NEGATIVE,
         covariates=("length", "words", "age_days"),
-        raw=RawInput(lambda: ARCHIVE_DIGEST, transcripts=_transcripts, doc2vec=_doc2vec),
+        raw=RawInput(
+            digest=lambda: ARCHIVE_DIGEST,
+            transcripts=lambda: dict(converted("archive")["lines"].items()),
+            doc2vec=lambda: converted("doc2vec"),
+        ),
     )
 
 
@@ -43,3 +39,8 @@ def related_talks() -> pd.DataFrame:
 def published_predictions() -> pd.DataFrame:
     """Return the authors' test predictions behind Table 3, a row a setting, talk and rating."""
     return converted("predictions")
+
+
+def table_3() -> pd.DataFrame:
+    """Return Table 3 as the paper prints it, a row for each setting and rating."""
+    return pd.read_csv(resource("data/table_3.csv"))

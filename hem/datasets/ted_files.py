@@ -1,11 +1,10 @@
-"""Where the TED files are published, and their conversion to plain tables."""
+"""The published TED files, converted to plain tables."""
 
 import hashlib
 import json
 import re
 import tarfile
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,66 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hem.datasets.published import NEGATIVE, POSITIVE
 from hem.errors import InputError
 from hem.groups import MISSING
 from hem.io.cache import cached
-from hem.io.downloads import Download
+from hem.io.downloads import pinned
 from hem.io.pickles import load_pickle
 
-_RAW = "https://raw.githubusercontent.com/racharyy"
-_FAIRNESS = f"{_RAW}/DeepFairness/26c7918aa680e7ea064525f3867165d81e814c54"
-_HEM = f"{_RAW}/TED_HEM/e743f678876c382893235e6eba41e8470b2609a8"
-_ARCHIVE_COMMIT = "30939282dc37f57ee92f8655ba8c4fe3f0143a2c"
-_TABLES = f"{_FAIRNESS}/Data_Preprocessing_Annotation/Ted_data"
-_PREDICTIONS = f"{_HEM}/Output/For_plots/test_output_transcript_plus_video"
-
-
-def _pinned(url: str, sha256: str) -> Download:
-    return Download("ted", url.rpartition("/")[2], url, sha256)
-
-
-FILES = {
-    "ratings": _pinned(
-        f"{_TABLES}/result.csv", "f376edc4bdb4b2887334a604f35e9c51438a1a52851438e2c0ee05b98706aa32"
-    ),
-    "attributes": _pinned(
-        f"{_TABLES}/protected_features.csv",
-        "a04059e379537f57020bd27869196805c446fc4319b5cc525f9b49a7b13e066e",
-    ),
-    "doc2vec": _pinned(
-        f"{_FAIRNESS}/Data/doc2vec/mydoc2vec_200.pkl",
-        "df070cfb615b1d3ad0bd208adaf2e11cce17a3be449416a3b23559b6bd77617b",
-    ),
-    "hem_tr": _pinned(
-        f"{_HEM}/Data/text_div_dic.pkl",
-        "fb93d5604ef85fec538116332f67049fe749566b26a5a14684ceffd4ec690237",
-    ),
-    "hem_ges": _pinned(
-        f"{_HEM}/Data/tid_vs_variation_visual.pkl",
-        "204016a4cfee9f88b56a4502aeaf5b6ded74423fe3d10087627f2ac6c38b55aa",
-    ),
-    "predictions 0 0": _pinned(
-        f"{_PREDICTIONS}_False_False_7_0.3_0.3.pkl",
-        "12f6bf270bb0d4a77eff23555b51c669ca48ec3c8e20175b1f6745483615af45",
-    ),
-    "predictions 0.02 4": _pinned(
-        f"{_PREDICTIONS}_True_True_7_0.02_4.0.pkl",
-        "d5f47d9a677f9e0703bd9f722d19d500ca9fbc532692f1a4e40dbff0723a800f",
-    ),
-    "predictions 0.017 5": _pinned(
-        f"{_PREDICTIONS}_True_True_7_0.017_5.0.pkl",
-        "622ca70817ba30bd82a0a53c2f32f814a60165e137f1bf59c09f077b5613c42d",
-    ),
-    "archive": Download(
-        "ted",
-        f"TEDTalk_Analytics-{_ARCHIVE_COMMIT}.tar.gz",
-        f"https://github.com/go2chayan/TEDTalk_Analytics/archive/{_ARCHIVE_COMMIT}.tar.gz",
-        sha256=None,  # GitHub may repack an archive, so the fields that are read are verified.
-    ),
-}
+FILES = pinned("ted")
 ARCHIVE_DIGEST = "b87fd9eb13b199906ee51be3483b943bd05bbc532f28f32a75c7f5df73f246f8"
+"""GitHub may repack an archive, so the fields that are read are verified, and not the file."""
 
+POSITIVE = ("fascinating", "ingenious", "jaw-dropping")
+NEGATIVE = ("longwinded", "unconvincing", "ok")
+_UNSTUDIED = "beautiful confusing courageous funny informative inspiring obnoxious persuasive"
+RATINGS = tuple(sorted([*POSITIVE, *NEGATIVE, *_UNSTUDIED.split()]))
 GENDERS = ("female", "male", "other")
 RACES = ("White", "African American", "Asian", "other")
 _RENAMED = {
@@ -187,21 +140,8 @@ def _archive() -> pd.DataFrame:
     return _by_text_id(frame.set_index("talk"))
 
 
-_CONVERTERS: dict[str, Callable[[], pd.DataFrame]] = {
-    "talks": _talks,
-    "doc2vec": _doc2vec,
-    "predictions": _predictions,
-    "archive": _archive,
-}
-
-
 @cached
 def converted(name: str) -> pd.DataFrame:
     """Return "talks", "doc2vec", "predictions" or "archive" as a plain table."""
-    return _CONVERTERS[name]()
-
-
-def fetch_ted() -> list[Path]:
-    """Download and verify the TED files, and return where they are."""
-    converted("archive")  # Only its content can verify it.
-    return [download.fetch() for download in FILES.values()]
+    ways = {"talks": _talks, "doc2vec": _doc2vec, "predictions": _predictions, "archive": _archive}
+    return ways[name]()

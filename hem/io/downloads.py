@@ -1,5 +1,6 @@
 """Pinned files, from HEM_DATA_DIR or the network."""
 
+import csv
 import os
 import sys
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from hem.errors import InputError
 from hem.io.cache import cache_file
+from hem.io.resources import resource
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Download:
 
         offered = os.environ.get("HEM_DATA_DIR")
         if offered and (local := Path(offered, self.folder, self.name)).is_file():
-            if not pooch.hashes.hash_matches(str(local), self.sha256):
+            if not pooch.hashes.hash_matches(str(local), self.sha256 or None):
                 raise InputError(
                     f"{local} is not the published file, whose hash is {self.sha256}. "
                     f"Replace it with {self.url}, or unset HEM_DATA_DIR."
@@ -39,7 +41,7 @@ class Download:
             return Path(
                 pooch.retrieve(
                     self.url,
-                    known_hash=self.sha256,
+                    known_hash=self.sha256 or None,
                     fname=self.name,
                     path=self.cached_path.parent,
                     progressbar=sys.stderr.isatty(),
@@ -58,3 +60,9 @@ class Download:
             f"that holds {self.folder}/{self.name}"
             + (f" ({offered} does not)." if offered else ".")
         )
+
+
+def pinned(folder: str) -> dict[str, Download]:
+    """Return the files that data/downloads.csv lists for a folder, by their keys."""
+    rows = csv.DictReader(resource("data/downloads.csv").read_text("utf-8").splitlines())
+    return {row.pop("key"): Download(**row) for row in rows if row["folder"] == folder}

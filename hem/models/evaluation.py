@@ -1,18 +1,16 @@
 """The one evaluation that every model gets: repeated cross-validation, grouped by speaker."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from scipy.stats import rankdata
 
 from hem.errors import InputError
-from hem.groups import MIN_GROUP
+from hem.groups import MIN_GROUP, indicator
 from hem.models.base import speaker_codes
 from hem.ratings.parity import cv_prob, noise_floor, spd
 
@@ -21,8 +19,7 @@ Name = TypeVar("Name")
 RESAMPLES = 1000
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     """The rows of one fold, and a seed for whatever is random in it."""
 
     train: NDArray[np.intp]
@@ -37,39 +34,23 @@ def _deal(speakers: NDArray, strata: NDArray, folds: int, rng: np.random.Generat
     return (np.argsort(order) % folds)[speakers]
 
 
-def auc(truth: NDArray, scores: NDArray) -> NDArray:
-    """Return, for each column, the chance that a true 1 scores above a true 0. Ties count half.
-
-    Examples
-    --------
-    >>> float(auc(np.array([0, 0, 1, 1]), np.array([0.1, 0.6, 0.5, 0.9])))
-    0.75
-    """
+def _auc(truth: NDArray, scores: NDArray) -> NDArray:
+    """Return, for each column, the chance that a true 1 scores above a true 0. Ties count half."""
     ones = truth.sum(axis=0)
     wins = (rankdata(scores, axis=0) * truth).sum(axis=0) - ones * (ones + 1) / 2
-    with np.errstate(invalid="ignore"):
-        return wins / (ones * (len(truth) - ones))
+    return wins / (ones * (len(truth) - ones))
 
 
 def _gap_among(values: NDArray, among: NDArray, inside: NDArray) -> NDArray:
     """Return each column's SPD over the rows that its column of `among` selects."""
-    columns = zip(values.T, among.T, strict=True)
-    return np.array([spd(column[rows], in_group=inside[rows]) for column, rows in columns])
-
-
-def _around(name: str, gap: Any, reach: Any) -> dict[str, Any]:
-    return {f"{name}_low": np.maximum(gap - reach, 0), f"{name}_high": np.minimum(gap + reach, 1)}
+    own, rest = ((values & among)[s].sum(axis=0) / among[s].sum(axis=0) for s in (inside, ~inside))
+    return np.abs(own - rest)
 
 
 def _bootstrap(number: int, seed: int | list[int]) -> NDArray:
     """Return how often each of `number` things is drawn: once each, then in each resample."""
     draws = np.random.default_rng(seed).multinomial(number, np.full(number, 1 / number), RESAMPLES)
-    return np.vstack([np.ones(number), draws])
-
-
-def _mean(values: NDArray, axis: int) -> NDArray:
-    """Return the mean of what is defined, without NumPy's warning where nothing is."""
-    return np.ma.masked_invalid(values).mean(axis=axis).filled(np.nan)
+    return np.vstack([np.ones(number), draws], dtype=np.float32)
 
 
 class Evaluation:
@@ -131,43 +112,26 @@ class Evaluation:
         for repeat in range(repeats):
             rng = np.random.default_rng([random_state, repeat])
             fold = _deal(self.speakers, strata, n_folds, rng)
-            self.splits.append(
-                [
-                    Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k), int(seed))
-                    for k, seed in enumerate(rng.integers(2**31, size=n_folds))
-                ]
-            )
+            rows = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
+            self.splits.append([Split(*both, int(rng.integers(2**31))) for both in rows])
 
     def predict(self, models: Callable[[Split], Mapping[Name, NDArray]]) -> dict[Name, NDArray]:
         """Return each model's out-of-fold scores, shaped (repeats, talks, labels).
 
         `models` fits on a split's training rows, and returns scores for its test rows by name.
-        A model that some split leaves out is dropped.
         """
-        results = [[models(split) for split in splits] for splits in self.splits]
-        names = [n for n in results[0][0] if all(n in fold for run in results for fold in run)]
-        orders = [np.argsort(np.concatenate([s.test for s in splits])) for splits in self.splits]
-        return {
-            name: np.stack(
-                [
-                    np.concatenate([fold[name] for fold in run])[order].reshape(self.truth.shape)
-                    for run, order in zip(results, orders, strict=True)
-                ]
+        runs = []
+        for splits in self.splits:
+            folds = [models(split) for split in splits]
+            order = np.argsort(np.concatenate([split.test for split in splits]))
+            runs.append(
+                {name: np.concatenate([f[name] for f in folds])[order] for name in folds[0]}
             )
-            for name in names
-        }
+        shape = (-1, *self.truth.shape)
+        return {name: np.stack([run[name] for run in runs]).reshape(shape) for name in runs[0]}
 
     def measures(self, scores: NDArray) -> pd.DataFrame:
-        """Return the measures for each repeat and label.
-
-        The columns are `accuracy`, `auc`, `cv_prob` (over groups of five or more people),
-        `cv_prob_corrected`, and for each attribute A:
-
-        - `spd_A` and `floor_A`: SPD of the pooled predictions, and its noise floor;
-        - `fold_spd_A` and `fold_floor_A`: the same within a fold, as a mean over folds;
-        - `odds_A`: the larger of the gaps in true and in false positive rate (equalised odds);
-        - `precision_A`: the gap in the share of predicted 1s that are right.
-        """
+        """Return the measures that the manual lists, for each repeat and label."""
         tables = [self._measure(*run) for run in zip(scores, self.splits, strict=True)]
         return pd.concat(dict(enumerate(tables)), names=["repeat", "label"])
 
@@ -178,23 +142,15 @@ class Evaluation:
         fails near 0, so its interval is the estimate ± the 95th percentile of the mean size of
         the signed gaps' errors, which bounds the error of the mean SPD.
         """
-        means = self.measures(scores).mean().to_dict()
-        predicted = scores > 0
-        right = (predicted == self.truth).mean(axis=(0, 2))
-        accuracies = self._means(right[:, None], np.ones(len(right), dtype=bool))[1:]
-        means["accuracy_low"], means["accuracy_high"] = np.quantile(accuracies, [0.025, 0.975])
-        for name in self.in_group:
-            reach = pd.Series(self._gap_errors(predicted, name).mean(axis=1)).quantile(0.95)
-            means |= _around(f"spd_{name}", means[f"spd_{name}"], reach)
-        return pd.Series(means)
+        means = self._with_intervals(self.measures(scores).mean().to_frame().T, scores, (1, 2))
+        accuracies = self._means((scores > 0) == self.truth)[1:].mean(axis=(1, 2))
+        low, high = np.quantile(accuracies, [0.025, 0.975])
+        return means.assign(accuracy_low=low, accuracy_high=high).iloc[0].rename(None)
 
     def by_label(self, scores: NDArray) -> pd.DataFrame:
         """Return each label's measures as means over repeats, with intervals for pooled SPD."""
         means = self.measures(scores).groupby("label", sort=False).mean()
-        for name in self.in_group:
-            reach = pd.DataFrame(self._gap_errors(scores > 0, name)).quantile(0.95).to_numpy()
-            means = means.assign(**_around(f"spd_{name}", means[f"spd_{name}"], reach))
-        return means
+        return self._with_intervals(means, scores, 1)
 
     def difference(self, scores: NDArray, baseline: NDArray) -> pd.DataFrame:
         """Return one model's measures minus another's, with paired 95% intervals.
@@ -229,58 +185,61 @@ class Evaluation:
         it varies with who was sampled and with the luck of training. Every model gets the same
         draws, which makes the difference of two results a paired bootstrap.
         """
-        predicted, repeats = np.hstack(list(scores > 0)), len(scores)
-        right = predicted == np.tile(self.truth, repeats)
-        found = {"accuracy": self._means(right, np.ones(len(right), dtype=bool))}
-        for name, inside in self.in_group.items():
-            gaps = self._means(predicted, inside) - self._means(predicted, ~inside)
-            found[f"spd_{name}"] = np.abs(gaps)
-        found["cv_prob"] = self._variation(predicted)
-        shares = _bootstrap(repeats, [self.random_state, 1]) / repeats
-        by_repeat = {k: _mean(v.reshape(len(v), repeats, -1), axis=2) for k, v in found.items()}
-        table = pd.DataFrame({k: (v * shares).sum(axis=1) for k, v in by_repeat.items()})
+        found = {"accuracy": self._means((scores > 0) == self.truth)}
+        found |= {name: np.abs(gaps) for name, gaps in self._gaps(scores).items()}
+        found["cv_prob"] = self._variation(scores > 0)
+        drawn = _bootstrap(len(scores), [self.random_state, 1])
+        for name, values in found.items():
+            by_repeat = np.ma.masked_invalid(values).mean(axis=2).filled(np.nan)
+            found[name] = (by_repeat * drawn).mean(axis=1)
+        table = pd.DataFrame(found)
         return table.assign(spd=table.filter(regex="^spd_").mean(axis=1))
 
+    def _with_intervals(self, means: pd.DataFrame, scores: NDArray, axis: Any) -> pd.DataFrame:
+        for name, gaps in self._gaps(scores).items():
+            reach = pd.DataFrame(np.abs(gaps[1:] - gaps[0]).mean(axis)).quantile(0.95).to_numpy()
+            means[f"{name}_low"] = (means[name] - reach).clip(lower=0)
+            means[f"{name}_high"] = (means[name] + reach).clip(upper=1)
+        return means
+
+    def _gaps(self, scores: NDArray) -> dict[str, NDArray]:
+        rates = partial(self._means, scores > 0)
+        return {f"spd_{name}": rates(rows) - rates(~rows) for name, rows in self.in_group.items()}
+
+    @np.errstate(invalid="ignore", divide="ignore")
     def _variation(self, predicted: NDArray) -> NDArray:
-        """Return each column's CV_prob in each resample. A resample may miss a small group."""
-        groups = np.unique(self.groups[self._in_large_group])
-        count, total, squares = np.zeros((3, len(self._draws), predicted.shape[1]))
-        for group in groups:
+        """Return CV_prob, a group at a time. A resample may miss a small group."""
+        count, total, squares = np.zeros((3, RESAMPLES + 1, *predicted.shape[::2]))
+        for group in np.unique(self.groups[self._in_large_group]):
             rates = self._means(predicted, self.groups == group)
             count += ~np.isnan(rates)
             total += np.nan_to_num(rates)
             squares += np.nan_to_num(rates) ** 2
-        with np.errstate(invalid="ignore", divide="ignore"):
-            variance = (squares - total**2 / count).clip(min=0) / (count - 1)
-            return np.where(count > 1, np.sqrt(variance) * count / total, np.nan)
-
-    def _gap_errors(self, predicted: NDArray, attribute: str) -> NDArray:
-        """Return how far each resample moves each label's signed gap, as a mean over repeats."""
-        columns, inside = np.hstack(list(predicted)), self.in_group[attribute]
-        gaps = self._means(columns, inside) - self._means(columns, ~inside)
-        return np.abs(gaps[1:] - gaps[0]).reshape(RESAMPLES, len(predicted), -1).mean(axis=1)
+        variance = (squares - total**2 / count).clip(min=0) / (count - 1)
+        return np.where(count > 1, np.sqrt(variance) * count / total, np.nan)
 
     @cached_property
     def _draws(self) -> NDArray:
-        return _bootstrap(self.speakers.max() + 1, self.random_state)
+        return _bootstrap(self.speakers.max() + 1, self.random_state).T.copy()
 
-    def _means(self, values: NDArray, rows: NDArray) -> NDArray:
-        """Return the columns' means over these rows, in the sample and then in each resample."""
+    @np.errstate(invalid="ignore")
+    def _means(self, flags: NDArray, rows: NDArray | slice = slice(None)) -> NDArray:
+        """Return the rates among these rows, shaped (the sample and resamples, repeats, labels)."""
         people, owner = np.unique(self.speakers[rows], return_inverse=True)
-        owns = sparse.csr_array(
-            (np.ones(len(owner)), (owner, np.flatnonzero(rows))), shape=(len(people), len(rows))
-        )
-        draws = self._draws[:, people]
-        with np.errstate(invalid="ignore"):
-            return draws @ (owns @ values) / (draws @ owns.sum(axis=1))[:, None]
+        totals = indicator(owner) @ np.column_stack([*flags[:, rows], np.ones(len(owner))])
+        sums = (totals.T.astype(np.float32) @ self._draws[people]).astype(
+            float
+        )  # Exact, as counts.
+        return (sums[:-1] / sums[-1]).T.reshape(-1, *flags.shape[::2])
 
+    @np.errstate(invalid="ignore")
     def _measure(self, scores: NDArray, splits: list[Split]) -> pd.DataFrame:
         predicted, truth = scores > 0, self.truth
         rate, large = predicted.mean(axis=0), self._in_large_group
         variation = partial(cv_prob, predicted[large], groups=self.groups[large])
         table = {
             "accuracy": (predicted == truth).mean(axis=0),
-            "auc": np.nan if scores.dtype == bool else auc(truth, scores),
+            "auc": np.nan if scores.dtype == bool else _auc(truth, scores),
             "cv_prob": variation() if large.any() else np.nan,
             "cv_prob_corrected": variation(corrected=True) if large.any() else np.nan,
         }

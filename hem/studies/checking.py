@@ -1,6 +1,5 @@
 """What `hem check` says about a folder."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -15,40 +14,16 @@ from hem.wording import count, listing
 _LOPSIDED = 0.25
 
 
-@dataclass
-class FolderReport:
-    """A folder's problems or, if it has none, how it is read and what it supports."""
-
-    problems: list[str]
-    notes: list[str]
-    reading: list[str] = field(default_factory=list)
-    chapters: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        sections = {
-            count(len(self.problems), "problem").capitalize(): self.problems,
-            "Read as": self.reading,
-            "Notes": self.notes,
-            "Chapters": self.chapters,
-        }
-        parts = [
-            "\n".join([f"{title}:", *(f"  {line}" for line in lines)])
-            for title, lines in sections.items()
-            if lines
-        ]
-        return "\n\n".join(parts if self.problems else [*parts, "No problems found."])
-
-
-def check_folder(folder: Path) -> FolderReport:
-    """Read every file of a folder, and report on it."""
+def check_folder(folder: Path) -> dict[str, list[str]]:
+    """Read every file. Return the "Problems", or else how it is read and its "Chapters"."""
     talks, findings = inspect_folder(folder, read_files=True)
     if talks is not None:
         with findings.collecting():
             kept = without_exposed_groups(talks)
             kept.audit(**kept.controls, n_resamples=99)  # Whatever it refuses would stop the book.
-            notes = [*kept.notes, *_ties(kept)]
-            return FolderReport([], notes, _reading(kept, findings.settings), _chapters(kept))
-    return FolderReport(findings.problems, findings.notes)
+            reading, notes = _reading(kept, findings.settings), [*kept.notes, *_ties(kept)]
+            return {"Read as": reading, "Notes": notes, "Chapters": _chapters(kept)}
+    return {"Problems": findings.problems, "Notes": findings.notes}
 
 
 def _ties(talks: Talks) -> list[str]:
@@ -61,9 +36,8 @@ def _ties(talks: Talks) -> list[str]:
 
 def _reading(talks: Talks, settings: Settings) -> list[str]:
     people = count(talks.table["speaker"].nunique(), "person", "people")
-    columns = (f'{role} is "{listing(names)}"' for role, names in settings.who_and_what.items())
-    lines = [listing(columns, empty="each row is another person")]
-    lines += [f"{count(len(talks), talks.noun, talks.plural)} by {people}"]
+    lines = [f"{count(len(talks), talks.noun, talks.plural)} by {people}"]
+    lines += [f"{role}: {listing(columns)}" for role, columns in settings.named.items()]
     for attribute, reference in talks.attributes.items():
         sizes = talks.table.groupby(attribute)["speaker"].nunique().sort_values(ascending=False)
         groups = listing(f"{name} ({count(n, 'person', 'people')})" for name, n in sizes.items())
@@ -71,9 +45,6 @@ def _reading(talks: Talks, settings: Settings) -> list[str]:
     return [
         *lines,
         f"ratings are {'counts of votes' if talks.votes else 'scores'}",
-        f"more is better: {listing(talks.positive)}",
-        f"more is worse: {listing(talks.negative)}",
-        f"covariates: {listing(talks.covariates)}",
         f"{count(len(talks.transcripts()), 'transcript')}, "
         f"{count(len(talks.recordings()), 'recording')} of action units",
     ]

@@ -1,9 +1,8 @@
 """The paper's claims in plain words, each with a verdict and its reason."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,27 +10,18 @@ from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.cache import cached
 from hem.ratings.verdicts import ALIKE, HIGHER, LOWER
-from hem.studies import rules
-from hem.studies.adjustment import HEM, NOTHING, stepwise_gaps
-from hem.studies.prediction import REPEATS, evaluation_of, loss_contrasts
-from hem.studies.rules import FAILS, HOLDS, INCONCLUSIVE, MARGINS
-from hem.studies.shape import MEASURED, OVERALL, hem_differences, shapes
+from hem.studies.evidence import MEASURED, OVERALL, hem_differences, shapes, stepwise_gaps
+from hem.studies.prediction import evaluation_of, loss_contrasts, repeats_for
 from hem.studies.support import lacks
 from hem.wording import Sentences, count, listing, with_interval
+
+HOLDS, FAILS, INCONCLUSIVE = "holds", "fails", "inconclusive"
+MARGINS = {"slope": 0.05, "bend": 0.05, "HEM": 0.2, "spd": 0.01, "cv_prob": 0.02, "accuracy": 0.03}
+"""The largest change in each measure that does not matter; standard deviations for the first 3."""
 
 _VARIED = {"hem_tr": "words", "hem_ges": "gestures"}
 _LOSSES = {"paper": "The loss as printed", "authors": "The loss in the authors' code"}
 _TOO_FEW = "There are too few people to estimate it."
-_WHY_AN_EFFECT = {
-    HOLDS: "Chance does not explain that.",
-    FAILS: "Any effect as claimed is negligible.",
-    INCONCLUSIVE: "The data fits both a real effect and none.",
-}
-_WHY_SMALL = {
-    HOLDS: "That is clearly within the margin",
-    FAILS: "That is clearly beyond the margin",
-    INCONCLUSIVE: "That may lie on either side of the margin",
-}
 
 
 class _Claim(NamedTuple):
@@ -72,21 +62,18 @@ class Scorecard:
 
     def summary(self) -> Sentences:
         """Return the tally of the paper's own claims, then a sentence for each verdict."""
-        verbs = {
-            HOLDS: ("holds", "hold"),
-            FAILS: ("fails", "fail"),
-            INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
+        wording = {
+            HOLDS: ("holds", "hold", "supports"),
+            FAILS: ("fails", "fail", "goes against"),
+            INCONCLUSIVE: ("is inconclusive", "are inconclusive", "cannot decide"),
         }
-        found = {v: self.claims.loc[self.claims["verdict"] == v, "claim"] for v in verbs}
-        tally = listing(count(len(found[v]), *verbs[v]) for v in verbs if len(found[v]))
-        leads = {HOLDS: "supports", FAILS: "goes against", INCONCLUSIVE: "cannot decide"}
-        lists = [
-            f"The data {leads[verdict]} {count(len(claims), 'claim')}: "
-            f"{'; '.join(f'that {claim[0].lower()}{claim[1:]}' for claim in claims)}."
-            for verdict, claims in found.items()
-            if len(claims)
-        ]
-        opening = f"Of the paper's {len(self.claims)} claims tested here, {tally}."
+        tally, lists = [], []
+        for verdict, (one, several, verb) in wording.items():
+            if claims := list(self.claims["claim"][self.claims["verdict"] == verdict]):
+                tally.append(count(len(claims), one, several))
+                clauses = "; ".join(f"that {claim[0].lower()}{claim[1:]}" for claim in claims)
+                lists.append(f"The data {verb} {count(len(claims), 'claim')}: {clauses}.")
+        opening = f"Of the paper's {len(self.claims)} claims tested here, {listing(tally)}."
         return Sentences([opening, *lists])
 
     def __repr__(self) -> str:
@@ -96,128 +83,108 @@ class Scorecard:
         return self.summary()._repr_html_()
 
 
-def _estimate(row: pd.Series, value: str = "value", digits: int = 2) -> str:
-    return with_interval(row[value], row["low"], row["high"], digits)
+def _effect(opening: str, parts: dict[str, Any], sign: int, margin: float) -> tuple[str, str]:
+    """Judge the claim that each part has this sign. It fails if one is at most negligible."""
+    ends = pd.DataFrame([(row.low, row.high) for row in parts.values()]) * sign
+    if ends.isna().any(axis=None):
+        return INCONCLUSIVE, _TOO_FEW
+    sizes = listing(with_interval(r.value, r.low, r.high) + words for words, r in parts.items())
+    if (ends.max(axis=1) < margin).any():
+        return FAILS, f"{opening} {sizes}. Any effect as claimed is negligible."
+    if (ends > 0).all(axis=None):
+        return HOLDS, f"{opening} {sizes}. Chance does not explain that."
+    return INCONCLUSIVE, f"{opening} {sizes}. The data fits both a real effect and none."
+
+
+def _small(openings: Any, parts: pd.DataFrame, least: float, most: float) -> tuple[str, str]:
+    """Judge the claim that each part lies between two bounds, and quote the part that decides."""
+    beyond = (parts["low"] > most) | (parts["high"] < least)
+    reach = pd.concat([parts["high"] - most, least - parts["low"]], axis=1).max(axis=1)
+    if beyond.any():
+        verdict, where, reach = FAILS, "is clearly beyond", reach[beyond]
+    elif reach.isna().any():
+        return INCONCLUSIVE, _TOO_FEW
+    elif (reach < 0).all():
+        verdict, where = HOLDS, "is clearly within"
+    else:
+        verdict, where = INCONCLUSIVE, "may lie on either side of"
+    size = with_interval(*parts.loc[reach.idxmax(), ["value", "low", "high"]])
+    return verdict, f"{openings[reach.idxmax()]} {size}. That {where} the margin of {-least}."
+
+
+def _gaps(gaps: pd.DataFrame, claimed: list[str], *, each: bool = False) -> tuple[str, str]:
+    """Judge the claim that the audit gives some gap, or `each`, one of these verdicts."""
+    if gaps["gap"].isna().all():
+        return INCONCLUSIVE, _TOO_FEW
+    found, alike = gaps["verdict"].isin([HIGHER, LOWER]), gaps["verdict"] == ALIKE
+    fits = gaps["verdict"].isin(claimed)
+    against = (found | alike) & ~fits
+    holds, fails = (fits.all(), against.any()) if each else (fits.any(), against.all())
+    row = gaps.loc[gaps["gap"].abs().idxmax()]
+    return HOLDS if holds else FAILS if fails else INCONCLUSIVE, (
+        f"A gap is found in {found.sum()} of {count(len(gaps), 'rating')}, and a sizeable one is "
+        f"ruled out in {alike.sum()}. The largest is "
+        f"{with_interval(row.gap, row.low, row.high, 2)}, in “{row.outcome}”."
+    )
 
 
 def _shape_claims(fitted: pd.DataFrame) -> Iterator[_Claim]:
-    for _, row in fitted[fitted["rating"] == OVERALL].iterrows():
-        varied, margin = _VARIED[row["metric"]], MARGINS[row["term"]]
-        if row["term"] == "slope":
-            claim = f"More varied {varied} go with better ratings"
-            verdict, measure = rules.is_positive(row["low"], row["high"], margin), "The slope"
-        else:
-            claim = f"The gain from varied {varied} levels off"
-            verdict, measure = (
-                rules.is_positive(-row["high"], -row["low"], margin),
-                "The curve's bend",
-            )
-        reason = f"{measure} is {_estimate(row, digits=3)}. {_WHY_AN_EFFECT[verdict]}"
-        reason = _TOO_FEW if row.isna().any() else reason
-        if row["model"] == MEASURED:
-            yield _Claim(claim, verdict, reason, "shape", "Figure 3")
-        else:
-            yield _Claim(f"{claim}, other things equal", verdict, reason, "shape")
-
-
-def _gap_reason(gaps: pd.DataFrame) -> str:
-    if gaps["gap"].isna().all():
-        return _TOO_FEW
-    found, alike = gaps["verdict"].isin([HIGHER, LOWER]).sum(), (gaps["verdict"] == ALIKE).sum()
-    row = gaps.loc[gaps["gap"].abs().idxmax()]
-    return (
-        f"A gap is found in {found} of {count(len(gaps), 'rating')}, and a sizeable one is ruled "
-        f"out in {alike}. The largest is {_estimate(row, 'gap')}, in “{row['outcome']}”."
-    )
-
-
-def _parts(gaps: pd.DataFrame, holds: Iterable[str]) -> pd.Series:
-    """Return a verdict on each gap: it holds if the audit's verdict is one of these."""
-    decided = dict.fromkeys([HIGHER, LOWER, ALIKE], FAILS) | dict.fromkeys(holds, HOLDS)
-    return gaps["verdict"].map(decided).fillna(INCONCLUSIVE)
-
-
-def _gap_claims(steps: pd.DataFrame) -> Iterator[_Claim]:
-    versions = {
-        steps["held_equal"].iloc[-1]: (", other things equal", ""),
-        HEM: (" at equal HEM", "Figure 5"),
-        NOTHING: ("", "Figure 4"),
+    terms = {
+        "slope": ("More varied {} go with better ratings", "The slope is", 1),
+        "bend": ("The gain from varied {} levels off", "The curve's bend is", -1),
     }
-    for (step, attribute, group), gaps in steps.groupby(
-        ["held_equal", "attribute", "group"], sort=False
-    ):
-        if step in versions:
-            held, paper = versions[step]
+    for _, row in fitted[fitted["rating"] == OVERALL].iterrows():
+        claim, opening, sign = terms[row.term]
+        held, paper = ("", "Figure 3") if row.model == MEASURED else (f", {row.model}", "")
+        judged = _effect(opening, {"": row}, sign, MARGINS[row.term])
+        yield _Claim(claim.format(_VARIED[row.metric]) + held, *judged, "shape", paper)
+
+
+def _gap_claims(talks: Talks, steps: pd.DataFrame) -> Iterator[_Claim]:
+    versions = {"nothing": ("", "Figure 4"), "HEM": (" at equal HEM", "Figure 5")}
+    versions.setdefault(steps["held_equal"].iloc[-1], (", other things equal", ""))
+    gaps = dict(list(steps.groupby(["held_equal", "attribute"])))
+    for step, (held, paper) in versions.items():
+        for attribute, group in talks.attributes.items():
             claim = f"Ratings differ by {attribute} (“{group}” against the rest){held}"
-            verdict = rules.any_of(_parts(gaps, [HIGHER, LOWER]))
-            yield _Claim(claim, verdict, _gap_reason(gaps), "gaps", paper)
-
-
-def _ted_gap_claims(talks: Talks, steps: pd.DataFrame) -> Iterator[_Claim]:
-    plain = steps[steps["held_equal"] == NOTHING]
-    bad = plain[(plain["attribute"] == "gender") & plain["outcome"].isin(talks.negative)]
-    race = plain[plain["attribute"] == "race"]
-    for claim, gaps, expected in [
-        ("Bad ratings do not differ by gender", bad, ALIKE),
-        ("The group “White” gets each of the six ratings more often", race, HIGHER),
-    ]:
-        yield _Claim(
-            claim, rules.all_of(_parts(gaps, [expected])), _gap_reason(gaps), "gaps", "Figure 4"
-        )
+            yield _Claim(claim, *_gaps(gaps[step, attribute], [HIGHER, LOWER]), "gaps", paper)
+    if talks.kind == "ted":
+        gender, race = gaps["nothing", "gender"], gaps["nothing", "race"]
+        judged = _gaps(gender[gender["outcome"].isin(talks.negative)], [ALIKE], each=True)
+        yield _Claim("Bad ratings do not differ by gender", *judged, "gaps", "Figure 4")
+        claim = "The group “White” gets each of the six ratings more often"
+        yield _Claim(claim, *_gaps(race, [HIGHER], each=True), "gaps", "Figure 4")
 
 
 def _alike_claims(differences: pd.DataFrame) -> Iterator[_Claim]:
-    margin = MARGINS["HEM"]
     for attribute, rows in differences.groupby("attribute", sort=False):
-        parts = rows.apply(
-            lambda row: rules.is_within(row["low"], row["high"], -margin, margin), axis=1
-        )
-        verdict = rules.all_of(parts)
-        deciding = rows[parts == verdict]
-        row = deciding.loc[deciding[["low", "high"]].abs().max(axis=1).fillna(0).idxmax()]
-        reason = (
-            f"For {_VARIED[row['metric']]}, its {row['aspect']} differs by {_estimate(row)} "
-            f"standard deviations. {_WHY_SMALL[verdict]} of {margin}."
-        )
-        reason = _TOO_FEW if row.isna().any() else reason
-        yield _Claim(
-            f"The HEM measure itself favours no {attribute}", verdict, reason, "alike", "Figure 7"
-        )
+        what = rows["aspect"] + " for " + rows["metric"].map(_VARIED)
+        openings, margin = "In standard deviations, its " + what + " differs by", MARGINS["HEM"]
+        judged = _small(openings, rows, -margin, margin)
+        yield _Claim(f"The HEM measure itself favours no {attribute}", *judged, "alike", "Figure 7")
 
 
 def _loss_claims(contrasts: pd.DataFrame) -> Iterator[_Claim]:
-    table = contrasts.set_index(["loss", "control", "measure"])
+    table = contrasts.rename(columns={"difference": "value"})
+    table = table.set_index(["measure", "control", "loss"]).sort_index()
 
     def lowers(loss: str, measure: str, name: str, **controls: str) -> tuple[str, str]:
-        rows = {words: table.loc[loss, control, measure] for control, words in controls.items()}
-        verdict = rules.all_of(
-            rules.is_positive(-r["high"], -r["low"], MARGINS[measure]) for r in rows.values()
-        )
-        if any(row.isna().any() for row in rows.values()):
-            return verdict, _TOO_FEW
-        changes = listing(f"{_estimate(r, 'difference', 3)} against {w}" for w, r in rows.items())
-        return verdict, f"{name} changes by {changes}. {_WHY_AN_EFFECT[verdict]}"
+        parts = {f" against {words}": table.loc[measure, c, loss] for c, words in controls.items()}
+        return _effect(f"{name} changes by", parts, -1, MARGINS[measure])
 
-    plain = "the plain network"
     for loss, name in _LOSSES.items():
-        found = lowers(loss, "spd", "The mean gap (SPD)", none=plain)
-        yield _Claim(f"{name} narrows the predicted gaps", *found, "loss", "Figure 6 A and B")
-        found = lowers(loss, "cv_prob", "CV_prob", none=plain, truth="the true labels")
+        judged = lowers(loss, "spd", "The mean gap (SPD)", none="the plain network")
+        yield _Claim(f"{name} narrows the predicted gaps", *judged, "loss", "Figure 6 A and B")
+        judged = lowers(
+            loss, "cv_prob", "CV_prob", none="the plain network", truth="the true labels"
+        )
         claim = f"{name} evens out all combinations of groups"
-        yield _Claim(claim, *found, "loss", "Figure 6 C and D")
-        found = lowers(loss, "spd", "SPD", shuffled="shuffled HEM", regularised="weight decay")
-        yield _Claim(f"{name} is fairer than controls that know no HEM", *found, "loss")
-
-    costs, margin = (
-        table.xs(("none", "accuracy"), level=["control", "measure"]),
-        MARGINS["accuracy"],
-    )
-    verdict = rules.all_of(
-        rules.is_within(row.low, row.high, -margin, inf) for row in costs.itertuples()
-    )
-    worst = _estimate(costs.loc[costs["low"].idxmin()], "difference", 3)
-    reason = f"At worst, accuracy changes by {worst}. {_WHY_SMALL[verdict]} of {margin}."
-    yield _Claim("Either loss costs little accuracy", verdict, reason, "loss", "Section 5.2")
+        yield _Claim(claim, *judged, "loss", "Figure 6 C and D")
+        judged = lowers(loss, "spd", "SPD", shuffled="shuffled HEM", regularised="weight decay")
+        yield _Claim(f"{name} is fairer than controls that know no HEM", *judged, "loss")
+    openings = dict.fromkeys(_LOSSES, "At worst, accuracy changes by")
+    judged = _small(openings, table.loc["accuracy", "none"], -MARGINS["accuracy"], 1)
+    yield _Claim("Either loss costs little accuracy", *judged, "loss", "Section 5.2")
 
 
 @cached
@@ -241,7 +208,7 @@ def scorecard(
     epsilon, strength
         ε and λ of the HEM loss.
     effort : {"quick", "full"}
-        How many times the networks are trained: see `REPEATS`.
+        How many times the networks are trained: see `repeats_for`.
     train
         Whether to test the claims about the loss, which takes most of the time.
     """
@@ -249,12 +216,9 @@ def scorecard(
         raise InputError(f"The claims cannot be tested on this dataset. {reason}")
     fitted, differences = shapes(talks), hem_differences(talks)
     steps, contrasts = stepwise_gaps(talks, seed=seed), pd.DataFrame()
-    claims = [*_shape_claims(fitted), *_gap_claims(steps)]
-    if talks.kind == "ted":
-        claims += _ted_gap_claims(talks, steps)
-    claims += _alike_claims(differences)
+    claims = [*_shape_claims(fitted), *_gap_claims(talks, steps), *_alike_claims(differences)]
     if train:
-        evaluation = evaluation_of(talks, REPEATS[effort], seed)
+        evaluation = evaluation_of(talks, repeats_for(talks, effort), seed)
         contrasts = loss_contrasts(talks, evaluation, epsilon=epsilon, strength=strength)
         claims += _loss_claims(contrasts)
     own = pd.DataFrame([claim for claim in claims if claim.paper], columns=_Claim._fields)

@@ -1,10 +1,8 @@
 """The talks that an edition analyses."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from hem.datasets.cohort import paper_cohort
@@ -12,7 +10,6 @@ from hem.datasets.loading import load_talks
 from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
 from hem.groups import MIN_GROUP
-from hem.ratings.withholding import safe_rows
 from hem.studies.support import MIN_MEASURED
 from hem.wording import count
 
@@ -53,35 +50,24 @@ def without_exposed_groups(talks: Talks) -> Talks:
     ]
     if not attributes:
         raise InputError(f"There is too little data to tell anything. {' '.join(notes)}")
-    withheld = [] if talks.given is None else _exposed(talks.given, attributes)
-    table = talks.table.drop(withheld, errors="ignore")
-    table = table.drop(_exposed(table, attributes))
+    kept = replace(talks, attributes=attributes)
+    shown = kept.shown_rows[kept.studied].groupby("talk").count().all(axis=1)
+    table = talks.table[shown.reindex(talks.table.index, fill_value=False)]
+    # Among those who have every rating, a group may be smaller still.
+    table = table.loc[replace(kept, table=table, given=None).shown_rows.index]
     if people := talks.table["speaker"].drop(table.index).nunique():
         notes.append(
             f"Left out: {count(people, 'person', 'people')} in groups so small that the totals "
             "would reveal their ratings."
         )
-    kept = replace(
-        talks, table=table, withheld=withheld, attributes=attributes, notes=(*talks.notes, *notes)
-    )
-    for attribute, reference in kept.attributes.items():
-        inside = kept.table[attribute] == reference
-        if kept.table["speaker"][inside].nunique() < MIN_GROUP:
+    for attribute, reference in attributes.items():
+        inside = table[attribute] == reference
+        if min(table["speaker"][side].nunique() for side in (inside, ~inside)) < MIN_GROUP:
             raise InputError(
-                f'The reference group "{reference}" of {attribute} has under {MIN_GROUP} people. '
-                "Name a larger one in dataset.yml."
+                f'The reference group "{reference}" of {attribute}, and everyone else, each need '
+                f"{MIN_GROUP} people with every rating. Name another, or fewer ratings."
             )
-        if kept.table["speaker"][~inside].nunique() < MIN_GROUP:
-            raise InputError(
-                f'Outside "{reference}" of {attribute}, under {MIN_GROUP} people have every '
-                "rating and are in groups large enough to show. Name fewer ratings or attributes."
-            )
-    return kept
-
-
-def _exposed(rows: pd.DataFrame, attributes: Iterable[str]) -> list[str]:
-    groups = np.transpose([rows[name].factorize()[0] for name in attributes])
-    return list(rows.index[~safe_rows(groups, rows["speaker"].factorize()[0])].unique())
+    return replace(kept, table=table, notes=(*talks.notes, *notes))
 
 
 def with_hem(talks: Talks, scores: pd.DataFrame) -> Talks:

@@ -17,20 +17,21 @@ from hem.studies.features import filled, paper_inputs
 
 LOSSES = {"paper": "Equation 1", "authors": "Authors' loss"}
 """The values of `HEMClassifier`'s `loss`, and what the book calls them."""
-REPEATS = {"quick": 3, "full": 10}
-"""How many times the folds are dealt, at each effort."""
 
 _WEIGHT_DECAYS = (0.02, 0.04, 0.08, 0.16, 0.64)
 _EQUAL_ACCURACY = 0.005  # A loss that costs less than this is matched by no extra decay.
 
 
-def evaluation_of(
-    talks: Talks, repeats: int, seed: int, labels: pd.DataFrame | None = None
-) -> Evaluation:
+def repeats_for(talks: Talks, effort: str) -> int:
+    """Return how often the folds are dealt: 3 or 10 times, but twice for over 10,000 talks."""
+    return 2 if len(talks) > 10_000 else {"quick": 3, "full": 10}[effort]
+
+
+def evaluation_of(talks: Talks, repeats: int, seed: int) -> Evaluation:
     """Return the book's folds and measures. SPD compares each reference group with the rest."""
     table = talks.table
     return Evaluation(
-        talks.labels if labels is None else labels,
+        talks.labels,
         in_group=pd.DataFrame({a: table[a] == group for a, group in talks.attributes.items()}),
         speakers=table["speaker"],
         groups=intersect(table, list(talks.attributes)),
@@ -95,12 +96,6 @@ def at_accuracy(path: Iterable[pd.DataFrame], accuracy: float) -> pd.DataFrame:
     Each step is a result of `Evaluation.resampled`. Between two steps the measures are
     interpolated, and later steps are never asked for. If the path never falls that far, its last
     step is returned.
-
-    Examples
-    --------
-    >>> path = [pd.DataFrame({"accuracy": [a], "spd": [s]}) for a, s in [(0.75, 0.5), (0.5, 0)]]
-    >>> at_accuracy(path, 0.625).iloc[0].tolist()
-    [0.625, 0.25]
     """
     steps = iter(path)
     before = next(steps)

@@ -42,8 +42,8 @@ def _content(talks: Talks) -> set[str]:
         "good-and-bad": bool(talks.positive and talks.negative),
         "raters": not own or _has_panel(talks),
         "own-raters": not ted,
-        "stand-in-raters": not own,
-        "rater-groups": not own or "rater_group" in talks.design,
+        "built-in": not own,
+        "rater-groups": not own or bool(talks.design.get("rater_group")),
     }
     named = {"hem_tr", "hem_ges", "views", "keywords"}.intersection(talks.table)
     return {talks.kind, *named, *(name for name, present in has.items() if present)}

@@ -49,7 +49,7 @@ def test_a_chapter_without_its_input_is_left_out_and_listed_once(edition):
     assert list(stopped) == ["gesture"]
     assert not list(edition.rglob("gesture.*"))
     pages = [edition / "html/index.html", *edition.glob("html/chapters/*.html")]
-    reason = "in a folder called action_units"
+    reason = "files in action_units/"
     assert [path.name for path in pages if reason in path.read_text("utf-8")] == ["index.html"]
 
 
@@ -76,7 +76,7 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
             assert TITLE in page.title(), path
     assert dialogs == []
     assert all(name in texts["data"] for name in [*NAMES.values(), "<b>$fit$</b>"])
-    assert "“<b>$fit$</b>” more often" in texts["bias"]
+    assert "on average, “<b>$fit$</b>” is" in texts["bias"]
     left_over = r"\b(TED|[Gg]ender|[Rr]ace|White|male|fascinating|[Cc]ooltube|talks)\b(?![.,)=\[])"
     assert {
         name: re.findall(left_over, text)

@@ -76,8 +76,8 @@ SHAPES = {
 def test_each_chapter_that_check_promises_runs(tmp_path, seed, shape):
     folder = random_folder(tmp_path, seed, **SHAPES[shape])
     report = check_folder(folder)
-    assert report.problems == []
-    promised = [line.split()[0] for line in report.chapters if line.endswith("yes")]
+    assert "Problems" not in report
+    promised = [line.split()[0] for line in report["Chapters"] if line.endswith("yes")]
     assert promised == [name for name in CHAPTERS if name in features(load_cohort(folder))]
     for name in ["overview", *promised, "conclusion"]:
         run_chapter(name, folder)
@@ -93,8 +93,8 @@ def test_the_audits_chapters_run_on_whatever_check_passes(tmp_path, seed):
         tmp_path, seed, people=rng.integers(14, 50), groups=groups, extras=extras, **shape
     )
     report = check_folder(folder)
-    assert bool(report.problems) != bool(report.chapters)
-    for name in (line.split()[0] for line in report.chapters if line.endswith("yes")):
+    assert bool(report.get("Problems")) != bool(report.get("Chapters"))
+    for name in (line.split()[0] for line in report.get("Chapters", []) if line.endswith("yes")):
         if name in ("data", "bias", "raters"):
             run_chapter(name, folder)
 

@@ -46,7 +46,7 @@ def test_a_folder_that_relied_on_guesses_is_migrated(write, tmp_path, run_hem):
 
 def test_the_example_opens_with_the_dataset_yml_of_version_0_1(tmp_path, run_hem):
     assert run_hem("init", tmp_path)[0] == 0
-    assert [line.split()[0] for line in check_folder(tmp_path).chapters if " no. " in line] == [
+    assert [line.split()[0] for line in check_folder(tmp_path)["Chapters"] if " no. " in line] == [
         "raters"
     ]
     old = (

@@ -158,9 +158,11 @@ def test_check_lists_all_problems_at_once(folder, run_hem):
 
 def test_raters_who_disagree_about_a_fact_are_a_problem(folder):
     rows = [f"{row},a" for row in ROWS] + ["000,female,3,b", "001,,3,b"]
-    (problem,) = check_folder(folder(rows, "talk,gender,score,rater")).problems
+    (problem,) = check_folder(folder(rows, "talk,gender,score,rater"))["Problems"]
     assert 'row 32: "gender" is "female"' in problem
-    (problem,) = check_folder(folder([*rows, "002,female,3,A"], "talk,gender,score,rater")).problems
+    (problem,) = check_folder(folder([*rows, "002,female,3,A"], "talk,gender,score,rater"))[
+        "Problems"
+    ]
     assert "row 34 repeats" in problem
 
 
@@ -175,7 +177,7 @@ def test_a_tiny_group_cannot_be_had_by_subtraction(folder):
             )
         )
     )
-    assert (len(kept), list(kept.attributes)) == (30, ["gender"])
+    assert (len(kept), list(kept.attributes)) == (28, ["gender"])
     assert len(kept.notes) == 2
 
 
@@ -218,6 +220,9 @@ def test_anonymous_raters_are_not_one_rater(folder):
 
 def test_no_header_but_a_settings_own_name_gives_a_role(folder):
     path = folder(*table_of(**BASE, minutes=SIXTY, host=SIXTY, tags=["a"] * 60, views=SIXTY))
+    with pytest.raises(InputError, match=r"`keywords: tags`.*`covariates: \[minutes\]`.*hem init"):
+        load_talks(path)
+    (path / "dataset.yml").write_text("groups: gender\noutcomes: score")
     talks = load_talks(path)
     assert (talks.covariates, set(talks.table)) == ((), {"gender", "score", "speaker", "views"})
     (path / "dataset.yml").unlink()
@@ -229,8 +234,10 @@ def test_ratings_are_scores_unless_they_are_declared_votes(folder):
     counts = [1 + i**2 for i in SIXTY]
     table = table_of(id=SIXTY, gender=BASE["gender"], funny=counts, clear=counts[::-1])
     roles = "attributes: gender\npositive: [funny, clear]\n"
-    with pytest.raises(InputError, match="votes: false"):
+    with pytest.raises(InputError, match=r"votes: true.*hem init"):
         load_talks(folder(*table, roles))
+    with pytest.raises(InputError, match="votes: false"):
+        load_talks(folder(*table, "groups: gender\noutcomes: [funny, clear]"))
     assert load_talks(folder(*table, roles + "votes: no")).shares.iloc[0].tolist() == [1, 3482]
     assert load_talks(folder(*table, roles + "votes: yes")).shares.iat[0, 0] == 1 / 3483
     years = table_of(**BASE, likes=[1990 + i for i in SIXTY])
@@ -243,7 +250,7 @@ def test_a_person_under_any_header_is_asked_about(folder):
     scores = rng.normal(size=40)[person] + rng.normal(0, 0.5, 320)
     rows = {"Kennung": person, "gender": np.take(["f", "m"], person % 2), "score": scores}
     with pytest.raises(InputError, match='`speaker: "Kennung"`'):
-        load_talks(folder(*table_of(**rows)))
+        load_talks(folder(*table_of(**rows), "groups: gender\noutcomes: score"))
     for declared, people in (("Kennung", 40), ('""', 320)):
         talks = load_talks(folder(*table_of(**rows), f"{ROLES}speaker: {declared}"))
         assert talks.table["speaker"].nunique() == people

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from hem import load_talks, paper_cohort
-from hem.datasets.published import TABLE_1
 from hem.datasets.ted import related_talks
 from hem.datasets.ted_files import converted, speakers
 from hem.groups import intersect
@@ -31,7 +30,11 @@ def test_table_1(cohort):
         "African American": 147,
         "other": 87,
     }
-    assert counts.to_dict() == TABLE_1
+    assert counts.to_dict() == {
+        **{("gender", "male"): 1307, ("gender", "female"): 659, ("gender", "other"): 14},
+        **{("race", "White"): 1573, ("race", "African American"): 147},
+        **{("race", "Asian"): 173, ("race", "other"): 87},
+    }
 
 
 def test_other_outlier_rules(ted):

@@ -10,10 +10,8 @@ from hem import InputError, simulate_talks
 from hem.datasets.ted import published_predictions
 from hem.ratings.parity import spd
 from hem.studies import claims
-from hem.studies.adjustment import stepwise_gaps, topics
 from hem.studies.claims import scorecard
-from hem.studies.rules import all_of, any_of
-from hem.studies.shape import hem_differences, overall_rating, shapes
+from hem.studies.evidence import hem_differences, overall_rating, shapes, stepwise_gaps, topics
 
 
 def verdicts(talks, **options):
@@ -176,10 +174,19 @@ def test_each_claim_about_the_loss_rests_on_its_own_controls(monkeypatch, change
     assert found["Either loss costs little accuracy"] == "fails"
 
 
-def test_claims_with_parts():
-    mixed = ["holds", "inconclusive"], ["fails", "inconclusive"], ["holds", "fails"]
-    assert [all_of(parts) for parts in mixed] == ["inconclusive", "fails", "fails"]
-    assert [any_of(parts) for parts in mixed] == ["holds", "inconclusive", "holds"]
+@pytest.mark.parametrize(
+    ("found", "some", "each"),
+    [
+        (["higher", "higher"], "holds", "holds"),
+        (["higher", "too little data to tell"], "holds", "inconclusive"),
+        (["no sizeable gap", "too little data to tell"], "inconclusive", "fails"),
+        (["higher", "lower"], "holds", "fails"),
+        (["no sizeable gap", "lower"], "fails", "fails"),
+    ],
+)
+def test_claims_about_some_or_each_of_several_gaps(found, some, each):
+    gaps = pd.DataFrame({"verdict": found, "outcome": "a", "gap": 0.1, "low": 0, "high": 0.2})
+    assert [claims._gaps(gaps, ["higher"], each=e)[0] for e in (False, True)] == [some, each]
 
 
 def test_on_ted_the_bend_does_not_survive_the_correction(cohort):
