@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from hem.cli.output import (
-    EncodingOption,
-    Format,
-    FormatOption,
-    ReportOption,
-    check_outputs,
-    note,
-    print_frame,
-    print_json,
-)
+from hem.cli import output as cli
+from hem.cli.output import Format, note, print_frame
 from hem.errors import InputError
 
 _TOP_ITEMS = 20
@@ -86,18 +78,17 @@ def exposure(
         bool, typer.Option("--per-item", help="Print a row for every item, in place of the groups.")
     ] = False,
     seed: Seed = 0,
-    output: FormatOption = Format.table,
-    report: ReportOption = None,
-    encoding: EncodingOption = None,
+    output: cli.FormatOption = Format.table,
+    report: cli.ReportOption = None,
+    encoding: cli.EncodingOption = None,
 ) -> None:
     """Say who gets the attention in a recommender's log, and whether that is fair."""
     from hem.exposure.audit import audit_exposure
-    from hem.exposure.readable import dues_table, verdict_table
-    from hem.io.logs import log_files
+    from hem.io.log_sources import log_files
 
     if fail_on_unfair and not (by and uncertainty):
         raise InputError("--fail-on-unfair needs a verdict. Give --by, without --no-uncertainty.")
-    check_outputs([*log_files(logs), items], report=report)
+    cli.check_outputs([*log_files(logs), items], report=report)
     audit = audit_exposure(
         logs,
         items,
@@ -110,7 +101,7 @@ def exposure(
         target=parse_targets(target),
         weights=weights,
         top=top,
-        query=query or None,
+        query=query,
         item=item,
         rank=rank,
         relevance=relevance,
@@ -119,33 +110,27 @@ def exposure(
         random_state=seed,
     )
     if report:
-        from hem.reports.exposure import write_exposure_report
+        from hem.reports.page import write_page
 
-        write_exposure_report(report, audit)
+        write_page(report, "exposure.html", title=f"Attention in {audit.source}", audit=audit)
     for sentence in audit.notes:
         note(sentence)
     grouped = bool(by) and not per_item
     if output is Format.json:
-        parts = (
-            "items",
-            "groups",
-            "attributes",
-            "inequality",
-            "lists",
-            "unfair",
-            "notes",
+        parts = ("items", "groups", "attributes", "inequality", "lists", "unfair", "notes")
+        cli.print_json(
+            {part: getattr(audit, part) for part in parts} | {"summary": audit.summary()}
         )
-        print_json({part: getattr(audit, part) for part in parts} | {"summary": audit.summary()})
     elif output is Format.csv:
         print_frame(audit.groups if grouped else audit.items, output)
     else:
         if grouped:
-            print_frame(dues_table(audit.groups), output)
+            print_frame(audit.dues_table(), output)
             if uncertainty:
-                print_frame(verdict_table(audit.groups), output)
+                print_frame(audit.verdict_table(), output)
         else:
             shown = audit.items.nlargest(len(audit.items) if per_item else _TOP_ITEMS, "score")
-            print_frame(dues_table(shown), output)
+            print_frame(audit.dues_table(shown), output)
             if len(shown) < len(audit.items):
                 note(f"These are the top {_TOP_ITEMS} items. --per-item prints all.")
         print(audit.summary())

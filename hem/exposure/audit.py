@@ -1,23 +1,25 @@
 """Who gets the attention, what would be fair, and whether the difference means anything."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hem.dependence import alike, find_clusters
 from hem.errors import InputError, setting
-from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, check_comparable
-from hem.exposure.fair import Target, fair_shares
+from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, Catalogue, joint
+from hem.exposure.fair import Target, base_shares, fair_shares
 from hem.exposure.inequality import atkinson, gini, lorenz, theil
-from hem.exposure.inputs import Split, read_inputs
-from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, NOT_JUDGED, ExposureAudit
-from hem.exposure.sums import ItemSums, ListSums, attention, list_sums, slices_of
-from hem.exposure.verdicts import judge
+from hem.exposure.inputs import Split, read_catalogue, read_log
+from hem.exposure.permutation import permutation_test
+from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, ExposureAudit
+from hem.exposure.sums import Attention, ListSums, attention, list_sums
 from hem.exposure.weights import Weights, log_weights
-from hem.io.tables import first_few
-from hem.wording import count
+from hem.groups import person_codes
+from hem.wording import count, first_few
+
+_ALPHA = 0.05
 
 
 def audit_exposure(
@@ -81,73 +83,68 @@ def audit_exposure(
     if permutations is not None and permutations < 99:
         raise InputError(f"The test needs 99 permutations or more, not {permutations}.")
     if per and not by:
-        raise InputError(
-            f"{setting('per')} compares groups. Name their column with {setting('by')}."
-        )
+        raise InputError(f"{setting('per')} compares groups. Name theirs with {setting('by')}.")
     uncertainty = uncertainty and bool(by)
-    described = {"by": by, "split": split, "owner": owner, "merit": merit}
+    catalogue = read_catalogue(items, by, split, item, encoding, merit, owner)
+    catalogue.check_groups()
     columns = {"query": query, "item": item, "rank": rank, "relevance": relevance, "per": per}
-    rows, catalogue = read_inputs(
-        log, items, described, top, encoding=encoding, whole=uncertainty, **columns
+    rows = read_log(
+        log, catalogue, **columns, encoding=encoding, whole=uncertainty, seed=random_state
     )
-    check_comparable(catalogue)
     table = log_weights(rows, weights, top)
-    slices = slices_of(rows, max(len(rows.ids), len(catalogue.ids)))
-    places = catalogue.locate(rows.ids, rows.source)
-    known, unknown = attention(rows, catalogue.ids, places, table, slices)
-    if not (attended := known.score.any(axis=1)).all():
-        where = f' where {rows.per} is "{slices[attended.argmin()]}"' if per else ""
+    sums = attention(rows, table)
+    if items is None:
+        catalogue = Catalogue(
+            sums.ids, notes=["With no catalogue, items never shown are left out."]
+        )
+    known, fair = len(catalogue.ids), fair_shares(catalogue, target)
+    if not (attended := sums.score[:, :known].any(axis=1)).all():
+        where = f' where {rows.per} is "{sums.slices[attended.argmin()]}"' if per else ""
         raise InputError(
             f"No item of the catalogue gets any attention{where}. Check the ids and "
             f"{setting('weights')}."
         )
-    fair = fair_shares(catalogue, target)
     attributes = list(catalogue.attributes)
     if intersections and len(attributes) > 1:
         crossed = catalogue.intersection()
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
 
-    groups = measures = pd.DataFrame({"attribute": pd.Series(dtype="str")})
-    notes, lists = [*catalogue.notes, *rows.notes], None
-    if attributes:
-        by_list = list_sums(rows, table, slices, places, attributes, fair) if uncertainty else []
-        parts = [
-            _by_group(attribute, known, fair, summed, number)
-            for number in range(len(slices))
-            for attribute, summed in zip_longest(attributes, by_list)
-        ]
-        groups = pd.concat([part for part, _ in parts], ignore_index=True)
-        measures = pd.DataFrame([row for _, row in parts])
-        if uncertainty:
-            lists = int(by_list[0].lists.sum())
-            groups = judge(
-                groups, known.score, fair, catalogue, attributes, permutations, random_state
-            )
-            notes += _list_notes(tied=rows.tied, late=int(by_list[0].late.sum()))
-        groups = _with_unknown(groups, unknown)
+    by_list = [list_sums(rows, table, sums, a, fair) for a in attributes if uncertainty]
+    groups, measures = _by_group(sums, attributes, fair, by_list)
+    notes = [*catalogue.notes, *rows.notes]
+    if uncertainty:
+        deals = {"permutations": permutations, "random_state": random_state}
+        judged = groups.dropna(subset="fair_share")
+        test = _judge(judged["gap"], sums.score[:, :known], fair, catalogue, attributes, deals)
+        groups = groups.join(test)
+        notes += _list_notes(by_list[0], tied=rows.sample.tied)
+    groups = groups.reindex(columns=["slice", *GROUP_COLUMNS]).astype({"verdict": "str"})
+    groups["verdict"] = groups["verdict"].fillna("not judged")
 
-    pooled = _figures(known.score.sum(axis=0), known.appearances.sum(axis=0), fair)
-    listed = pd.DataFrame(pooled, known.ids, copy=False).assign(known=True)
-    if len(unknown.ids):
-        rest = {"score": unknown.score.sum(axis=0), "appearances": unknown.appearances.sum(axis=0)}
-        listed = pd.concat([listed, pd.DataFrame(rest, unknown.ids).assign(known=False)])
-        share = unknown.score.sum() / listed["score"].sum()
+    score, seen = sums.score.sum(axis=0), sums.appearances.sum(axis=0)
+    listed = _figures(score, seen, fair).assign(known=np.arange(len(score)) < known)
+    listed.insert(0, "item", sums.ids)
+    if len(unknown := sums.ids[known:]):
         notes.append(
-            f"The catalogue lacks {count(len(unknown.ids), 'item')} of the log "
-            f"({first_few(unknown.ids, 3)}), with {share:.1%} of the attention. "
-            f"They are reported as {UNKNOWN}, and the shares are of the rest."
+            f"The catalogue lacks {count(len(unknown), 'item')} of the log "
+            f"({first_few(unknown, 3)}), with {score[known:].sum() / score.sum():.1%} of the "
+            f"attention. They are reported as {UNKNOWN}, and the shares are of the rest."
         )
-    if cut := int(rows.counts.sum() - listed["appearances"].sum()):
+    if cut := int(rows.counts.sum() - seen.sum()):
         notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
     label = f"per {rows.per}" if rows.per in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS] else rows.per
+    groups, measures = (
+        part.rename(columns={"slice": label}) if label else part.drop(columns="slice")
+        for part in (groups, measures)
+    )
     base = f"in proportion to {merit}" if merit else "equal for every item"
     return ExposureAudit(
-        items=listed.rename_axis("item").reset_index(),
-        groups=_labelled(groups, GROUP_COLUMNS, label, slices),
-        attributes=_labelled(measures, ATTRIBUTE_COLUMNS, label, slices),
-        inequality={index.__name__: index(pooled["score"]) for index in (gini, theil, atkinson)},
+        items=listed,
+        groups=groups,
+        attributes=measures,
+        inequality={index.__name__: index(score[:known]) for index in (gini, theil, atkinson)},
         weights=table,
-        lists=lists,
+        lists=by_list[0].lists if by_list else None,
         per=label,
         owner=None if catalogue.owner is None else str(catalogue.owner.name),
         split=[attribute.name for attribute in catalogue.attributes if attribute.is_split],
@@ -157,73 +154,129 @@ def audit_exposure(
     )
 
 
-def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> dict[str, np.ndarray]:
-    """Return what some items or groups get, beside what they are due."""
-    return {
+def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> pd.DataFrame:
+    """Return what items or groups get and are due. Those past the end of `fair` are unknown."""
+    known = len(fair)
+    fair = np.append(fair, np.full(len(score) - known, np.nan))
+    total = score[:known].sum()
+    figures = {
         "score": score,
-        "share": score / score.sum(),
-        "fair_score": fair * score.sum(),
+        "share": np.where(np.isnan(fair), np.nan, score / total),
+        "fair_score": fair * total,
         "fair_share": fair,
         "appearances": seen,
-        "fair_appearances": fair * seen.sum(),
-        "shortfall": fair * score.sum() - score,
+        "fair_appearances": fair * seen[:known].sum(),
+        "shortfall": fair * total - score,
     }
+    return pd.DataFrame(figures, copy=False)
 
 
 def _by_group(
-    attribute: Attribute, items: ItemSums, fair: np.ndarray, lists: ListSums | None, part: int
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return an attribute's rows of the groups' table, and its own row, for one slice."""
-    score, names = items.score[part], {"slice": part, "attribute": attribute.name}
-    got, seen, due = map(attribute.totals, (score, items.appearances[part], fair))
-    figures = _figures(got, seen, due.round(15))
-    sizes, share = attribute.totals(np.ones(len(score), int)), figures["share"]
-    margin = lists.margins(part, figures["score"]) if lists else np.nan
-    figures |= {"low": np.maximum(share - margin, 0), "high": np.minimum(share + margin, 1)}
-    figures |= {"items": sizes, "gap": share - figures["fair_share"]}
-    between = max(share @ np.log(np.where(share > 0, share * len(score) / sizes, 1)), 0)
-    population, held = lorenz(share, sizes=sizes).to_numpy().T
-    table = pd.DataFrame({**names, **figures, "group": attribute.groups, "verdict": NOT_JUDGED})
-    return table, names | {
-        "ndkl": lists.ndkl[part] if lists else np.nan,
-        "theil_between": between,
-        "theil_within": max(theil(score) - between, 0),
-        "gini_of_totals": gini(share),
-        "gini_between": max(1 - 2 * np.trapezoid(held, population), 0),
-    }
+    sums: Attention, attributes: list[Attribute], fair: np.ndarray, by_list: list[ListSums]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a row for each slice and group, and one for each slice and attribute."""
+    tables, measures, known = [], [], len(fair)
+    for part, (value, score, seen) in enumerate(zip(sums.slices, *sums[2:], strict=True)):
+        counted = np.concatenate([np.ones(known, int), seen[known:] > 0])
+        for number, attribute in enumerate(attributes):
+            got, shown, sizes = (
+                np.append(attribute.totals(values[:known]), values[known:].sum())
+                for values in (score, seen, counted)
+            )
+            table = _figures(got, shown, attribute.totals(fair).round(15))
+            margin = np.append(by_list[number].margin[part], np.nan) if by_list else np.nan
+            table = table.assign(
+                slice=value,
+                attribute=attribute.name,
+                group=[*attribute.groups, UNKNOWN],
+                items=sizes,
+                low=np.maximum(table["share"] - margin, 0),
+                high=np.minimum(table["share"] + margin, 1),
+                gap=table["share"] - table["fair_share"],
+            )
+            tables.append(table[sizes > 0])
+            share, sizes = table["share"].to_numpy()[:-1], sizes[:-1]
+            between = max(share @ np.log(np.where(share > 0, share * known / sizes, 1)), 0)
+            within = max(theil(score[:known]) - between, 0)
+            population, held = lorenz(share, sizes=sizes).to_numpy().T
+            by_size = max(1 - 2 * np.trapezoid(held, population), 0)
+            ndkl = by_list[number].ndkl[part] if by_list else np.nan
+            measures.append((value, attribute.name, ndkl, between, within, gini(share), by_size))
+    groups = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
+    return groups, pd.DataFrame(measures, columns=["slice", *ATTRIBUTE_COLUMNS])
 
 
-def _with_unknown(groups: pd.DataFrame, unknown: ItemSums) -> pd.DataFrame:
-    """Add a row after each attribute's groups, in the slices that show unknown items."""
-    sums = {"score": unknown.score, "appearances": unknown.appearances}
-    totals = pd.DataFrame(
-        {n: v.sum(axis=1) for n, v in (sums | {"items": sums["appearances"] > 0}).items()}
-    )
-    last = groups[["slice", "attribute"]].drop_duplicates(keep="last").join(totals, on="slice")
-    rows = last[last["items"] > 0].assign(group=UNKNOWN, verdict=NOT_JUDGED)
-    return pd.concat([groups, rows]).sort_index(kind="stable").reset_index(drop=True)
-
-
-def _labelled(
-    table: pd.DataFrame, columns: list[str], label: str | None, slices: pd.Index
+def _judge(
+    gap: pd.Series,
+    scores: np.ndarray,
+    fair: np.ndarray,
+    catalogue: Catalogue,
+    attributes: list[Attribute],
+    deals: dict[str, Any],
 ) -> pd.DataFrame:
-    shown = table.reindex(columns=columns)
-    if label:
-        shown.insert(0, label, slices[table["slice"]])
-    return shown
+    """Return the test and the verdict on each gap. `scores` has a row for each slice."""
+    base = base_shares(catalogue)
+    # A target makes items of different groups unlike by design. Its factor is taken out of their
+    # scores, so that they can change places, and a log that meets the target has no gap.
+    shares = scores * np.divide(base, fair, np.ones(len(base)), where=fair > 0)
+    shares = (shares / shares.sum(axis=1, keepdims=True)).round(14)
+    surplus, standing = shares - base, np.array([_centred_ranks(row) for row in shares])
+
+    def tested(owners: np.ndarray | None) -> pd.DataFrame:
+        design = {"merit": catalogue.merit, "owner": owners, **deals}
+        return permutation_test(surplus, standing, *joint(attributes), **design).set_axis(gap.index)
+
+    test = tested(None if catalogue.owner is None else person_codes(catalogue.owner)[0])
+    found = test["p"] <= _ALPHA
+    cells = pd.DataFrame({attribute.name: attribute.cell for attribute in catalogue.attributes})
+
+    def matters(codes: np.ndarray, nested: bool) -> bool:
+        # Groups may be bands of a column, as eras are of years. Like a column that cuts across
+        # the groups, such a one matters only if it undoes a finding.
+        changes = np.count_nonzero(np.diff(cells.iloc[codes.argsort()], axis=0), axis=0)
+        if nested and (changes > cells.max()).all():
+            return True
+        return found.any() and (tested(codes)["p"][found] > _ALPHA * (1 if nested else 2)).any()
+
+    if catalogue.others is not None:
+        clusters = find_clusters(catalogue.others, surplus.mean(axis=0), cells)
+        if suspects := [c for c in clusters if len(c.columns) == 1 and matters(c.codes, c.nested)]:
+            raise InputError(
+                f"{alike(suspects, 'items')} If such items have one owner, or rise and fall "
+                f"together as if they had, add {setting('owner', suspects[0].columns[0])}. If each "
+                f"item stands alone, add {setting('owner', '')}."
+            )
+    # Within strata the dealt gaps need not centre on 0. A group is called short only if it is
+    # below both its fair share and what items of its merit get.
+    side = np.sign(gap.round(9))
+    cases = {"within chance": ~found, "mixed": side != test["side"], "too little": side < 0}
+    return test.assign(verdict=np.select(list(cases.values()), list(cases), "too much"))
 
 
-def _list_notes(*, tied: bool, late: int) -> list[str]:
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    level, _ = pd.factorize(values, sort=True)
+    counts = np.bincount(level)
+    return (counts.cumsum() - (counts + len(values)) / 2)[level]
+
+
+def _list_notes(sums: ListSums, *, tied: bool) -> list[str]:
     notes = []
+    if sums.read < sums.lists:
+        error = (2 * sums.read / len(sums.ndkl)) ** -0.5
+        notes.append(
+            f"The intervals and NDKL come from a random {sums.read:,} of about {sums.lists:,} "
+            f"lists, so an interval's width is uncertain by about {error:.1%}, and by more for a "
+            "rare group. Shares and verdicts come from all the rows."
+        )
     if tied:
         notes.append(
             "Some lists have tied ranks, and each tied item gets its rank's weight. If one query "
             "id stands for several lists, scores and intervals hold, but NDKL needs them told "
             f"apart: {setting('query')} takes several columns."
         )
-    if late:
+    if sums.late:
         notes.append(
-            f"Nothing stands in first place in {count(late, 'list')}. "
+            f"Nothing stands in first place in {count(sums.late, 'list')}. "
             "Check that the ranks do not start at 0 in some lists and at 1 in others."
         )
     return notes

@@ -2,22 +2,19 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hem.errors import InputError, setting
+from hem.exposure import inputs
 from hem.exposure.assignment import Lists, shortlist
-from hem.exposure.catalogue import check_comparable
+from hem.exposure.catalogue import Catalogue, joint
 from hem.exposure.fair import Target, fair_shares
-from hem.exposure.inputs import read_catalogue
 from hem.exposure.pricing import Solution, balance
 from hem.exposure.weights import Weights, log_weights
 from hem.groups import MISSING
-from hem.io import logs
-from hem.io.ids import hashed
 from hem.wording import count
 
 MAX_GROUPS = 30
@@ -27,95 +24,62 @@ MAX_PLACES = 200
 MAX_SHORTLISTED = 120_000_000
 
 
-class Batch(NamedTuple):
-    """Whole lists. `shown` and `shortlisted` are rows of `cell` and `gain`."""
+class Batch:
+    """Whole lists, without repeated items. `row` has the place in `lists` of each row that is left.
 
-    lists: logs.Lists
-    row: np.ndarray
-    """Each row's place in `lists`, from which repeated items have been dropped."""
-    cell: np.ndarray
-    gain: np.ndarray
-    shown: np.ndarray
-    query: np.ndarray
-    """The list of each shown row, as `position` is its position."""
-    position: np.ndarray
-    shortlisted: np.ndarray
-    shortlist_sizes: np.ndarray
+    Each row has a `cell` and a `gain`. The `shown` rows stand in slots, each with its `query`
+    and `position`. The `shortlisted` rows, of which each list has some `sizes`, could fill those.
+    """
+
+    def __init__(self, lists: inputs.Lists, cells: np.ndarray, discount: np.ndarray) -> None:
+        query = np.repeat(np.arange(len(lists.starts) - 1), np.diff(lists.starts))
+        row = np.flatnonzero(
+            ~pd.Index(query * (int(lists.item.max()) + 1) + lists.item).duplicated()
+        )
+        start, position = np.searchsorted(row, lists.starts), lists.position[row].astype(np.int64)
+        self.lists, self.row, self.cell = lists, row, cells.take(lists.item[row], mode="clip")
+        self.shown = np.flatnonzero(position < len(discount))
+        self.query, self.position = query[row[self.shown]], position[self.shown]
+        if lists.relevance is None:
+            relevance = np.repeat(start[1:], np.diff(start)) - np.arange(len(row), dtype=float)
+        else:
+            relevance = lists.relevance[row]
+        self.gain, self.shortlisted, ends = shortlist(
+            start, relevance, self.cell, position, discount
+        )
+        self.sizes, self.rated = np.diff(ends), np.maximum.reduceat(self.gain, start[:-1]) > 0
 
 
 class Candidates:
-    """A log, read a batch at a time, of which only what the prices could choose stays in memory.
-
-    `described` and `reading` are the keywords of `read_catalogue` and `read_log`.
-    """
+    """A log, read a batch at a time, of which only what the prices could choose stays in memory."""
 
     def __init__(
-        self,
-        log: Any,
-        items: Any,
-        described: dict,
-        reading: dict,
-        weights: Weights,
-        top: int | None,
+        self, log: Any, catalogue: Catalogue, weights: Weights, top: int | None, **reading: Any
     ) -> None:
-        catalogue = read_catalogue(
-            items, **described, item=reading["item"], encoding=reading["encoding"]
-        )
-        check_comparable(catalogue)
+        catalogue.check_groups()
         groups = sum(len(attribute.groups) for attribute in catalogue.attributes)
         if not 0 < groups <= MAX_GROUPS:
             raise InputError(
                 f"Re-ranking balances 2 to {MAX_GROUPS} groups, not {groups}. "
                 f"Choose their columns with {setting('by')}, and merge small groups."
             )
-        log = logs.read_log(log, **reading, listed=catalogue.ids, keep=True)
+        log = inputs.read_log(log, catalogue, **reading, keep=True)
+        self.log, self.catalogue = log, catalogue
+        self.weight = log_weights(log, weights, top)
         if log.longest > MAX_CANDIDATES:
             raise InputError(
                 f"{log.source} has a list of {log.longest:,} items; the limit is "
                 f"{MAX_CANDIDATES:,}. Keep the best, and check that each list has its own query id."
             )
-        self.log, self.catalogue = log, catalogue
-        self.weight = np.asarray(log_weights(log, weights, top), float)
         self.discount = discounts(len(self.weight))
-        self.item_cell, self.members = catalogue.cells()
-        places = catalogue.locate(log.ids, log.source)
-        self._cell = np.append(self.item_cell, -1).astype(np.int32)[places]
+        self.item_cell, members = joint(catalogue.attributes)
+        self.members = members.toarray()
         self.warnings: list[str] = []
         self.notes = [*catalogue.notes, *log.notes]
 
     def __iter__(self) -> Iterator[Batch]:
-        for lists in self.log:
-            start = lists.starts.astype(np.int64)
-            query = np.repeat(np.arange(len(start) - 1), np.diff(start))
-            row = np.flatnonzero(~pd.Index(query * len(self.log.ids) + lists.item).duplicated())
-            if len(row) < len(lists.item):
-                self._check_ids(lists, query)
-                start = np.searchsorted(row, start)
-            cell, position = self._cell[lists.item[row]], lists.position[row].astype(np.int64)
-            shown = np.flatnonzero(position < len(self.weight))
-            places = np.diff(np.searchsorted(shown, start))
-            if places.max() > MAX_PLACES:
-                raise InputError(
-                    f"{self.log.source} has a list with {places.max():,} places to fill; the limit "
-                    f"is {MAX_PLACES}. Say with {setting('top')} how many places users see, and "
-                    "the rest become candidates."
-                )
-            if lists.relevance is None:
-                relevance = np.repeat(start[1:], np.diff(start)) - np.arange(len(row), dtype=float)
-            else:
-                relevance = lists.relevance[row]
-            gain, kept, ends = shortlist(start, relevance, cell, position, self.discount)
-            yield Batch(
-                lists,
-                row,
-                cell,
-                gain,
-                shown,
-                query[row[shown]],
-                position[shown],
-                kept,
-                np.diff(ends),
-            )
+        cells = np.append(self.item_cell, -1).astype(np.int32)  # The last is for unlisted items.
+        return (Batch(lists, cells, self.discount) for lists in self.log)
 
     def solve(self, target: Target | None, seed: int | None) -> tuple[pd.DataFrame, Solution]:
         """Return each group's `fair_share` and share `before`, and the best orders that meet it.
@@ -126,6 +90,7 @@ class Candidates:
         pieces, attention = [], np.zeros(len(self.members))
         repeats = unknown = held = 0
         for batch in self:
+            self._check(batch)
             cells = batch.cell[batch.shown]
             free = cells >= 0
             attention += np.bincount(cells[free], self.weight[batch.position[free]], len(attention))
@@ -138,11 +103,11 @@ class Candidates:
                     "meets the target, so do all."
                 )
             piece = {
-                "key": self._keys(batch.lists),
-                "size": batch.shortlist_sizes,
+                "key": batch.lists.lots(),
+                "size": batch.sizes,
                 "gain": batch.gain[batch.shortlisted],
                 "cell": batch.cell[batch.shortlisted],
-                "slots": np.bincount(batch.query[free], minlength=len(batch.shortlist_sizes)),
+                "slots": np.bincount(batch.query[free], minlength=len(batch.sizes)),
                 "position": batch.position[free].astype(np.int16),
             }
             pieces.append(piece)
@@ -169,14 +134,6 @@ class Candidates:
             self.notes.append(f"Left in place: {count(unknown, 'row')} with an unlisted item.")
         return groups, solution._replace(prices=solution.prices * unit)
 
-    def _keys(self, lists: logs.Lists) -> np.ndarray:
-        """Hash the lists' names, so that neither the rows' order nor their format can matter."""
-        names = [lists.heads(k) for k in self.log.keys if k in lists.table.column_names]
-        text = [
-            n.cast("string") if pa.types.is_integer(n.type) else n for n in names or [lists.queries]
-        ]
-        return hashed(pa.table(text, names=[""] * len(text)))
-
     def _groups(self, fair: np.ndarray, cell_shares: np.ndarray, named: bool) -> pd.DataFrame:
         attributes = self.catalogue.attributes
         groups = pd.DataFrame(
@@ -195,17 +152,26 @@ class Candidates:
         due = before.where(blank, due * rest / due_to_groups)
         return groups.assign(fair_share=due, before=before)
 
-    def _check_ids(self, lists: logs.Lists, query: np.ndarray) -> None:
-        """Refuse repeats that come from several lists under one id, which dropping would lose."""
-        tied = np.flatnonzero((np.diff(query) == 0) & (np.diff(lists.position) == 0))
+    def _check(self, batch: Batch) -> None:
+        lists = batch.lists
+        if (places := np.bincount(batch.query, minlength=1).max()) > MAX_PLACES:
+            raise InputError(
+                f"{self.log.source} has a list with {places:,} places to fill; the limit is "
+                f"{MAX_PLACES}. Say with {setting('top')} how many places users see, and the rest "
+                "become candidates."
+            )
+        if len(batch.row) == len(lists.item):
+            return
+        # Repeats may come from several lists under one id, and dropping them would lose those.
+        tied = np.setdiff1d(np.flatnonzero(np.diff(lists.position) == 0), lists.starts - 1)
         left, right = (
             lists.table.take(rows).to_pandas().astype("str").fillna("") for rows in (tied, tied + 1)
         )
-        if (differ := (left.to_numpy() != right.to_numpy()).any(axis=1)).any():
+        if len(differ := left[lists.keys[0]][left.ne(right).any(axis=1)]):
             raise InputError(
-                f"In {self.log.source}, items repeat within a query, and "
-                f'"{lists.queries[query[tied[differ.argmax()]]]}" has two different rows of one '
-                f"rank. If several lists share an id, name a better column with {setting('query')}."
+                f'In {self.log.source}, items repeat within a query, and "{differ.iloc[0]}" has '
+                "two different rows of one rank. If several lists share an id, name a better column "
+                f"with {setting('query')}."
             )
 
 

@@ -1,16 +1,14 @@
 """The items that could be shown, with their groups, owners and merit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from hem.errors import InputError
-from hem.io.ids import id_keys
-from hem.io.tables import first_few
+from hem.groups import intersect
 
 UNKNOWN = "(unknown)"
 """The category of items that the log shows and the catalogue lacks."""
@@ -18,8 +16,7 @@ UNKNOWN = "(unknown)"
 MAX_GROUPS = 1000
 
 
-@dataclass(frozen=True)
-class Attribute:
+class Attribute(NamedTuple):
     """The groups of one column. An item in k groups belongs to each by 1 / k.
 
     Items with the same groups share a `cell`, which is their row of `members`.
@@ -53,22 +50,6 @@ class Attribute:
         totals = np.bincount(self.cell, values, self.members.shape[0]) @ self.members
         return totals if self.is_split else totals.astype(values.dtype)
 
-    def crossed(self, other: "Attribute") -> "Attribute":
-        """Return the combinations with another attribute's groups that some item is in."""
-        cell, members = joint([self, other])
-        left, right = (
-            pd.DataFrame({"cell": part.row, "group": part.col, "share": part.data})
-            for part in (
-                members[:, : len(self.groups)].tocoo(),
-                members[:, len(self.groups) :].tocoo(),
-            )
-        )
-        pairs = left.merge(right, on="cell")
-        names = self.groups[pairs["group_x"]] + " × " + other.groups[pairs["group_y"]]
-        codes, groups = pd.factorize(names, sort=True)
-        shares = sparse.csr_array((pairs["share_x"] * pairs["share_y"], (pairs["cell"], codes)))
-        return Attribute(f"{self.name} × {other.name}", groups, cell, shares)
-
 
 def joint(attributes: Sequence[Attribute]) -> tuple[np.ndarray, sparse.csr_array]:
     """Return each item's cell over all the attributes, and the cells' shares of all the groups."""
@@ -87,50 +68,38 @@ def _examples(cell: np.ndarray) -> np.ndarray:
     return examples
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    """Items and what is known of them. `others` has the columns that nothing uses."""
+class Catalogue(NamedTuple):
+    """Items and what is known of them. Unless the owner is settled, `others` could name one."""
 
     ids: pd.Index
     attributes: Sequence[Attribute] = ()
     merit: np.ndarray | None = None
     owner: pd.Series | None = None
-    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    others: pd.DataFrame | None = None
     source: str = "the items"
-    notes: tuple[str, ...] = ()
-
-    def locate(self, ids: pd.Index, log: str) -> np.ndarray:
-        """Return each id's place in the catalogue, or −1."""
-        if ids.dtype.kind in "iu" and self.ids.dtype.kind in "iu":
-            own, places = self.ids.join(ids, how="right", return_indexers=True)[:2]
-            places = np.arange(len(own)) if places is None else places
-        else:
-            places = id_keys(self.ids).get_indexer(id_keys(ids))
-        if (places < 0).all():
-            raise InputError(
-                f"{log} shows no item that is in {self.source}. The log has ids such as "
-                f"{first_few(ids, 3)}; the items have {first_few(self.ids, 3)}. Spell them alike."
-            )
-        return places
-
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each item's cell, and each cell's share of every attribute's groups in turn."""
-        cell, members = joint(self.attributes)
-        return cell, members.toarray()
+    notes: Sequence[str] = ()
 
     def intersection(self) -> Attribute:
-        """Return the combinations of all the attributes."""
-        return reduce(Attribute.crossed, self.attributes)
+        """Return the combinations of the attributes' groups that some item is in."""
+        cell, _ = joint(self.attributes)
+        examples, parts = _examples(cell), []
+        for attribute in self.attributes:
+            rows, groups = attribute.members[attribute.cell[examples]].nonzero()
+            parts.append(pd.Series(attribute.groups[groups], rows, name=attribute.name))
+        table = pd.DataFrame(parts[0]).join(parts[1:])
+        crossed = Attribute.of(intersect(table, list(table)))
+        return crossed._replace(cell=crossed.cell[cell])
 
-
-def check_comparable(catalogue: Catalogue) -> None:
-    """Refuse an attribute with one group only, or with too many."""
-    for attribute in catalogue.attributes:
-        names = attribute.groups
-        where = f'Column "{attribute.name}" of {catalogue.source} has'
-        if len(names) == 1:
-            raise InputError(f'{where} only one group, "{names[0]}". Choose one with two or more.')
-        if len(names) > MAX_GROUPS:
-            raise InputError(
-                f"{where} {len(names):,} groups; the limit is {MAX_GROUPS:,}. Merge some."
-            )
+    def check_groups(self) -> None:
+        """Refuse an attribute with one group only, or with too many."""
+        for name, groups, *_ in self.attributes:
+            if not 2 <= len(groups) <= MAX_GROUPS:
+                has = (
+                    f"{len(groups):,} groups"
+                    if groups[1:].size
+                    else f'only one group, "{groups[0]}"'
+                )
+                raise InputError(
+                    f'Column "{name}" of {self.source} has {has}. '
+                    f"Choose one with 2 to {MAX_GROUPS:,}."
+                )

@@ -11,7 +11,7 @@ import pandas as pd
 from hem.errors import InputError, did_you_mean, setting
 from hem.exposure.catalogue import Attribute, Catalogue, joint
 from hem.groups import MISSING, group_key
-from hem.io.tables import column_key, first_few
+from hem.wording import first_few
 
 Target = Mapping[Any, Any]
 """Shares as {group: share}, or as {attribute: {group: share}}."""
@@ -45,9 +45,8 @@ def fair_shares(catalogue: Catalogue, target: Target | None) -> np.ndarray:
     for _ in range(_ROUNDS):
         for part, goal in zip(parts, goals, strict=True):
             now = due @ part
-            due = due * np.exp(
-                part @ np.log(np.divide(goal, now, np.ones(len(now)), where=now > 0))
-            )
+            factors = np.divide(goal, now, np.ones(len(now)), where=now > 0)
+            due = due * np.exp(part @ np.log(factors))
         if np.abs(due @ members - np.concatenate(goals)).max() < 1e-10:
             return shares * (due / np.where(base > 0, base, 1))[cell]
     raise InputError("No shares of these items meet all the targets at once. Change or drop one.")
@@ -64,7 +63,7 @@ def _by_attribute(catalogue: Catalogue, target: Target) -> dict[str, dict[str, f
                 (a, g)
                 for a, g in groups
                 if group_key(group) in (group_key(g), group_key(f"{a}:{g}"))
-                and (not isinstance(value, Mapping) or column_key(a) == column_key(name))
+                and (not isinstance(value, Mapping) or group_key(a) == group_key(name))
             ]
             if len(matches) > 1:
                 spelt = " or ".join(f"{a}:{g}" for a, g in matches)

@@ -10,62 +10,63 @@ import pandas as pd
 from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute, Catalogue
 from hem.groups import MISSING, merge_notes, tidy_groups
+from hem.io.ids import id_keys
 from hem.io.items import group_lists, read_items
-from hem.io.log_layout import named
-from hem.io.logs import Log, read_log
+from hem.io.log_shapes import named
+from hem.io.logs import Lists, Log
 from hem.io.numbers import as_numbers, place
-from hem.io.tables import column_key, first_few
-from hem.wording import count
+from hem.io.tables import column_key
+from hem.wording import count, first_few
+
+__all__ = ["Lists", "Log", "Split", "id_keys", "read_catalogue", "read_log"]
 
 Split = str | Mapping[str, str] | None
 """What stands between an item's groups: one mark for all the columns, or one for each."""
 
 
-def read_inputs(
-    log: Any, items: Any, described: dict[str, Any], top: int | None, **reading: Any
-) -> tuple[Log, Catalogue]:
-    """Return a log and its catalogue, which without `items` is the items shown."""
-    if items is None:
-        if any(described.values()):
-            raise InputError(
-                "Groups, owners and merit are columns of the items. Give their table with "
-                f"{setting('items')}."
-            )
-        rows = read_log(log, scored=False, **reading)
-        note = "With no catalogue, items never shown are left out."
-        shown = np.full(len(rows.ids), top is None)
-        for lists in rows if top else ():
-            shown[lists.item[lists.position < top]] = True
-        return rows, Catalogue(rows.ids[shown].rename("item"), notes=(note,))
-    common = {name: reading.get(name) for name in ("item", "encoding")}
-    catalogue = read_catalogue(items, **described, **common)
-    return read_log(log, scored=False, listed=catalogue.ids, **reading), catalogue
+def read_log(log: Any, catalogue: Catalogue, *, seed: int | None = 0, **reading: Any) -> Log:
+    """Return a log whose items are numbered as the catalogue's. `reading` is as for `Log`."""
+    if hasattr(log, "sparkSession") and not reading.get("keep"):
+        from hem.io.log_spark import counted_log
+
+        rows = counted_log(log, seed or 0, listed=catalogue.ids, **reading)
+    else:
+        rows = Log(log, listed=catalogue.ids, **reading)
+    if rows.listed and not any((lists.item < rows.listed).any() for lists in rows):
+        raise InputError(
+            f"{rows.source} shows no item that is in {catalogue.source}. The log has ids such as "
+            f"{first_few(rows.ids[rows.listed :], 3)}; the items have "
+            f"{first_few(catalogue.ids, 3)}. Spell them alike."
+        )
+    return rows
 
 
 def read_catalogue(
     items: Any,
-    *,
     by: str | Sequence[str] | None = None,
-    merit: str | None = None,
     split: Split = None,
-    owner: str | None = None,
     item: str | None = None,
     encoding: str | None = None,
+    merit: str | None = None,
+    owner: str | None = None,
 ) -> Catalogue:
-    """Return the catalogue in a file, a frame or a plain list of ids."""
+    """Return the catalogue in a file, a frame or a plain list of ids. Without one, it is empty."""
+    if items is None:
+        if by or merit or owner:
+            raise InputError(
+                "Groups, owners and merit are columns of the items. Give their table with "
+                f"{setting('items')}."
+            )
+        return Catalogue(pd.Index([], np.int64))
     table, ids = read_items(items, item, encoding)
     source = table.attrs["source"].replace("The table", "the table")
-    find = partial(named, table.columns, table.attrs["source"])
+    find = partial(named, table, table.attrs["source"])
     columns = [find("by", name) for name in ([by] if isinstance(by, str) else by or [])]
-    if isinstance(split, Mapping):
-        marks: Mapping[str, str | None] = {
-            find("split", name): mark for name, mark in split.items()
-        }
-    else:
-        marks = dict.fromkeys(columns, split)
+    marks = split.items() if isinstance(split, Mapping) else [(name, split) for name in columns]
+    separators = {find("split", name): mark for name, mark in marks}
     attributes, notes = [], []
     for column in dict.fromkeys(columns):
-        lists = group_lists(table[column], marks.get(column), source)
+        lists = group_lists(table[column], separators.get(column), source)
         cells = table[column].reset_index(drop=True) if lists is None else lists
         names, merged = tidy_groups(cells.rename(column))
         if lists is not None:  # A stray separator adds no group.
@@ -79,17 +80,15 @@ def read_catalogue(
             )
     if owner is None:
         owner = next((name for name in table if column_key(name) == "owner"), None)
-    owner = owner and find("owner", owner)
-    merit = merit and find("merit", merit)
-    others = table.drop(columns=[*columns, *[merit] * bool(merit)]).reset_index(drop=True)
+    merit, rows = merit and find("merit", merit), table.reset_index(drop=True)
     return Catalogue(
         ids,
         attributes,
         _merit(table, merit) if merit else None,
-        table[owner].astype("str").reset_index(drop=True) if owner else None,
-        others if owner is None else pd.DataFrame(),
+        rows[find("owner", owner)].astype("str") if owner else None,
+        rows.drop(columns=[*columns, merit], errors="ignore") if owner is None else None,
         source,
-        tuple(notes),
+        notes,
     )
 
 

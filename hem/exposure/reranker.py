@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from hem.errors import InputError
 from hem.exposure.assignment import best_order
 from hem.exposure.candidates import MAX_CANDIDATES, Candidates, discounts
+from hem.exposure.catalogue import joint
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.inputs import Split, id_keys, read_catalogue
 from hem.exposure.weights import Weights
 from hem.groups import group_key
-from hem.io.ids import id_keys
 
 _FORMAT, _VERSION = "hem.Reranker", 1
 _SIGNS = {"score": 1.0, "distance": -1.0, "order": 0.0}
@@ -66,32 +66,17 @@ class Reranker:
         self.top, self.weights, self.random_state = top, weights, random_state
         self._fitted: dict[str, Any] = {}
 
-    def fit(
-        self,
-        log: Any,
-        items: Any,
-        *,
-        relevance: str | None = None,
-        query: str | Sequence[str] | None = None,
-        item: str | None = None,
-        rank: str | None = None,
-        encoding: str | None = None,
-    ) -> Self:
+    def fit(self, log: Any, items: Any, **reading: Any) -> Self:
         """Find the prices on a log of candidates, as they were before any re-ranking.
 
-        The arguments are as for `rerank`. A target that is out of reach gives a warning.
+        `reading` are `rerank`'s keywords `relevance`, `query`, `item`, `rank` and `encoding`.
+        A target that is out of reach gives a warning.
         """
-        described = {"by": self.by, "split": self.split, "merit": self.merit}
-        reading = {
-            "query": query,
-            "item": item,
-            "rank": rank,
-            "relevance": relevance,
-            "encoding": encoding,
-        }
-        candidates = Candidates(log, items, described, reading, self.weights, self.top)
+        item, encoding = reading.get("item"), reading.get("encoding")
+        catalogue = read_catalogue(items, self.by, self.split, item, encoding, self.merit)
+        candidates = Candidates(log, catalogue, self.weights, self.top, **reading)
         groups, solution = candidates.solve(self.target, self.random_state)
-        source, catalogue = candidates.log, candidates.catalogue
+        source = candidates.log
         unmet = "The target cannot be reached with these candidates. The prices come close to it."
         for message in candidates.warnings + [unmet] * (not solution.reachable):
             warnings.warn(message, stacklevel=2)
@@ -160,7 +145,7 @@ class Reranker:
         `items` is a table as for `fit`. The fair shares stay as they were fitted.
         """
         fitted = self._state()
-        new = read_catalogue(items, by=fitted["by"], split=self.split, item=item, encoding=encoding)
+        new = read_catalogue(items, fitted["by"], self.split, item, encoding)
         column = {
             (g["attribute"], group_key(g["group"])): n for n, g in enumerate(fitted["groups"])
         }
@@ -173,7 +158,7 @@ class Reranker:
                         "again, or leave those items out, and they will keep their places."
                     )
                 columns.append(column[name, group_key(group)])
-        cell, members = new.cells()
+        cell, members = joint(new.attributes)
         cells = {tuple(row): number for number, row in enumerate(fitted["cells"])}
         rows = (members @ np.eye(len(column))[columns]).tolist()
         numbers = np.array([cells.setdefault(tuple(row), len(cells)) for row in rows])

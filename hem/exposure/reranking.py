@@ -13,13 +13,15 @@ from scipy.sparse import coo_array
 
 from hem.exposure.candidates import Batch, Candidates
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Split
+from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.result import points
 from hem.exposure.weights import Weights
 from hem.groups import MISSING
 from hem.io.writing import check_outside, check_writable, write_table
 from hem.wording import Sentences, count, listing
 
 _VISIBLE_GAP = 0.005
+_WHEN = ("before", "after")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -132,15 +134,22 @@ class Reranking:
             )
         return Sentences(sentences)
 
-    def table(self) -> pd.DataFrame:
-        """Return each group's shares as percentages, for a person to read."""
-        shares = self.groups[["fair_share", "before", "after"]].map("{:.2%}".format)
-        names = self.groups[["attribute", "group"]]
-        return names.join(shares.rename(columns={"fair_share": "fair"}))
+    def table(self, *, absent: bool = False) -> pd.DataFrame:
+        """Return each group's shares, or the part of the lists without it, for a person to read."""
+        groups = self.groups
+        if absent:
+            shown = {when: groups[f"absent_{when}"].map("{:.0%}".format) for when in _WHEN}
+        else:
+            shown = {
+                c.removesuffix("_share"): groups[c].map("{:.2%}".format)
+                for c in ("fair_share", *_WHEN)
+            }
+            shown["change"] = (groups["after"] - groups["before"]).map(points)
+        return groups[["attribute", "group"]].assign(**shown)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each group's gap before and after."""
-        from hem.plots.reranking import plot_reranking
+        from hem.plots.exposure import plot_reranking
 
         return plot_reranking(self.groups, ax=ax)
 
@@ -208,15 +217,9 @@ def rerank(  # type: ignore[misc]
         check_writable(out)
         inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
         check_outside(out, [path for path in inputs if isinstance(path, str | Path)])
-    described = {"by": by, "split": split, "merit": merit}
-    reading = {
-        "query": query,
-        "item": item,
-        "rank": rank,
-        "relevance": relevance,
-        "encoding": encoding,
-    }
-    candidates = Candidates(log, items, described, reading, weights, top)
+    catalogue = read_catalogue(items, by, split, item, encoding, merit)
+    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
+    candidates = Candidates(log, catalogue, weights, top, **columns, encoding=encoding)
     groups, solution = candidates.solve(target, random_state)
 
     changes, source = _Changes(candidates), candidates.log
@@ -229,6 +232,9 @@ def rerank(  # type: ignore[misc]
         write_table(tables, out)
         new = pd.DataFrame()
     basis = f'attention in proportion to "{merit}"' if merit else "the same attention"
+    meaning = "The log has no relevance column, so NDCG measures closeness to its order."
+    if source.relevance:
+        meaning = f'NDCG is by the log\'s own "{source.relevance}", not by what users then liked.'
     result = Reranking(
         log=new,
         groups=groups.assign(**changes.of_groups()),
@@ -239,7 +245,7 @@ def rerank(  # type: ignore[misc]
         target=f"Each item is due {basis}"
         + (", scaled so that the groups have the shares that were set." if target else "."),
         source=source.source,
-        notes=[*candidates.warnings, *candidates.notes, _what_ndcg_means(source.relevance)],
+        notes=[*candidates.warnings, *candidates.notes, meaning],
     )
     if details:
         return result
@@ -259,39 +265,34 @@ class _Changes:
     def apply(self, chosen: np.ndarray) -> Iterator[pa.Table]:
         """Yield the new log. `chosen` counts through the shortlists of all batches."""
         log, passed = self.candidates.log, 0
+        rank = log.layout.rank or "rank"
         for batch in self.candidates:
             filler, free = batch.shown.copy(), batch.cell[batch.shown] >= 0
             own, chosen = np.split(chosen, [free.sum()])
             filler[free] = batch.shortlisted[own - passed]
             passed += len(batch.shortlisted)
-            lists = pd.DataFrame({"query": batch.lists.queries.to_pandas()})
+            lists = pd.DataFrame({"query": batch.lists.heads(log.keys[0])})
             for turn, (when, rows) in enumerate({"before": batch.shown, "after": filler}.items()):
                 lists[f"ndcg_{when}"] = self._count(turn, batch, rows)
             changed = batch.query[filler != batch.shown]
             self.lists.append(lists.assign(places_changed=np.bincount(changed, None, len(lists))))
             table = batch.lists.table.take(batch.row[filler])
-            column = table.schema.get_field_index(log.rank_column)
-            yield table.set_column(column, log.rank_column, [batch.position + log.first_rank])
+            yield table.set_column(
+                table.column_names.index(rank), rank, [batch.position + log.first_rank]
+            )
 
     def _count(self, turn: int, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""
-        members, lists = self.candidates.members, len(batch.shortlist_sizes)
+        members, lists = self.candidates.members, len(batch.sizes)
         weight, cell = self.candidates.weight[batch.position], batch.cell[rows]
         known, shape = cell >= 0, (lists, len(members))
         given = coo_array((weight[known], (batch.query[known], cell[known])), shape) @ members
         self.attention[turn] += given.sum(axis=0)
         self.present[turn] += np.count_nonzero(given, axis=0)
         gains = batch.gain[rows] * self.candidates.discount[batch.position]
-        rated = np.maximum.reduceat(batch.gain, np.searchsorted(batch.row, batch.lists.starts[:-1]))
-        return np.where(rated > 0, np.bincount(batch.query, gains, lists), np.nan)
+        return np.where(batch.rated, np.bincount(batch.query, gains, lists), np.nan)
 
     def of_groups(self) -> dict[str, np.ndarray]:
         total = self.attention[1, : len(self.candidates.catalogue.attributes[0].groups)].sum()
         before, after = 1 - self.present / sum(map(len, self.lists))
         return {"after": self.attention[1] / total, "absent_before": before, "absent_after": after}
-
-
-def _what_ndcg_means(relevance: str | None) -> str:
-    if relevance is None:
-        return "The log has no relevance column, so NDCG measures closeness to its order."
-    return f'NDCG is by the log\'s own column "{relevance}", and not by what users went on to like.'

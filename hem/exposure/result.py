@@ -9,12 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hem.exposure.inequality import lorenz
-from hem.exposure.readable import dues_table, points, verdict_table
-from hem.wording import Sentences, count, listing
+from hem.wording import Sentences, cell_text, count, listing, signed
 
-ALPHA = 0.05
-NOT_JUDGED = "not judged"
-UNFAIR = ("too little", "too much")
 GROUP_COLUMNS = [
     *("attribute", "group", "items", "score", "fair_score", "shortfall"),
     *("appearances", "fair_appearances", "share", "low", "high", "fair_share"),
@@ -23,6 +19,7 @@ GROUP_COLUMNS = [
 ATTRIBUTE_COLUMNS = [
     *("attribute", "ndkl", "theil_between", "theil_within", "gini_of_totals", "gini_between"),
 ]
+_DUES = ["score", "fair_score", "shortfall", "appearances", "fair_appearances"]
 _ASIDE = 0.01  # A second look at the same data needs stronger evidence than the first.
 _NAMED = 5  # Groups that a summary names.
 
@@ -90,7 +87,7 @@ class ExposureAudit:
     @property
     def found(self) -> pd.DataFrame:
         """The rows of `groups` whose gap is beyond chance, the clearest first."""
-        beyond = self.groups["verdict"].isin(UNFAIR)
+        beyond = self.groups["verdict"].isin(["too little", "too much"])
         return self.groups[beyond].sort_values(["p", "gap"], kind="stable")
 
     @property
@@ -172,11 +169,11 @@ class ExposureAudit:
 
         An audit without groups, or without their uncertainty, draws a Lorenz curve.
         """
-        from hem.plots.exposure import plot_gaps, plot_slices
+        from hem.plots.exposure import plot_gaps
 
-        if self.per:
-            return plot_slices(self.judged, self.per, ax=ax)
-        return plot_gaps(self.judged, ax=ax) if self.lists else self.plot_lorenz(ax)
+        return (
+            plot_gaps(self.judged, self.per, ax) if self.lists or self.per else self.plot_lorenz(ax)
+        )
 
     def plot_lorenz(self, ax: Any = None) -> Any:
         """Draw the Lorenz curve of the items, and of each attribute's groups by their size."""
@@ -195,6 +192,38 @@ class ExposureAudit:
 
         return plot_scores(self.known, ax=ax)
 
+    def dues_table(self, items: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Return what each group, or each of some `items`, gets and is due, rounded."""
+        rows = self.groups if items is None else items
+        names = rows.loc[:, : "group" if items is None else "item"].astype("str")
+        figures = rows.filter(["items", *_DUES])
+        whole = [
+            c for c, v in figures.items() if (v.dropna() % 1 == 0).all() or v.abs().mean() > 100
+        ]
+        figures = figures.round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, "Int64"))
+        return names.join(figures).rename(columns=lambda name: name.replace("_", " "))
+
+    def verdict_table(self) -> pd.DataFrame:
+        """Return each group's share with both kinds of uncertainty. Gaps are in points."""
+        rows = [
+            {
+                "share": f"{row.share:.1%}",
+                "95% interval": "–" if pd.isna(row.low) else f"{row.low:.1%} to {row.high:.1%}",
+                "fair": f"{row.fair_share:.1%}",
+                "gap": points(row.gap),
+                "by chance": f"{points(row.chance_low)} to {points(row.chance_high)}",
+                "p": cell_text(row.p) if row.p >= 0.001 else "<0.001",
+                "verdict": row.verdict,
+            }
+            for row in self.judged.itertuples()
+        ]
+        return (
+            self.judged.loc[:, :"group"]
+            .astype("str")
+            .reset_index(drop=True)
+            .join(pd.DataFrame(rows))
+        )
+
     def __repr__(self) -> str:
         return "\n".join(self.summary() + self.notes)
 
@@ -202,11 +231,13 @@ class ExposureAudit:
         from hem.plots.tables import html_table
 
         text = f'<p class="mathjax_ignore">{escape(" ".join(self.summary() + self.notes))}</p>'
-        if self.groups.empty:
-            return text
-        return text + html_table(
-            (verdict_table if self.lists else dues_table)(self.groups), digits=1
-        )
+        table = self.verdict_table() if self.lists else self.dues_table()
+        return text if table.empty else text + html_table(table, digits=1)
+
+
+def points(gap: float) -> str:
+    """Return a difference of shares in percentage points, with its sign."""
+    return signed(100 * gap, 1)
 
 
 def _name(row: Any) -> str:

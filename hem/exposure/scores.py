@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from hem.exposure.catalogue import UNKNOWN
-from hem.exposure.inputs import Split, read_inputs
-from hem.exposure.sums import attention, slices_of
+from hem.exposure.inputs import Split, read_catalogue, read_log
+from hem.exposure.sums import attention
 from hem.exposure.weights import Weights, log_weights
 
 
@@ -64,19 +64,14 @@ def attention_scores(
     >>> attention_scores(log, items, by="label").to_dict()
     {'x': 4.0, 'y': 2.0}
     """
+    catalogue = read_catalogue(items, by, split, item, encoding)
     columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
-    described = {"by": by, "split": split}
-    rows, catalogue = read_inputs(
-        log, items, described, top, encoding=encoding, whole=False, **columns
-    )
-    table, places = log_weights(rows, weights, top), catalogue.locate(rows.ids, rows.source)
-    known, unknown = (
-        pd.Series(sums.score[0], sums.ids, name="score")
-        for sums in attention(rows, catalogue.ids, places, table, slices_of(rows, 1))
-    )
-    if catalogue.attributes:
-        attribute = catalogue.intersection()
-        totals = attribute.totals(known.to_numpy())
-        known = pd.Series(totals, attribute.groups.rename(attribute.name), name="score")
-        unknown = unknown.groupby(pd.Index([UNKNOWN] * len(unknown), name=attribute.name)).sum()
-    return pd.concat([known, unknown]) if len(unknown) else known
+    rows = read_log(log, catalogue, **columns, encoding=encoding, whole=False)
+    _, ids, [score], _ = attention(rows, log_weights(rows, weights, top))
+    if not catalogue.attributes:
+        return pd.Series(score, ids, name="score")
+    attribute = catalogue.intersection()
+    totals = pd.Series(attribute.totals(score[: rows.listed]), attribute.groups, name="score")
+    if len(ids) > rows.listed:
+        totals[UNKNOWN] = score[rows.listed :].sum()
+    return totals.rename_axis(attribute.name)

@@ -1,18 +1,12 @@
 """How much attention each position in a list gets."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hem.errors import InputError, did_you_mean, setting
+from hem.exposure.inputs import Log
 from hem.wording import count
-
-if TYPE_CHECKING:
-    from hem.io.logs import Log
-
-MAX_LENGTH = 10_000
-"""The most positions that can have a weight."""
 
 PATIENCE = 0.85
 SCHEMES = ("linear", "logarithmic", "geometric", "uniform")
@@ -73,17 +67,14 @@ def _named(text: str, positions: np.ndarray) -> np.ndarray:
     return numbers[0] ** positions
 
 
-def log_weights(log: "Log", weights: Weights, top: int | None) -> np.ndarray:
+def log_weights(log: Log, weights: Weights, top: int | None) -> np.ndarray:
     """Return the weights of a log's first N positions: `top`, or else down to its deepest."""
     filled = np.trim_zeros(log.counts[log.first_rank :], "b")
     if top is not None:
-        if not 1 <= top <= MAX_LENGTH or top != int(top):
+        if top not in range(1, len(log.counts)) or not filled[: int(top)].any():
             raise InputError(
-                f"{setting('top')} must be a whole number from 1 to {MAX_LENGTH:,}, not {top}."
-            )
-        if not filled[: int(top)].any():
-            raise InputError(
-                f"The log has no row in the first {top} places. Raise {setting('top')}."
+                f"{setting('top')} must be a whole number from {(filled > 0).argmax() + 1}, the "
+                f"log's highest place, to {len(log.counts) - 1:,}, not {top}."
             )
         return position_weights(weights, int(top))
     table, usual = position_weights(weights, len(filled)), _usual_depth(filled)

@@ -25,46 +25,53 @@ def _plain(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def numbered(ids: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+def numbered(ids: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Return a number for each id, and the distinct ids that the numbers stand for."""
-    if pa.types.is_dictionary(ids.type):
-        whole = pa.chunked_array(ids).combine_chunks()
-        codes, used = numbered(whole.indices)
-        return codes, whole.dictionary.take(used)
     if pa.types.is_signed_integer(ids.type) and len(ids):
         values = np.asarray(ids, np.int64)
         # Read as unsigned, a negative id is huge, so one pass checks both ends.
         if (largest := int(values.view(np.uint64).max())) < _DENSE * len(values):
             seen = np.zeros(largest + 1, bool)
             seen[values] = True
-            distinct, numbers = np.flatnonzero(seen), np.empty(largest + 1, np.int32)
-            numbers[distinct] = np.arange(len(distinct))
-            codes = values.astype(np.int32) if len(distinct) > largest else numbers.take(values)
-            return codes, pa.array(distinct, ids.type)
-    encoded = pc.dictionary_encode(pa.chunked_array(ids)).combine_chunks()
+            numbers = seen.cumsum(dtype=np.int32) - 1
+            return numbers.take(values, mode="clip"), pa.array(np.flatnonzero(seen), ids.type)
+    if pa.types.is_dictionary(ids.type):
+        ids = ids.cast(ids.type.value_type)
+    encoded = pc.dictionary_encode(ids).combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
-def merged(ids: pa.ChunkedArray) -> tuple[np.ndarray, pd.Index]:
-    """Return each id's place among the distinct ones, sorted, with spellings of one id merged."""
+def located(ids: pa.ChunkedArray, listed: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Return each id's place in `listed` followed by the other ids, sorted, and those others."""
     codes, distinct = numbered(ids)
-    index = pd.Index(distinct.to_pandas())
-    if index.dtype.kind == "f" and (index.to_numpy() % 1 == 0).all():
-        index = index.astype(np.int64)
-    if index.dtype.kind in "iu" and index.is_monotonic_increasing:
-        return codes, index
-    places, names = pd.factorize(index if index.dtype.kind in "iu" else id_keys(index), sort=True)
-    return places.astype(np.int32)[codes], names
+    shown = pd.Index(distinct.to_pandas())
+    if shown.dtype.kind == "f" and (shown.to_numpy() % 1 == 0).all():
+        shown = shown.astype(np.int64)
+    if shown.dtype.kind not in "iu":
+        shown = id_keys(shown)
+    if shown.dtype.kind in "iu" and listed.dtype.kind in "iu":
+        places = listed.join(shown, how="right", return_indexers=True)[1]  # Linear if sorted.
+        places = np.arange(len(shown)) if places is None else places.copy()
+    else:
+        places = id_keys(listed).get_indexer(shown.astype("str"))
+    numbers, others = pd.factorize(shown[places < 0], sort=True)
+    places[places < 0] = len(listed) + numbers
+    return places.astype(np.int32)[codes], others
 
 
-def hashed(table: pa.Table) -> np.ndarray:
+def hashed(columns: list[pa.ChunkedArray]) -> np.ndarray:
     """Return a hash of each row."""
-    total = np.zeros(len(table), np.uint64)
-    for column in table.columns:
+    total = np.uint64(0)
+    for column in columns:
         if pa.types.is_integer(column.type):
-            total = pd.util.hash_array(total + column.to_numpy().astype(np.uint64))
+            own = column.to_numpy().astype(np.uint64)
         else:
             codes, distinct = numbered(column)
-            own = pd.util.hash_array(distinct.to_numpy(zero_copy_only=False), categorize=False)
-            total = pd.util.hash_array(total + own[codes])
-    return total
+            own = pd.util.hash_array(distinct.to_numpy(zero_copy_only=False))[codes]
+        total = pd.util.hash_array(total + own)
+    return np.asarray(total)
+
+
+def lots(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    """Return a hash of each row that is the same in any format, to decide by lot."""
+    return hashed([c if "binary" in str(c.type) else c.cast(pa.string()) for c in columns])

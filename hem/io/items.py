@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hem.errors import InputError, setting
 from hem.io.ids import id_keys
-from hem.io.log_layout import named
+from hem.io.log_shapes import named
 from hem.io.numbers import place
 from hem.io.tables import column_key, read_table
 from hem.io.text_lists import BETWEEN_QUOTES, TextLists
@@ -24,15 +24,15 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
     source = table.attrs.setdefault("source", "The table of items")
     if not len(table):
         raise InputError(f"{source} has no rows.")
-    column = _id_column(table, item)
-    ids = pd.Index(table.index if column is None else table[column], name="item")
+    columns = {column_key(name): name for name in table.columns}
+    keys = [key for key in (column_key(item or "item"), "item", "itemid", "id") if key in columns]
+    only_counts = table.index.name in ("row", None) and table.index.dtype.kind == "i"
+    column = columns[keys[0]] if keys else only_counts and named(table, source, "item", item)
+    ids = pd.Index(table[column] if column else table.index, name="item")
     if ids.hasnans:
-        raise InputError(
-            f"{place(table, table.index[ids.isna()][0])}: the item is blank. Fill it in."
-        )
-    keys = ids if ids.dtype.kind in "iu" else id_keys(ids)
-    if not keys.is_unique:
-        repeated = keys.duplicated()
+        row = table.index[ids.isna()][0]
+        raise InputError(f"{place(table, row)}: the item is blank. Fill it in.")
+    if (repeated := (ids if ids.dtype.kind in "iu" else id_keys(ids)).duplicated()).any():
         raise InputError(
             f'{place(table, table.index[repeated][0])}: item "{ids[repeated][0]}" is listed twice. '
             "Keep one row for each item, and write several groups as a|b."
@@ -52,17 +52,6 @@ def _table(items: Any, encoding: str | None) -> pd.DataFrame:
     if hasattr(items, "columns"):
         return pa.table(items).to_pandas()
     return pd.DataFrame({"item": list(items)})
-
-
-def _id_column(table: pd.DataFrame, chosen: str | None) -> str | None:
-    columns = {column_key(name): name for name in table.columns}
-    for key in (column_key(chosen or "item"), "item", "itemid", "id"):
-        if key in columns:
-            return columns[key]
-    name = table.index.name
-    if name == "row" or (name is None and table.index.dtype.kind == "i"):
-        return named(table.columns, table.attrs["source"], "item", chosen or "item")
-    return None
 
 
 def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Series | None:

@@ -187,6 +187,19 @@ def test_an_undeclared_owner_is_asked_about_whatever_its_header():
     assert widths[0][0] > 1.5 * widths[1][0]
 
 
+def test_a_column_that_the_groups_are_bands_of_is_asked_about_only_if_it_undoes_a_finding():
+    asked = found = 0
+    for seed in range(30):
+        log, items = simulate_log(200, items=320, owners=40, random_state=seed)
+        items = items[["item"]].assign(year=items["artist"] + 1980, era=items["artist"] // 20)
+        try:
+            found += audit_exposure(log, items, by="era", permutations=399).unfair
+        except InputError:
+            asked += 1
+    assert found <= 3
+    assert 5 <= asked <= 20  # Taken one by one, the items raise an alarm about half the time.
+
+
 def test_ordinary_columns_raise_no_question():
     for seed in range(10):
         log, items = simulate_log(200, random_state=seed)

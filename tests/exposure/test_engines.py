@@ -3,12 +3,13 @@
 import shutil
 
 import duckdb
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
-from hem import InputError, audit_exposure
-from hem.io import log_sources
+from hem import InputError, attention_scores, audit_exposure, rerank
+from hem.datasets.simulated_log import simulate_log
 from hem.io.writing import write_table
 
 SHAPES = ["long", "wide", "lists", "text", "printed"]
@@ -96,26 +97,74 @@ def test_a_damaged_parquet_file_is_named(tmp_path):
         audit_exposure(tmp_path / "log.parquet")
 
 
-@pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
-def test_spark_in_local_mode(check, messy, shapes, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def on_spark(tmp_path_factory):
+    """Turn a pandas frame into a Spark one, in local mode and with no Python for the executors."""
     if not shutil.which("java"):
         pytest.skip("Spark needs Java 17 or later")
-    monkeypatch.setenv("PYSPARK_PYTHON", "no-python-on-the-executors")
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
     builder = pytest.importorskip("pyspark.sql").SparkSession.builder
-    with builder.master("local[2]").config(map=settings).getOrCreate() as spark:
-        frames = {
-            s: spark.createDataFrame(pa.table(shapes[s])) for s in ("long", "wide", "printed")
-        }
-        for frame in frames.values():
-            check(frame.repartition(3))
-        monkeypatch.setattr(log_sources, "_SPARK_ROWS", 20)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", "no-python-on-the-executors")
+        with builder.master("local[2]").config(map=settings).getOrCreate() as spark:
+            yield lambda frame: spark.createDataFrame(pa.table(frame)).repartition(3)
+
+
+@pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+class TestSpark:
+    def test_every_shape(self, check, messy, shapes, on_spark):
+        for shape in ("long", "wide", "printed"):
+            check(on_spark(shapes[shape]))
         structs = "transform(items, (id, n) -> struct(id AS movie, 1f / (n + 1) AS rating)) AS recs"
-        lists = spark.createDataFrame(pa.table(shapes["lists"])).repartition(3)
-        check(lists.selectExpr("query", structs))
+        check(on_spark(shapes["lists"]).selectExpr("query", structs))
+        scored = messy[0].assign(score=1 / messy[0]["rank"]).drop(columns="rank")
+        check(on_spark(scored))
+
+    def test_only_counts_and_a_sample_reach_the_driver(self, on_spark, monkeypatch):
+        from hem.io import log_spark
+
+        log, items = simulate_log(6000, items=30, length=5, penalty=0.5)
+        log["model"] = (log["query"] < 100).map({True: "new", False: "old"})
+        frame, fetched = on_spark(log), []
+        fetch = type(frame).toArrow
+        monkeypatch.setattr(
+            type(frame), "toArrow", lambda f: fetched.append(fetch(f)) or fetched[-1]
+        )
+        monkeypatch.setattr(log_spark, "SAMPLE_ROWS", 10_000)
+        monkeypatch.setattr(log_spark, "_HEAD_ROWS", 100)
+        found, exact = (audit_exposure(r, items, by="label", per="model") for r in (frame, log))
+        assert sum(map(len, fetched)) < len(log) / 4
+        columns = ["model", "group", "score", "appearances", "share", "p", "verdict"]
+        assert found.groups[columns].equals(exact.groups[columns])
+        widths = [audit.groups.eval("high - low").to_numpy() for audit in (found, exact)]
+        assert widths[0][:2] == pytest.approx(widths[1][:2])  # The small slice is read whole.
+        assert widths[0] == pytest.approx(widths[1], rel=0.07)
+        assert found.attributes["ndkl"].tolist() == pytest.approx(
+            exact.attributes["ndkl"], rel=0.07
+        )
+        assert found.lists == pytest.approx(6000, rel=0.01)
+        assert "a random 1," in found.notes[0]
+
+    def test_faults_past_the_first_rows(self, on_spark, monkeypatch):
+        from hem.io import log_spark
+
+        monkeypatch.setattr(log_spark, "_HEAD_ROWS", 2)
+        scored = pd.DataFrame({"user": [1, 1, 2, 2], "item": [5, 6, 5, -1], "score": [2, 1, 2, 0]})
+        assert attention_scores(on_spark(scored).sort("user")).to_dict() == {5: 4, 6: 1}
+        faults = {
+            "an item twice": scored.replace(-1, 5),
+            "cut short": pd.DataFrame({"user": [1, 1, 2], "items": ["[5 6]"] * 2 + ["[5 ... 9]"]}),
+        }
+        for message, log in faults.items():
+            with pytest.raises(InputError, match=message):
+                attention_scores(on_spark(log).sort("user"))
+
+    def test_reranking(self, cooltube, on_spark):
+        new = rerank(*map(on_spark, cooltube), by="gender")
+        assert attention_scores(new, cooltube[1], by="gender").tolist() == [75, 75]

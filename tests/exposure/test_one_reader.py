@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from hem import audit_exposure
 from hem.datasets.simulated_log import simulate_log
 from hem.exposure import sums
-from hem.io.logs import read_log
+from hem.io.logs import Log
 
 NAMES = ["007", "7", "NA", "é", "a b", 'say "hi"', "two\nlines", "x,y", "1E3", "A0B1-C2"]
 ITEMS = pd.DataFrame(
@@ -101,7 +101,7 @@ def test_late_rows_of_json_lines_keep_their_values(tmp_path):
     ]
     rows[-2] |= {"relevance": 0.827, "time": "2026-01-01T10:00:00+02:00"}
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    *_, lists = read_log(tmp_path / "log.jsonl", keep=True)
+    *_, lists = Log(tmp_path / "log.jsonl", keep=True)
     assert lists.table.to_pylist()[-2] == rows[-2]
     assert lists.relevance[-2] == 0.827
 
@@ -109,7 +109,7 @@ def test_late_rows_of_json_lines_keep_their_values(tmp_path):
 def test_a_scattered_log_comes_in_whole_lists_with_its_columns(in_small_pieces, monkeypatch):
     log, _ = simulate_log(200)
     in_small_pieces(monkeypatch, 100)
-    found = read_log(log.sample(frac=1, random_state=0), keep=True)
+    found = Log(log.sample(frac=1, random_state=0), keep=True)
     batches = list(found)
     assert len(batches) > 10
     for lists in batches:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from hem import InputError, attention_scores, audit_exposure
-from hem.io.logs import read_log
+from hem.io.logs import Log
 
 CASES = Path(__file__).with_name("cases")
 IDS = np.array([[10, 11, 12], [11, 10, 13], [10, 13, 12]], np.int32)
@@ -22,11 +22,11 @@ def scores(log, **options):
 
 
 def relevance(log, **options):
-    return np.concatenate([lists.relevance for lists in read_log(log, **options)]).tolist()
+    return np.concatenate([lists.relevance for lists in Log(log, keep=True, **options)]).tolist()
 
 
 def kept(log, **options):
-    return pa.concat_tables(lists.table for lists in read_log(log, keep=True, **options))
+    return pa.concat_tables(lists.table for lists in Log(log, keep=True, **options))
 
 
 @pytest.fixture
@@ -100,14 +100,16 @@ def test_a_distance_reverses_nothing(scored):
         scores(pd.concat([far, far.assign(user=far["user"] + 3)]))
     ranked = far.assign(rank=[1, 2, 3] * 3)
     assert relevance(ranked) == [-1, -1.25, -1.5] * 3
-    assert "is a distance" in read_log(ranked).notes[0]
-    assert read_log(ranked, relevance="").relevance is None
+    assert "is a distance" in Log(ranked, keep=True).notes[0]
+    assert Log(ranked, keep=True, relevance="").relevance is None
 
 
 def test_relevance_that_the_order_ignores_is_no_distance():
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"user": np.arange(12) // 4, "item": range(12), "rank": [1, 2, 3, 4] * 3})
-    assert sum(read_log(log.assign(score=rng.random(12))).is_distance for _ in range(100)) <= 1
+    assert (
+        sum(Log(log.assign(score=rng.random(12)), keep=True).is_distance for _ in range(100)) <= 1
+    )
 
 
 def test_trec_runs(tmp_path):

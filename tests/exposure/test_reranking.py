@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment, linprog
 from scipy.sparse import block_diag, vstack
 from sklearn.metrics import ndcg_score
 
-from hem import InputError, attention_scores, rerank
+from hem import InputError, attention_scores, audit_exposure, rerank
 from hem.datasets.simulated_log import simulate_log
 from hem.exposure import pricing
 from hem.exposure.assignment import Lists, best_orders, shortlist
@@ -264,9 +264,17 @@ def test_several_lists_under_one_id_are_refused(long):
 def movielens(shared):
     folder = shared / "data" / "movielens"
     films = pd.read_csv(folder / "movies.csv")
-    year = films["title"].str.extract(r"\((\d{4})\)\s*$")[0].astype(float)
+    films["year"] = year = films["title"].str.extract(r"\((\d{4})\)\s*$")[0].astype(float)
     films["era"] = pd.cut(year, [0, 1979, 1999, 2009, np.inf], labels=["old", "80s", "00s", "10s"])
     return folder / "als-log.csv", films, pd.read_csv(folder / "held-out.csv")
+
+
+def test_movielens_from_audit_to_repair_and_back(movielens):
+    log, films, _ = movielens
+    options = {"by": "era", "item": "movieId", "top": 10}
+    found = audit_exposure(log, films, **options).found
+    assert dict(found[["group", "verdict"]].values) == {"80s": "too much", "10s": "too little"}
+    assert not audit_exposure(rerank(log, films, **options), films, **options).unfair
 
 
 def test_movielens_by_era(movielens):
