@@ -3,26 +3,9 @@
 import re
 from collections.abc import Iterable
 
-_MOVEMENTS = {
-    "AU01": "inner brow raiser",
-    "AU02": "outer brow raiser",
-    "AU04": "brow lowerer",
-    "AU05": "upper lid raiser",
-    "AU06": "cheek raiser",
-    "AU07": "lid tightener",
-    "AU09": "nose wrinkler",
-    "AU10": "upper lip raiser",
-    "AU12": "lip corner puller",
-    "AU14": "dimpler",
-    "AU15": "lip corner depressor",
-    "AU17": "chin raiser",
-    "AU20": "lip stretcher",
-    "AU23": "lip tightener",
-    "AU25": "lips part",
-    "AU26": "jaw drop",
-    "AU45": "blink",
-}
-OPENFACE_UNITS = tuple(f"{unit}_r" for unit in _MOVEMENTS)
+OPENFACE_UNITS = tuple(
+    f"AU{unit:02}_r" for unit in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)
+)
 
 
 def unit_columns(names: Iterable[object]) -> list[str]:
@@ -35,15 +18,3 @@ def unit_columns(names: Iterable[object]) -> list[str]:
     """
     units = [str(name) for name in names if re.fullmatch(r"AU\d+(_r)?", str(name))]
     return [name for name in units if name.endswith("_r")] or units
-
-
-def unit_name(column: str) -> str:
-    """Return the movement that an action unit stands for, with its number.
-
-    Examples
-    --------
-    >>> unit_name("AU45_r"), unit_name("AU99")
-    ('blink (AU45)', 'AU99')
-    """
-    unit = column.removesuffix("_r")
-    return f"{_MOVEMENTS[unit]} ({unit})" if unit in _MOVEMENTS else unit

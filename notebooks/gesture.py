@@ -28,11 +28,10 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.manifold import TSNE
 
 import hem
-from hem.datasets.simulated_raw import recording, with_failures
+from hem.datasets.simulated_raw import recording
 from hem.plots.scores import plot_agreement
 from hem.plots.theme import INDIGO, OLIVE, panels
-from hem.studies.scoring import gesture_scores
-from hem.studies.stability import rank_agreement
+from hem.studies.scoring import gesture_scores, rank_agreement
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -54,7 +53,8 @@ chapter = Chapter("gesture", talks, dataset=dataset, seed=seed, effort=effort, v
 # 2. In window $i$, take the {term}`correlation` of each pair of action units: 1 if they rise and
 #    fall together, and −1 if one rises as the other falls. The $\binom{17}{2} = 136$ numbers are the
 #    window's pattern $p_i$.
-# 3. The metric is the distance between the two patterns that lie furthest apart.
+# 3. The metric is the distance between the two patterns that lie furthest apart. The distance
+#    $\lVert p_i - p_j \rVert_2$ is the square root of the sum of their 136 squared differences.
 #
 # $$
 # \mathrm{HEM}_{\mathrm{ges}} = \max_{i,j} \lVert p_i - p_j \rVert_2 .
@@ -99,7 +99,7 @@ print(f"There are {p.shape[0]} windows, each a pattern of {p.shape[1]} correlati
 # %% [markdown]
 # ### Step 2: measure the distance between every two windows
 
-# %% caption="Simulated. Dark cells are pairs of windows that are unlike. The checks come from the drift from one manner to the other and back." alt="A heat map of the distances between all pairs of windows."
+# %% caption="Simulated. Dark cells are pairs of windows that are unlike. The chequered pattern comes from the drift from one manner to the other and back." alt="A heat map of the distances between all pairs of windows."
 distances = pd.DataFrame(squareform(pdist(p)), index=list(windows), columns=list(windows))
 ticks = {"xticklabels": 6, "yticklabels": 6}
 ax = sns.heatmap(distances, cmap="YlGn", square=True, cbar_kws={"label": "Distance"}, **ticks)
@@ -173,8 +173,8 @@ print(
 #
 # More windows are more chances of an extreme pair. To see by how much, we let steady simulated
 # people go on in an unchanging way, and score ever longer stretches. Chance weighs most for them,
-# since their windows differ little otherwise. Beside the maximum stands the 95th percentile of
-# the same distances, which `hem score` prints too.
+# since their windows differ little otherwise. Beside the maximum stands the 95th percentile,
+# the distance that only one pair of windows in twenty exceeds, which `hem score --format csv` gives too.
 
 # %% caption="Simulated. The change from the first two minutes: the median, and a band for the middle half of the people." alt="Two lines over the length of the recording, for the maximum and the 95th percentile."
 repeats = {"quick": 10, "full": 40}[effort]
@@ -240,7 +240,14 @@ with_planted = against(talks.table["true_variety_ges"], "Planted variety")
 # frames and the ones tracked with a confidence under 0.7, and skip a window that has lost over
 # half of its frames. The paper does not say what it does with them.
 
+
 # %% caption="Simulated. How far HEM_ges moves, up or down, when frames fail at random: the median, and a band for the middle half of the recordings." alt="Two lines over the share of failed frames, for keeping them and for leaving them out."
+def with_failures(frames, share, seed):
+    failed = np.random.default_rng(seed).permutation(len(frames)) < round(share * len(frames))
+    kept = ~failed * (1 - np.convolve(failed, np.ones(3) / 3, mode="same"))
+    return frames.assign(success=~failed, **frames.filter(like="AU").mul(kept, axis=0))
+
+
 rows = []
 for repeat in range(repeats):
     clean = recording((repeat + 0.5) / repeats, (seed, repeat), fps=30)

@@ -31,8 +31,7 @@ from hem.metric.topics import fit_topics
 from hem.metric.words import content_words
 from hem.plots.scores import plot_agreement
 from hem.plots.theme import GREY, INDIGO, INK, panels
-from hem.studies.scoring import vectors_of
-from hem.studies.stability import rank_agreement
+from hem.studies.scoring import rank_agreement, vectors_of
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -148,7 +147,7 @@ print(f"The transcript has {len(words):,} content words, of which {len(set(words
 
 # %%
 found = fit_topics(words, n_topics=10, n_words=10, restarts=20, random_state=seed)
-top_words, probabilities = np.array(found.vocabulary)[found.words], found.weights
+top_words, probabilities = found.vocabulary[found.words], found.weights
 topics = pd.DataFrame(
     {
         "likeliest words": [", ".join(topic[:5]) for topic in top_words[0]],

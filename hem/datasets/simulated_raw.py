@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hem.datasets.talks import OnDemand
-from hem.faces import OPENFACE_UNITS, unit_columns
+from hem.faces import OPENFACE_UNITS
 from hem.io.simulated_vectors import WORDS
 
 T = TypeVar("T")
@@ -56,42 +56,18 @@ def recording(
     random = np.random.default_rng(seed)
     frames, units = round(seconds * fps), len(OPENFACE_UNITS)
     time = np.arange(frames) / fps
-    home, away = _two_manners(random, units)
+    # Orthogonal loadings, so that the two manners are about equally far apart for everyone.
+    basis = np.linalg.qr(random.normal(size=(units, 2 * _EXPRESSIONS)))[0].T
+    home, away = (manner / np.linalg.norm(manner, axis=0) for manner in np.split(basis, 2))
     swing = (1 + np.sin(2 * np.pi * (time / random.uniform(45, 65) + random.random()))) / 2
     # The distance between two patterns grows with the sine of the angle.
     angle = (np.arcsin(0.12 + 0.88 * variety) * swing)[:, None]
     expressions = random.normal(size=(frames, _EXPRESSIONS))
     moved = np.cos(angle) * (expressions @ home) + np.sin(angle) * (expressions @ away)
     intensity = 1.5 + 0.4 * moved + random.normal(scale=0.15, size=moved.shape)
-    tracking = {
-        "frame": np.arange(1, frames + 1),
-        "timestamp": time.round(3),
-        "confidence": 0.98,
-        "success": 1,
-    }
+    tracking = {"frame": np.arange(1, frames + 1), "timestamp": time.round(3)}
     face = pd.DataFrame(intensity.clip(0, 5).round(2), columns=OPENFACE_UNITS)
-    return pd.concat([pd.DataFrame(tracking), face], axis=1)
-
-
-def _two_manners(random: np.random.Generator, units: int) -> tuple[np.ndarray, np.ndarray]:
-    """Orthogonal loadings, so that the two manners are about equally far apart for everyone."""
-    basis = np.linalg.qr(random.normal(size=(units, 2 * _EXPRESSIONS)))[0].T
-    home, away = np.split(basis, 2)
-    return home / np.linalg.norm(home, axis=0), away / np.linalg.norm(away, axis=0)
-
-
-def with_failures(frames: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
-    """Fail a share of the frames as OpenFace does: zeros, averaged into a frame on each side.
-
-    Examples
-    --------
-    >>> int((with_failures(recording(0.5), 0.1, seed=0)["success"] == 0).sum())
-    180
-    """
-    failed = np.random.default_rng(seed).permutation(len(frames)) < round(share * len(frames))
-    kept = 1 - np.convolve(failed, np.ones(3) / 3, mode="same")
-    units = frames[unit_columns(frames.columns)].mul(kept * ~failed, axis=0)
-    return frames.assign(success=~failed * 1, **units)
+    return pd.concat([pd.DataFrame(tracking | {"confidence": 0.98, "success": 1}), face], axis=1)
 
 
 def _for_each(make: Callable[[float, Seed], T], variety: pd.Series, seed: int) -> Mapping[str, T]:

@@ -21,7 +21,7 @@ from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import gesture_row
 from hem.metric.parallel import in_batches
 from hem.metric.places import LENGTHS, places
-from hem.metric.result import COLUMNS, TED, ScoredTalk, TalkScores, score_table
+from hem.metric.result import BATCH, COLUMNS, TED, ScoredTalk, TalkScores, score_table
 from hem.metric.verbal import VerbalSettings, add_volumes, fit_talks, verbal_heterogeneity
 from hem.metric.windows import Windows, cut_windows
 from hem.wording import count, listing
@@ -83,7 +83,7 @@ def score_files(
         raise InputError("None of the files is a transcript or holds action units.")
     table = score_table(talks)
     has_words, has_faces = table[list(LENGTHS)].notna().any()
-    peers, name = table, "this batch"
+    peers, name = table, BATCH
     if compare == "ted":
         peers, name = _ted(load_vectors(vectors), options.verbal) if has_words else table[:0], TED
     elif compare:
@@ -178,7 +178,7 @@ def _read_words(talk: ScoredTalk, files: Sequence[Path], options: _Options) -> l
     lines = speech.lines(options.voice)
     voices = [f"{name} ({share:.0%})" for name, share in speech.shares.items()]
     talk.words["voices"] = "; ".join(voices)
-    scored = f"All are scored together. To score one, add {setting('voice', 'main')} or a name."
+    scored = f"All are scored together. {setting('voice', 'main')}, or a name, scores one."
     if options.voice and voices:
         named = (name for name in speech.shares if group_key(name) == group_key(options.voice))
         talk.words["voice"] = next(named, next(iter(speech.shares)))

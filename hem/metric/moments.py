@@ -1,11 +1,8 @@
 """What lies behind a recording's HEM_ges: the moments that differ, and the minutes that do not."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 
-from hem.faces import unit_name
 from hem.metric.gesture import farthest_pair
 from hem.metric.windows import Windows
 
@@ -31,15 +28,6 @@ def timeline(windows: Windows) -> pd.Series:
     distances = np.linalg.norm(windows.patterns - windows.patterns[first], axis=1)
     line = pd.Series(distances, windows.starts, name=clock(windows.starts[first]))
     return line.reindex(np.union1d(windows.starts, windows.skipped))
-
-
-def largest_changes(windows: Windows, top: int = 5) -> pd.DataFrame:
-    """Return the pairs of units whose correlation differs most between the farthest windows."""
-    _, a, b = farthest_pair(windows.patterns)
-    pairs = [" and ".join(map(unit_name, pair)) for pair in combinations(windows.units, 2)]
-    moments = {f"at {clock(windows.starts[place])}": windows.patterns[place] for place in (a, b)}
-    both = pd.DataFrame(moments, pd.Index(pairs, name="movements"))
-    return both.loc[(both.max(axis=1) - both.min(axis=1)).nlargest(top).index]
 
 
 def minute_distances(windows: Windows) -> pd.DataFrame:

@@ -38,7 +38,7 @@ COLUMNS = {
     "voice": "str",
     "voices": "str",
 }
-TED = "the TED corpus"
+TED, BATCH = "the TED corpus", "this batch"
 _MEANINGS = {
     "hem_tr": "Variety in words (HEM_tr) is how far apart in meaning a talk's topics lie. It is "
     "low when the talk keeps coming back to the same few ideas.",
@@ -100,14 +100,16 @@ class TalkScores:
     notes: list[str]
 
     def readable(self) -> pd.DataFrame:
-        """Return the scores, ranks and percentiles for the eye, without those that no talk has."""
-        table = self.table
+        """Return the scores, ranks and percentiles for the eye, with the most varied first."""
+        table = self.table.sort_values(["hem_tr_rank", "hem_ges_rank"], ignore_index=True)
         shown = {"talk": table["talk"], "word count": table["words"]}
         for metric, part in _PARTS.items():
             # Volumes can be tiny, and three decimals would show them as zero.
             shown[f"HEM{metric[3:]}"] = table[metric].map("{:#.3g}".format, na_action="ignore")
             shown[f"{part}: rank"] = table[f"{metric}_rank"] if table[metric].count() > 1 else None
-            shown[f"{part}: percentile"] = table[f"{metric}_percentile"].round().astype("Int64")
+            placed = table.filter(like=f"{metric}_percentile").dropna()
+            spans = ["{:.0f} ({:.0f} to {:.0f})".format(*place) for place in placed.to_numpy()]
+            shown[f"{part}: percentile"] = pd.Series(spans, placed.index, "str")
         return pd.DataFrame(shown).dropna(axis=1, how="all")
 
     def summary(self, row: int | None = None) -> Sentences:
@@ -128,7 +130,8 @@ class TalkScores:
             if self.table.filter(like="percentile").notna().any(axis=None):
                 lines[-1] += (
                     " A percentile allows for that: 70 means more varied than 70% of the talks "
-                    f"of like length in {self.compared_with}."
+                    f"of like length in {self.compared_with}. Chance could put it anywhere in "
+                    "the range beside it."
                 )
         return Sentences([*lines, _LIMITS] if lines else [])
 
@@ -137,7 +140,7 @@ class TalkScores:
         talk = self.table.iloc[row]
         if pd.isna(talk[metric]):
             return ""
-        score = f"For its {_PARTS[metric]}, this talk scores {talk[metric]:#.3g}"
+        score = f"For the {_PARTS[metric]}, this talk scores {talk[metric]:#.3g}"
         if metric == "hem_tr" and pd.notna(talk["standard_error"]):
             score += f", give or take {1.96 * talk['standard_error']:#.2g}"
         if (scored := self.table[metric].count()) > 1:
@@ -154,11 +157,12 @@ class TalkScores:
 
     def _advice(self, metric: str) -> str:
         kind = "transcripts" if metric == "hem_tr" else "recordings"
-        offers_ted = metric == "hem_tr" and self.compared_with != TED
+        is_ted = self.compared_with == TED
+        lack = "" if self.compared_with == BATCH else f", which {self.compared_with} lacks"
+        ted = f", or use {setting('compare', 'ted')}" if metric == "hem_tr" and not is_ted else ""
         return (
-            f"Placing a score takes {MIN_PEERS} other {kind} of like length, which "
-            f"{self.compared_with} lacks. Give a folder of them as {setting('compare', 'FOLDER')}"
-            + (f", or use {setting('compare', 'ted')}." if offers_ted else ".")
+            f"To place a score, it takes {MIN_PEERS} other {kind} of like length{lack}. "
+            f"Give a folder of them as {setting('compare', 'FOLDER')}{ted}."
         )
 
     def plot(self, row: int | None = None) -> "Figure":

@@ -174,7 +174,7 @@ def add_volumes(
             f"The vectors {vectors.name} have {count(matrix.shape[1], 'dimension')}, "
             f"too few to span a volume in {settings.n_eigenvalues}."
         )
-    covered = np.isfinite(matrix).all(axis=1)
+    covered = np.isfinite(matrix.sum(axis=1))
     matrix[~covered] = 0
     for row, own in zip(
         rows, np.split(codes, np.cumsum(list(map(len, vocabularies)))[:-1]), strict=True

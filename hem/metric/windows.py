@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby
 
 import numpy as np
@@ -190,7 +190,7 @@ def _correlations(values: NDArray, begin: NDArray, end: NDArray) -> NDArray:
     first, stop = np.searchsorted(edges, [begin, end])
     parts = first + np.arange((stop - first).max(initial=1))[:, None]
     parts[parts >= stop] = -1
-    products, sums = sum(products[part] for part in parts), sum(sums[part] for part in parts)
+    products, sums = (reduce(np.add, (each[p] for p in parts)) for each in (products, sums))
 
     squares, centre = products.diagonal(0, 1, 2), sums / np.sqrt(end - begin)[:, None]
     spread = squares - centre**2

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from hem.errors import InputError, as_flags
 from hem.io.publishing import publishing
 from hem.io.talk_files import find_talks
-from hem.metric.moments import clock, largest_changes, minute_distances, timeline
+from hem.metric.moments import clock, minute_distances, timeline
 from hem.metric.places import LENGTHS
 from hem.metric.result import TalkScores
 from hem.plots.scores import plot_grid, plot_timeline
@@ -76,15 +76,15 @@ def _write_batch(page: Path, scores: TalkScores, links: list[str], sections: lis
 
 
 def _section(scores: TalkScores, row: int, *, in_batch: bool = False) -> Markup:
-    logging.getLogger("hem").info(f"Drew {row:,} of {len(scores.talks):,} talks")
+    logging.getLogger("hem").info(f"Drawing talk {row + 1:,} of {len(scores.talks):,}")
     talk, values = scores.talks[row], scores.table.iloc[row]
     summary = [scores.standing(row, m) for m in LENGTHS] if in_batch else scores.summary(row)
     section = render(
         "score_talk.html",
         id=f"talk-{row}",
         heading=talk.talk if in_batch else "",
-        summary=[as_flags(line) for line in [*talk.errors, *talk.reasons, *summary] if line],
-        notes=list(map(as_flags, talk.notes)),
+        summary=[as_flags(line) for line in summary if line],
+        notes=list(map(as_flags, talk.errors + talk.reasons + talk.notes)),
         places=scores.plot(row) if values.filter(like="_percentile").notna().any() else None,
         words=_topics(talk.words) if "topics" in talk.words else None,
         face=_moments(talk.face) if pd.notna(values["hem_ges"]) else None,
@@ -104,7 +104,6 @@ def _moments(face: dict[str, Any]) -> dict[str, Any]:
         **face,
         **_alike(minute_distances(windows), "Start of the stretch", "YlGn_r"),
         "timeline": plot_timeline(timeline(windows)),
-        "changes": largest_changes(windows),
         "times": [clock(face["moment_a"]), clock(face["moment_b"])],
     }
 

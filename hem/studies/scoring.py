@@ -1,4 +1,4 @@
-"""HEM, and the model's inputs that come with it, for every talk of a dataset."""
+"""HEM for every talk of a dataset, the model's inputs that come with it, and its stability."""
 
 from dataclasses import replace
 
@@ -50,6 +50,27 @@ def document_vectors(talks: Talks, *, random_state: int = 0) -> pd.DataFrame | N
     if (given := talks.doc2vec()) is not None:
         return given
     return _trained_doc2vec(_raw_only(talks), random_state) if talks.transcripts() else None
+
+
+def rank_agreement(reference: pd.Series, others: pd.DataFrame) -> pd.DataFrame:
+    """Return each column's Spearman correlation with the reference, and its 95% interval.
+
+    The interval is Fisher's, with Bonett and Wright's variance (1 + ρ²/2) / (n − 3).
+
+    Examples
+    --------
+    >>> found = rank_agreement(pd.Series(range(5)), pd.DataFrame({"a": [0, 1, 2, 4, 3]}))
+    >>> found.loc["a"].round(2).tolist()
+    [0.9, -0.17, 1.0, 5.0]
+    """
+    rows = {}
+    for name, values in others.items():
+        pairs = pd.concat([reference, values], axis=1).dropna()
+        rho = pairs.astype(float).corr("spearman").iloc[0, 1]
+        margin = 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3)) if len(pairs) > 3 else np.nan
+        centre = np.arctanh(np.clip(rho, -1 + 1e-12, 1 - 1e-12))
+        rows[name] = (rho, np.tanh(centre - margin), np.tanh(centre + margin), len(pairs))
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["rho", "low", "high", "n"])
 
 
 def _raw_only(talks: Talks) -> Talks:

@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import spearmanr
 
 from hem import InputError, gesture_heterogeneity, read_action_units
-from hem.datasets.simulated_raw import recording, with_failures
+from hem.datasets.simulated_raw import recording
 from hem.faces import OPENFACE_UNITS
 from hem.metric.gesture import distance_quantile, farthest_pair
-from hem.metric.moments import largest_changes, minute_distances
+from hem.metric.moments import minute_distances
 from hem.metric.windows import cut_windows
 
 UNITS = list(OPENFACE_UNITS)
@@ -20,6 +20,13 @@ def matrices(frames, starts, window=10):
     time = frames["timestamp"]
     parts = (frames.loc[(time >= s) & (time < s + window), UNITS] for s in starts)
     return np.array([part.corr().fillna(0) for part in parts])
+
+
+def with_failures(frames, share, seed):
+    """Fail frames as OpenFace does: zeros, averaged into a frame on each side."""
+    failed = np.random.default_rng(seed).permutation(len(frames)) < round(share * len(frames))
+    kept = 1 - np.convolve(failed, np.ones(3) / 3, mode="same")
+    return frames.assign(success=~failed * 1, **frames[UNITS].mul(kept * ~failed, axis=0))
 
 
 def distances(frames, starts, window=10):
@@ -185,7 +192,7 @@ def test_a_stray_timestamp_is_refused():
         gesture_heterogeneity(frames)
 
 
-def test_names_the_moments_and_the_pair_that_changes():
+def test_names_the_moments_that_differ_most():
     random = np.random.default_rng(0)
     frames = pd.DataFrame(random.normal(size=(1200, 17)), columns=UNITS)
     frames["timestamp"] = np.arange(1200) / 30
@@ -193,9 +200,6 @@ def test_names_the_moments_and_the_pair_that_changes():
     frames.loc[750:1049, "AU12_r"] = -frames["AU06_r"]
     found = gesture_heterogeneity(frames, details=True)
     assert (found["moment_a"], found["moment_b"]) == (5, 25)
-    change = largest_changes(cut_windows(frames)).iloc[0]
-    assert change.name == "cheek raiser (AU06) and lip corner puller (AU12)"
-    assert change.tolist() == pytest.approx([1, -1])
 
 
 def test_many_windows_are_searched_in_parts():

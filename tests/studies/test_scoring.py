@@ -8,7 +8,6 @@ from hem import gesture_heterogeneity, simulate_talks, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
 from hem.datasets.talks import RawInput
 from hem.studies import scoring
-from hem.studies.stability import rank_agreement
 
 TALKS = simulate_talks(12)
 A, B, C = TALKS.table.index[:3]
@@ -69,7 +68,7 @@ def test_doc2vec_is_repeatable_and_puts_like_with_like():
 
 def test_rank_agreement_by_hand():
     swapped = np.arange(28).reshape(2, 14)[::-1].ravel()  # Every rank is 14 out.
-    found = rank_agreement(pd.Series(range(28)), pd.DataFrame({"a": swapped})).loc["a"]
+    found = scoring.rank_agreement(pd.Series(range(28)), pd.DataFrame({"a": swapped})).loc["a"]
     rho = 1 - 6 * 28 * 14**2 / (28 * (28**2 - 1))
     assert found["rho"] == pytest.approx(rho)
     assert np.arctanh(found["high"]) - np.arctanh(rho) == pytest.approx(0.4159, abs=1e-3)
