@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -46,11 +47,7 @@ def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index, dict[str, list
 def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
     """Merge names that differ only in case, spaces or a final full stop, and name the missing ones.
 
-    The commonest spelling stands for its group.
-
-    Returns
-    -------
-    The tidy names, and the spellings behind each name that had several.
+    The commonest spelling stands for its group. The dict has the spellings that were merged.
 
     Examples
     --------
@@ -62,9 +59,14 @@ def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
     return pd.Series(names.take(codes), index=values.index, name=values.name), merged
 
 
-def pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return a code from 0 for each combination of two codes, in order of appearance."""
-    return pd.factorize(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second)[0]
+def pair_codes(first: np.ndarray, second: np.ndarray, *, sort: bool = False) -> np.ndarray:
+    """Return a code from 0 for each combination of two codes, sorted or in order of appearance."""
+    return pd.factorize(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second, sort)[0]
+
+
+def cell_codes(columns: np.ndarray) -> np.ndarray:
+    """Return a code from 0 for each distinct row of an array of codes, in sorted order."""
+    return reduce(partial(pair_codes, sort=True), columns.T, np.zeros(len(columns), dtype=int))
 
 
 def per_code(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -91,8 +93,7 @@ def person_codes(columns: pd.Series | pd.DataFrame) -> tuple[np.ndarray, pd.Inde
     parts = [group_codes(column)[:2] for _, column in frame.items()]
     named = np.any([np.asarray(names != MISSING)[part] for part, names in parts], axis=0)
     codes = np.zeros(len(frame), dtype=np.int64)
-    for part, names in parts:
-        codes[named] = pd.factorize(codes[named] * len(names) + part[named], sort=True)[0]
+    codes[named] = cell_codes(np.transpose([part[named] for part, _ in parts]))
     rows = per_code(codes[named], np.flatnonzero(named))
     codes[~named] = len(rows) + np.arange((~named).sum())
     labels = [
@@ -104,16 +105,9 @@ def person_codes(columns: pd.Series | pd.DataFrame) -> tuple[np.ndarray, pd.Inde
 
 
 def indicator(codes: np.ndarray, size: int | None = None) -> csc_array:
-    """Return the sparse matrix that sums the rows of an array by their code.
-
-    Examples
-    --------
-    >>> (indicator(np.array([0, 1, 0])) @ np.array([1, 10, 100])).tolist()
-    [101.0, 10.0]
-    """
-    rows = np.arange(len(codes) + 1)
+    """Return the sparse matrix that sums the rows of an array by their code."""
     shape = (int(codes.max(initial=-1)) + 1 if size is None else size, len(codes))
-    return csc_array((np.ones(len(codes)), codes, rows), shape=shape)
+    return csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=shape)
 
 
 def merge_notes(attribute: str, merged: dict[str, list[str]]) -> list[str]:
@@ -126,7 +120,5 @@ def merge_notes(attribute: str, merged: dict[str, list[str]]) -> list[str]:
 
 def intersect(table: pd.DataFrame, attributes: Sequence[str]) -> pd.Series:
     """Return each row's combination of groups, such as "female × Asian"."""
-    first, *others = (table[attribute].astype("str") for attribute in attributes)
-    for other in others:
-        first = first + " × " + other
-    return first.rename(" × ".join(attributes))
+    joined = reduce(lambda a, b: a + " × " + b, (table[name].astype("str") for name in attributes))
+    return joined.rename(" × ".join(attributes))

@@ -1,20 +1,14 @@
 """hem audit."""
 
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from hem.cli.output import (
-    EncodingOption,
-    Format,
-    FormatOption,
-    ReportOption,
-    check_outputs,
-    note,
-    print_frame,
-)
+from hem.cli import output as shared
+from hem.cli.output import Format, note, print_frame
 from hem.errors import InputError, setting
 
 Names = list[str] | None
@@ -32,9 +26,7 @@ def audit(
     group: Annotated[list[str], typer.Option(help="A column with a sensitive attribute.")],
     speaker: Annotated[Names, _who(help='Who was rated. "" if each row is another person.')] = None,
     rater: Annotated[Names, _who(help='Who rated. "" if no column says.')] = None,
-    rater_group: Annotated[
-        str | None, _who(help="The rater's own group, of the first --group.")
-    ] = None,
+    rater_group: Annotated[str | None, _who(help="The rater's own, of the first --group.")] = None,
     count: Annotated[str | None, _who(help="How many people a row stands for.")] = None,
     unit: Annotated[Literal["person", "row"], _who(help="What counts once in a rate.")] = "person",
     quality: Annotated[Names, _held(help="A number, with its square.")] = None,
@@ -48,36 +40,21 @@ def audit(
         bool, typer.Option("--intersections", help="Also test the combinations of groups.")
     ] = False,
     show: Annotated[Shown, typer.Option(help="The table to print.")] = "gaps",
-    output: FormatOption = Format.table,
-    report: ReportOption = None,
-    encoding: EncodingOption = None,
+    output: shared.FormatOption = Format.table,
+    report: shared.ReportOption = None,
+    encoding: shared.EncodingOption = None,
 ) -> None:
     """Compare each group's outcomes with everyone else's.
 
     Repeat an option to give several columns or values.
     """
+    given = locals() | {"outcomes": outcome, "groups": group, "covariates": covariate}
     from hem.io.tables import read_table
     from hem.ratings.audit import audit_ratings
 
-    check_outputs([table], report=report)
-    result = audit_ratings(
-        read_table(table, encoding=encoding),
-        outcomes=outcome,
-        groups=group,
-        quality=quality,
-        covariates=covariate,
-        category=category,
-        speaker=speaker,
-        rater=rater,
-        rater_group=rater_group,
-        count=count,
-        positive=positive,
-        levels=levels,
-        missing=missing,
-        reference=reference,
-        intersections=intersections,
-        unit=unit,
-    )
+    shared.check_outputs([table], report=report)
+    options = {name: given[name] for name in signature(audit_ratings).parameters.keys() & given}
+    result = audit_ratings(**options | {"table": read_table(table, encoding=encoding)})
     shown = getattr(result, show.replace("-", "_"))
     if shown.empty and show != "leans":
         needs = ["rater_group"] if show == "own-group" else ["rater", "speaker"]
@@ -91,10 +68,7 @@ def audit(
     in_words = output is Format.table and show == "gaps"
     for sentence in result.notes if in_words else [result.scope, *result.notes]:
         note(sentence)
+    shown = shown.reset_index(allow_duplicates=True) if any(shown.index.names) else shown
+    print_frame(result.readable() if in_words else shown, output)
     if in_words:
-        print_frame(result.readable(), output)
         print(result.summary())
-    else:
-        print_frame(
-            shown.reset_index(allow_duplicates=True) if any(shown.index.names) else shown, output
-        )

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hem.plots.theme import GREY, INK, axes_or_new, palette, short, themed
+from hem.plots.theme import GREY, INK, axes_or_new, palette, panels, short, themed
 
-MAX_ROWS = 80
+MAX_ROWS = 60
 
 
 def group_legend(colours: dict[str, str]) -> dict[str, list]:
@@ -36,24 +36,36 @@ def label_rows(ax: Axes, labels: list[str]) -> None:
 
 @themed
 def plot_gaps(gaps: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw an audit's gaps and their intervals. A filled dot is a gap that the audit reports."""
-    rows = gaps.dropna(subset="gap")
-    title = f"The {MAX_ROWS} clearest of {len(rows)} gaps" if len(rows) > MAX_ROWS else ""
-    rows = rows.nsmallest(MAX_ROWS, "p").sort_index()
-    ax = axes_or_new(ax, height=0.9 + 0.22 * max(len(rows), 2))
+    """Draw an audit's gaps and their intervals. A filled dot is a gap that the audit reports.
+
+    Without `ax`, each outcome gets a panel, and the first is returned.
+    """
     shades = {name: palette(groups.unique()) for name, groups in gaps.groupby("attribute")["group"]}
-    colours = [shades[row.attribute][row.group] for row in rows.itertuples()]
-    found = rows["verdict"].isin(["higher", "lower"]).to_numpy()
-    draw_intervals(ax, np.arange(len(rows)), rows[["gap", "low", "high"]], colours, found)
-    names = [f"{short(row.attribute, 14)}: {short(row.group, 22)}" for row in rows.itertuples()]
-    if gaps["outcome"].nunique() > 1:
-        names = [f"{short(y, 14)} · {name}" for y, name in zip(rows["outcome"], names, strict=True)]
-    label_rows(ax, names)
-    other = (
-        short(gaps["against"].iloc[0], 20) if gaps["against"].nunique() == 1 else "the other side"
+    rows = gaps.dropna(subset="gap")
+    keys = ["outcome"] * (ax is not None and rows["outcome"].nunique() > 1) + ["attribute", "group"]
+    clearest = rows.groupby(keys, sort=False)["p"].min()
+    lines = clearest.index[clearest.rank(method="first") <= MAX_ROWS]
+    rows = rows.assign(place=lines.get_indexer(pd.MultiIndex.from_frame(rows[keys])))
+    rows, height = rows[rows["place"] >= 0], 0.55 + 0.2 * max(len(lines), 2)
+    parts = (
+        [rows] if ax or rows.empty else [part for _, part in rows.groupby("outcome", sort=False)]
     )
-    ax.set(xlabel=f"Group minus {other}", title=title)
-    return ax
+    labels = [
+        ": ".join([*(short(n, 11) for n in names), short(group, 26)]) for *names, group in lines
+    ]
+    shared = {"sharex": bool(rows["binary"].all()), "sharey": True}
+    axes = [ax] if ax else panels(len(parts), height=height, **shared)[1]
+    for panel, part in zip(axes, parts, strict=True):
+        colours = [shades[row.attribute][row.group] for row in part.itertuples()]
+        found = part["verdict"].isin(["higher", "lower"]).to_numpy()
+        draw_intervals(panel, part["place"], part[["gap", "low", "high"]], colours, found)
+        label_rows(panel, labels)
+        panel.set_title(short(part["outcome"].iloc[0], 22) if len(parts) > 1 else "")
+        panel.locator_params(axis="x", nbins=4)
+    cut = f" (the {MAX_ROWS} clearest)" if len(clearest) > MAX_ROWS else ""
+    other = "the reference group" if "reference" in set(gaps["verdict"]) else "everyone else"
+    (ax.set_xlabel if ax else axes[0].figure.supxlabel)(f"Group minus {other}{cut}")
+    return axes[0]
 
 
 @themed

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from hem.errors import InputError, did_you_mean, setting
-from hem.groups import MIN_GROUP, group_key, intersect, per_code
+from hem.groups import MIN_GROUP, cell_codes, group_key, indicator, intersect, per_code
 from hem.io.tables import find_column
 from hem.ratings import sentences
-from hem.ratings.gaps import Attribute, Table
+from hem.ratings.gaps import Attribute
 from hem.ratings.intervals import Sums, is_binary
-from hem.ratings.parity import cv_prob
+from hem.ratings.parity import cv_of_rates
 from hem.ratings.permutation import content_order
-from hem.ratings.raters import by_blanks, own_group_effects, rater_tables
-from hem.ratings.regression import holm
+from hem.ratings.raters import own_group_effects, rater_tables, within_weights
 from hem.ratings.table import (
     MAX_GROUPS,
     Columns,
     RatingsTable,
     Roles,
     as_list,
-    is_mark,
+    by_blanks,
     require_declared,
     tidy_ratings,
 )
-from hem.ratings.verdicts import gap_verdicts, people_needed
+from hem.ratings.verdicts import Table, with_verdicts
 from hem.ratings.withholding import Cells, safe_rows
 from hem.wording import Sentences, count, listing
 
@@ -78,8 +76,6 @@ class RatingAudit:
         Each person's score, net of their raters' severity and shrunk to the mean, and its
         standard error. A row for each person and a column for each outcome. Like the four
         tables above, they are empty unless the raters are named.
-    roles
-        What each column was taken to mean.
     notes
         What was merged or left out.
     """
@@ -87,7 +83,7 @@ class RatingAudit:
     gaps: pd.DataFrame
     impact: pd.DataFrame
     dispersion: pd.DataFrame
-    roles: Roles
+    held_equal: list[str]
     scope: str
     notes: list[str]
     raters: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -97,16 +93,10 @@ class RatingAudit:
     corrected: pd.DataFrame = field(default_factory=pd.DataFrame)
     corrected_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    @property
-    def held_equal(self) -> list[str]:
-        return self.roles.held_equal
-
     def summary(self) -> Sentences:
         """Return what was compared, and then the findings in plain words, largest first."""
-        found = sentences.findings(self.gaps, self.held_equal)
-        return Sentences(
-            [self.scope, *found, *self.rater_summary(), *sentences.cautions(self.gaps)]
-        )
+        found, more = sentences.findings(self.gaps, self.held_equal), sentences.cautions(self.gaps)
+        return Sentences([self.scope, *found, *self.rater_summary(), *more])
 
     def rater_summary(self) -> Sentences:
         """Return the sentences of the summary that are about the raters."""
@@ -117,7 +107,7 @@ class RatingAudit:
         return sentences.readable(self.gaps)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw each gap with its 95% interval."""
+        """Draw each gap with its 95% interval: in `ax`, or else in a panel for each outcome."""
         from hem.plots.gaps import plot_gaps
 
         return plot_gaps(self.gaps, ax=ax)
@@ -127,9 +117,7 @@ class RatingAudit:
         from hem.plots.gaps import plot_severity
 
         if self.agreement.empty:
-            raise InputError(
-                f"The audit has no raters' marks. Name the raters with {setting('rater')}."
-            )
+            raise InputError(f"The audit has no raters' marks. Name them with {setting('rater')}.")
         name = find_column(self.agreement.T, outcome) if outcome else self.agreement.index[0]
         return plot_severity(self.raters[self.raters["outcome"] == name], ax=ax)
 
@@ -214,22 +202,24 @@ def audit_ratings(
     data = tidy_ratings(table, Roles(outcomes, groups, *held, *who, positive, levels, missing))
     references = _references(data.groups, reference)
     require_declared(table, data)
-    data = _in_content_order(data)
+    data, once = _in_content_order(data), unit == "person"
 
-    marks = is_mark(data) if data.roles.rater or data.roles.rater_group else np.array(False)
-    about_raters = rater_tables(data, marks) | own_group_effects(data, marks)
-    weights = _within_weights(data, about_raters.get("agreement"))
-    values, once = _safe_values(data), unit == "person"
+    about_raters, within = _about_raters(data)
+    values = _safe_values(data)
     attributes = [
-        Attribute(data, column, values, hidden, references.get(column.name), once, weights)
+        Attribute(data, column, values, hidden, references.get(column.name), once)
         for column, hidden in _attributes(data, values, intersections)
     ]
     tested = attributes if intersections else attributes[: data.groups.shape[1]]
-    gaps = _with_verdicts([attribute.gaps(n_resamples, random_state) for attribute in tested])
-    impact = pd.DataFrame(_joined([attribute.impact() for attribute in attributes]))
-    dispersion = _dispersion(data, values, once)
+    gaps = _joined([attribute.gaps(within, n_resamples, random_state) for attribute in tested])
     return RatingAudit(
-        gaps, impact, dispersion, data.roles, _scope(data, once), data.notes, **about_raters
+        with_verdicts(gaps, len(tested)),
+        pd.DataFrame(_joined([attribute.impact() for attribute in attributes])),
+        _dispersion(data, values, once),
+        data.roles.held_equal,
+        _scope(data, once),
+        data.notes,
+        **about_raters,
     )
 
 
@@ -241,51 +231,51 @@ def _references(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
         wanted = [(list(groups), group) for group in as_list(reference)]
     found: dict[str, int] = {}
     for attributes, group in wanted:
-        names = [
-            (a, code, n) for a in attributes for code, n in enumerate(groups[a].cat.categories)
-        ]
-        if not (matches := {a: code for a, code, n in names if group_key(n) == group_key(group)}):
-            known = [name for *_, name in names]
+        names = {a: list(groups[a].cat.categories) for a in attributes}
+        keys = {a: list(map(group_key, names[a])) for a in attributes}
+        if not (holding := [a for a in attributes if group_key(group) in keys[a]]):
+            known = [name for a in attributes for name in names[a]]
             raise InputError(
                 f'The reference "{group}" is no group of {listing(attributes)}. '
                 f"The groups are: {', '.join(known[:20])}.{did_you_mean(str(group), known)}"
             )
-        found |= matches
+        found |= {a: keys[a].index(group_key(group)) for a in holding}
     return found
+
+
+def _codes(data: RatingsTable) -> np.ndarray:
+    return np.transpose([column.array.codes for _, column in data.groups.items()])
 
 
 def _in_content_order(data: RatingsTable) -> RatingsTable:
     """Order the rows by what is in them, so that not even rounding depends on the file's order."""
-    named = np.minimum(data.person, len(data.people))
-    codes = [column for column in (named, data.rater, data.rater_group) if column is not None]
-    parts = [data.outcomes, data.groups, data.numbers, data.categories]
-    columns = [cells.array for part in parts for _, cells in part.items()] + codes
-    return data.take(content_order(pd.DataFrame(dict(enumerate(columns)), copy=False)))
+    who = [data.person.clip(max=len(data.people)), *([] if data.rater is None else [data.rater])]
+    cells = np.column_stack([data.outcomes, data.numbers, data.categories, _codes(data), *who])
+    return data.take(content_order(pd.DataFrame(cells, dtype=float)))
 
 
-def _within_weights(data: RatingsTable, agreement: pd.DataFrame | None) -> np.ndarray:
-    """Return how much surer a difference between one person's ratings is than their mean.
-
-    It is rounded to a power of four, which costs no accuracy to speak of and lets outcomes share
-    a fit. NaN for an outcome that is no rater's mark.
-    """
-    ratio = np.full(data.outcomes.shape[1], np.nan)
-    if agreement is not None:
-        ratios = agreement["person_variance"].fillna(0) / agreement["residual_variance"]
-        ratio = ratios.reindex(data.outcomes.columns).to_numpy()
-    if data.rater is not None and np.isnan(ratio).any():
-        plain = listing(data.outcomes.columns[np.isnan(ratio)])
+def _about_raters(data: RatingsTable) -> tuple[dict[str, pd.DataFrame], np.ndarray]:
+    """Return the tables about raters, and each outcome's weight for `Attribute.gaps`."""
+    roles, outcomes = data.roles, data.outcomes.columns
+    tables: dict[str, pd.DataFrame] = {}
+    within = np.zeros(len(outcomes))
+    if not (roles.rater or roles.rater_group):
+        return tables, within
+    marks = data.marks()
+    if roles.rater_group and marks.size:
+        tables["own_group"] = own_group_effects(data, marks)
+    if roles.rater and marks.size:
+        tables |= rater_tables(data, marks)
+        within[outcomes.isin(marks)] = within_weights(data, tables["agreement"])
+    if roles.rater and not within.all():
+        plain = listing(outcomes[within == 0])
         data.notes.append(f"Not corrected for raters, as a person has only one value: {plain}.")
-    return 4 ** np.round(np.log2(ratio + (1 / np.bincount(data.person)).mean()) / 2).clip(max=4)
-
-
-def _codes(groups: pd.DataFrame) -> np.ndarray:
-    return np.transpose([column.array.codes for _, column in groups.items()])
+    return tables, within
 
 
 def _safe_values(data: RatingsTable) -> np.ndarray:
-    """Return the outcomes without the rows whose ratings would follow by subtraction."""
-    values, codes = data.outcomes.to_numpy(copy=True), _codes(data.groups)
+    """Return the outcomes, blank in the rows whose ratings would follow by subtraction."""
+    values, codes = data.outcomes.to_numpy(copy=True), _codes(data)
     for rows, columns in by_blanks(~np.isnan(values)):
         unsafe = rows[~safe_rows(codes[rows], data.person[rows])]
         values[np.ix_(unsafe, columns)] = np.nan
@@ -302,11 +292,10 @@ def _attributes(
 ) -> Iterator[tuple[pd.Series, np.ndarray]]:
     """Yield each attribute and then their intersection, with what to hide of each outcome."""
     for _, column in data.groups.items():
-        yield column, np.zeros((len(column.cat.categories), values.shape[1]), dtype=bool)
-    if data.groups.shape[1] == 1:
+        yield column, np.zeros((len(column.array.categories), values.shape[1]), dtype=bool)
+    if (codes := _codes(data)).shape[1] == 1:
         return
-    codes = _codes(data.groups)
-    cell = Cells(codes, data.person).of_row
+    cell = cell_codes(codes)
     names = intersect(data.groups.iloc[per_code(cell, np.arange(len(cell)))], list(data.groups))
     if len(names) > MAX_GROUPS:
         fault = f'"{names.name}" has {len(names):,} groups, and the limit is {MAX_GROUPS}.'
@@ -314,8 +303,8 @@ def _attributes(
             raise InputError(fault)
         data.notes.append(f"Left out of the impact table: {fault}")
         return
-    # Groups with a "×" in their own names can give two cells one name.
-    names += names.groupby(names).cumcount().map(lambda repeat: "′" * repeat)
+    if not names.is_unique:  # Groups with a "×" in their own names can give two cells one name.
+        names += names.groupby(names).cumcount().map(lambda repeat: "′" * repeat)
     hidden = np.zeros((len(names), values.shape[1]), dtype=bool)
     for rows, columns in by_blanks(~np.isnan(values)):
         cells = Cells(codes[rows], data.person[rows])
@@ -327,43 +316,25 @@ def _joined(parts: list[Table]) -> Table:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _with_verdicts(parts: list[Table]) -> pd.DataFrame:
-    gaps = _joined(parts)
-    # Each attribute's tests are corrected together, and the attributes share the 5% equally.
-    gaps["p_corrected"] = (gaps["p_corrected"] * len(parts)).clip(max=1)
-    gaps["verdict"] = gap_verdicts(gaps, gaps["p_corrected"])
-    gaps["people_needed"] = people_needed(gaps)
-    if "adjusted_p" in gaps:
-        gaps["adjusted_p"] = holm(gaps["adjusted_p"], gaps["weight"])
-        gaps["adjusted_verdict"] = gap_verdicts(gaps, gaps["adjusted_p"], "adjusted_")
-    del gaps["mixed_up"], gaps["weight"]
-    return pd.DataFrame(gaps)
-
-
 def _dispersion(data: RatingsTable, values: np.ndarray, once: bool) -> pd.DataFrame:
-    found = pd.DataFrame(np.nan, data.outcomes.columns.rename("outcome"), ["cv_prob", "corrected"])
-    binary = is_binary(data.outcomes.to_numpy())
-    for rows, columns in by_blanks(~np.isnan(values) & binary):
-        cells = Cells(_codes(data.groups)[rows], data.person[rows])
-        labels, cell = values[np.ix_(rows, columns)], cells.of_row
-        if once:
-            labels = Sums.of(labels, cells.member, once=True).totals
-            cell = per_code(cells.member, cell)
-        if (kept := cells.sizes[cell] >= MIN_GROUP).any():
-            measure = partial(cv_prob, labels[kept], groups=cell[kept])
-            found.iloc[columns] = np.transpose([measure(), measure(corrected=True)])
-    return found[binary].reset_index()
+    cells = Cells(_codes(data), data.person)
+    binary, by_cell = is_binary(values), indicator(cells.of_member)
+    sums = Sums.of(values[:, binary], cells.member, once=once)
+    sizes = np.where(by_cell @ (sums.rows > 0) >= MIN_GROUP, by_cell @ sums.counts, np.nan)
+    rates = by_cell @ sums.totals / sizes
+    found = {"cv_prob": cv_of_rates(rates), "corrected": cv_of_rates(rates, sizes)}
+    return pd.DataFrame({"outcome": data.outcomes.columns[binary]} | found)
 
 
 def _scope(data: RatingsTable, once: bool) -> str:
     """Return the sentence that says what was compared, on how many people and raters."""
     roles, rows = data.roles, len(data.person)
     people = int(data.person.max()) + 1
-    sentence = f"Compared {listing(roles.outcomes)} by {listing(roles.groups)}"
+    sentence = f"This audit compares {listing(roles.outcomes)} by {listing(roles.groups)}"
     sentence += f", for {count(people, 'person', 'people')}"
-    sentence += f" (by {listing(named)})" if (named := roles.count or roles.speaker) else ""
+    sentence += f" (column {listing(named)})" if (named := roles.count or roles.speaker) else ""
     sentence += f" in {rows:,} rows" if rows > people else ""
     if roles.rater:
-        sentence += f", from {count(len(data.raters), 'rater')} (by {listing(roles.rater)})"
+        sentence += f", from {count(len(data.raters), 'rater')} (column {listing(roles.rater)})"
     weight = " Each person counts once." if once else " Rates and means are over rows."
     return f"{sentence}.{weight * (rows > people)}"

@@ -1,6 +1,6 @@
 """95% intervals for means, rates and gaps, where one person may account for several rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,19 +8,23 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from hem.groups import MIN_GROUP, indicator, person_codes
+from hem.ratings.withholding import Cells
 
 
 class Estimate(NamedTuple):
-    """Values with the ends of their intervals, one for each outcome."""
+    """Means or rates with their intervals: a row for each side, and a column for each outcome."""
 
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
     people: np.ndarray
+    rows: np.ndarray
+    selected: np.ndarray
+    """How many got a yes. NaN unless each person has just a yes or a no."""
 
 
 class Sums(NamedTuple):
-    """Each person's total and number of values: a row a person, a column an outcome."""
+    """Each person's total, and number of values and rows: a row a person, a column an outcome."""
 
     totals: np.ndarray
     counts: np.ndarray
@@ -28,24 +32,39 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, person: np.ndarray, *, once: bool = False) -> Self:
-        """Sum the rows of `values` by `person`, a code from 0. Blanks are not counted.
-
-        With `once`, each person has one value: the mean of their rows.
-        """
+        """Sum `values` by `person`, passing over blanks. With `once`, take each person's mean."""
         known, by_person = ~np.isnan(values), indicator(person)
         totals, rows = by_person @ np.where(known, values, 0), by_person @ known
-        return (
-            cls(totals / rows.clip(min=1), rows.clip(max=1), rows)
-            if once
-            else cls(totals, rows, rows)
-        )
+        if once:
+            return cls(totals / rows.clip(min=1), rows.clip(max=1), rows)
+        return cls(totals, rows, rows)
 
-    def take(self, people: np.ndarray) -> "Sums":
-        return Sums(*(part[people] for part in self))
+    @np.errstate(invalid="ignore", divide="ignore")
+    def means(self, sides: Iterable[np.ndarray], binary: np.ndarray, hide: np.ndarray) -> Estimate:
+        """Return the means of some sets of people. NaN for under five, and for those to `hide`.
 
-    @property
-    def people(self) -> np.ndarray:
-        return np.count_nonzero(self.counts, axis=0)
+        The variance is clustered by person (CR2). A numeric outcome gets Student's interval. A
+        binary one gets Wilson's, on the number of independent rows that would be as precise.
+        """
+
+        def moments(side: np.ndarray) -> tuple[np.ndarray, ...]:
+            totals, counts, rows = (part.compress(side, axis=0) for part in self)
+            total, n = totals.sum(axis=0), counts.sum(axis=0)
+            squares = ((totals - counts * total / n) ** 2 / (1 - counts / n)).sum(axis=0)
+            return total, n, squares / n**2, np.count_nonzero(counts, axis=0), rows.sum(axis=0)
+
+        total, n, variance, people, rows = np.swapaxes([moments(side) for side in sides], 0, 1)
+        total = np.where((people < MIN_GROUP) | hide, np.nan, total)
+        mean, t = total / n, t_quantile(people - 1)
+        spread = mean * (1 - mean)
+        as_precise = n * spread / (n - 1) / variance * (t_quantile(n - 1) / t) ** 2
+        pull = ndtri(0.975) ** 2 / np.where(spread > 0, np.minimum(as_precise, rows), people)
+        centre = (mean + pull / 2) / (1 + pull)
+        half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+        low = np.where(binary, np.clip(centre - half, 0, mean), mean - t * np.sqrt(variance))
+        high = np.where(binary, np.clip(centre + half, mean, 1), mean + t * np.sqrt(variance))
+        selected = np.where(is_binary(self.totals) & is_binary(self.counts), total, np.nan)
+        return Estimate(mean, low, high, people.astype(int), rows.astype(int), selected)
 
 
 def is_binary(values: np.ndarray) -> np.ndarray:
@@ -59,79 +78,55 @@ def t_quantile(degrees: np.ndarray | float, level: float = 0.95) -> np.ndarray:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def mean_interval(sums: Sums, binary: np.ndarray) -> Estimate:
-    """Return each outcome's mean and interval. NaN for under five people.
-
-    The variance is clustered by person (CR2). A numeric outcome gets Student's interval. A binary
-    one gets Wilson's, on the number of independent rows that would be as precise.
-    """
-    n, people = sums.counts.sum(axis=0), sums.people
-    mean = np.where(people >= MIN_GROUP, sums.totals.sum(axis=0) / n, np.nan)
-    residuals = sums.totals - sums.counts * mean
-    variance = (residuals**2 / (1 - sums.counts / n)).sum(axis=0) / n**2
-    t = t_quantile(people - 1)
-    margin = t * np.sqrt(variance)
-
-    spread = mean * (1 - mean)
-    as_precise = n * spread / (n - 1) / variance * (t_quantile(n - 1) / t) ** 2
-    size = np.where(spread > 0, np.minimum(as_precise, sums.rows.sum(axis=0)), people)
-    pull = ndtri(0.975) ** 2 / size
-    centre = (mean + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-    low = np.where(binary, np.clip(centre - half, 0, mean), mean - margin)
-    high = np.where(binary, np.clip(centre + half, mean, 1), mean + margin)
-    return Estimate(mean, low, high, people)
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def gap_interval(own: Estimate, other: Estimate, binary: np.ndarray) -> dict[str, np.ndarray]:
+def gap_interval(own: Estimate, other: Estimate, binary: np.ndarray) -> np.ndarray:
     """Return the difference of two independent estimates, with Newcombe's or Welch's interval."""
-    gap = own.value - other.value
     variances = [((e.high - e.value) / t_quantile(e.people - 1)) ** 2 for e in (own, other)]
     noise = variances[0] ** 2 / (own.people - 1) + variances[1] ** 2 / (other.people - 1)
     welch = np.nan_to_num(t_quantile(sum(variances) ** 2 / noise)) * np.sqrt(sum(variances))
     below = np.where(binary, np.hypot(own.value - own.low, other.high - other.value), welch)
     above = np.where(binary, np.hypot(own.high - own.value, other.value - other.low), welch)
-    return {"gap": gap, "low": gap - below, "high": gap + above}
+    return own.value - other.value + np.array([0 * below, -below, above])
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def ratio_interval(own: Estimate, other: Estimate) -> dict[str, np.ndarray]:
+def ratio_interval(own: Estimate, other: Estimate) -> np.ndarray:
     """Return the ratio of two rates, with Newcombe's interval on a log scale. NaN over zero."""
     ratio = own.value / np.where(other.value > 0, other.value, np.nan)
     below = np.hypot(np.log(own.value / own.low), np.log(other.high / other.value))
     above = np.hypot(np.log(own.high / own.value), np.log(other.value / other.low))
-    return {
-        "impact_ratio": ratio,
-        "ratio_low": np.where(ratio == 0, 0, ratio * np.exp(-below)),
-        "ratio_high": np.where(ratio == 0, own.high / other.low, ratio * np.exp(above)),
-    }
+    ends = ratio, ratio * np.exp(-below), ratio * np.exp(above)
+    return np.where(ratio == 0, [ratio, ratio, own.high / other.low], ends)
 
 
 def means_by(
-    values: pd.DataFrame, by: Sequence[pd.Series], *, speakers: pd.Series | None = None
+    values: pd.DataFrame,
+    by: Sequence[pd.Series],
+    *,
+    speakers: pd.Series | None = None,
+    cover: bool = True,
 ) -> pd.DataFrame:
     """Return each column's mean or rate, with its interval, in each cell that `by` makes.
 
-    Cells of under five people keep their `n`, and have NaN for the rest.
+    Cells of under five people keep their `n`, and have NaN for the rest. With `cover`, so do the
+    cells from which theirs would follow by subtraction. Public data needs none.
 
     Examples
     --------
     >>> labels = pd.DataFrame({"liked": [1, 1, 1, 0, 0, 1]})
-    >>> means_by(labels, [pd.Series(list("aaaaab"), name="group")]).round(2)
+    >>> means_by(labels, [pd.Series(list("aaaaab"), name="group")], cover=False).round(2)
       group outcome  n  mean   low  high
     0     a   liked  5   0.6  0.23  0.88
     1     b   liked  1   NaN   NaN   NaN
     """
-    numbers = values.to_numpy(dtype=float)
-    binary = is_binary(numbers)
-    cells = pd.concat(by, axis=1).reindex(values.index)
-    people = np.arange(len(values)) if speakers is None else person_codes(speakers[values.index])[0]
-    parts = []
-    for cell, rows in cells.reset_index(drop=True).groupby(list(cells), observed=True):
-        sums = Sums.of(numbers[rows.index], pd.factorize(people[rows.index])[0])
-        mean, low, high, _ = mean_interval(sums, binary)
-        n = sums.counts.sum(axis=0).astype(int)
-        found = {"outcome": values.columns, "n": n, "mean": mean, "low": low, "high": high}
-        parts.append(pd.DataFrame(dict(zip(cells, cell, strict=True)) | found))
-    return pd.concat(parts, ignore_index=True)
+    keys = pd.concat(by, axis=1).reindex(values.index).dropna()
+    numbers = values.loc[keys.index].to_numpy(dtype=float)
+    person = np.arange(len(keys)) if speakers is None else person_codes(speakers[keys.index])[0]
+    cells = Cells(np.transpose([pd.factorize(keys[name], sort=True)[0] for name in keys]), person)
+    sides = (cells.of_member == cell for cell in range(len(cells.sizes)))
+    hide = cells.hidden()[:, None] & cover
+    found = Sums.of(numbers, cells.member).means(sides, is_binary(numbers), hide)
+    table = (
+        keys.groupby(cells.of_row).first().merge(pd.Series(values.columns, name="outcome"), "cross")
+    )
+    mean, low, high, _, n, _ = map(np.ravel, found)
+    return table.assign(n=n, mean=mean, low=low, high=high)

@@ -79,15 +79,17 @@ def cv_prob(
     0.4714
     """
     values = np.asarray(labels, dtype=float)
-    codes, _ = pd.factorize(np.asarray(groups), use_na_sentinel=False)
-    sizes = np.bincount(codes)
-    kept = sizes >= max(min_size, 2 if corrected else 1)
-    columns = values.reshape(len(values), -1).T
-    if kept.sum() < 2:
-        return _shaped(np.full(len(columns), np.nan), values)
-    rates = np.array([np.bincount(codes, column) for column in columns])[:, kept] / sizes[kept]
-    variance = rates.var(axis=1, ddof=1)
-    if corrected:
-        variance = (variance - (rates * (1 - rates) / (sizes[kept] - 1)).mean(axis=1)).clip(min=0)
-    with np.errstate(invalid="ignore"):
-        return _shaped(np.sqrt(variance) / rates.mean(axis=1), values)
+    by_group = pd.DataFrame(values).groupby(np.asarray(groups), dropna=False)
+    rates = by_group.mean().where(by_group.count() >= min_size).to_numpy()
+    return _shaped(cv_of_rates(rates, by_group.count().to_numpy() if corrected else None), values)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def cv_of_rates(rates: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """Return `cv_prob` of each column of rates, passing over NaN. With `sizes`, it is corrected."""
+    noise = 0 * rates if sizes is None else rates * (1 - rates) / (sizes - 1)
+    kept = np.isfinite(noise)
+    n = kept.sum(axis=0)
+    mean = rates.sum(axis=0, where=kept) / n
+    variance = ((rates - mean) ** 2 / (n - 1) - noise / n).sum(axis=0, where=kept)
+    return np.sqrt(variance.clip(min=0)) / mean

@@ -1,6 +1,6 @@
 """Permutation tests of gaps, which deal the group labels to people at random."""
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,31 +11,15 @@ from hem.ratings.intervals import Sums
 _TIE = 1e-7  # The Fourier transform rounds; an equal statistic must still count as equal.
 
 
-class Tests(NamedTuple):
-    """A row for each group and a column for each outcome."""
-
-    p: np.ndarray
-    p_family: np.ndarray
-    noise_floor: np.ndarray
-
-
-def _moments(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return what each person adds to a side's mean and to its clustered variance."""
-    centred = totals - counts * totals.sum() / counts.sum()
-    return np.array([centred, counts, centred**2, centred * counts, counts**2])
-
-
 @np.errstate(invalid="ignore", divide="ignore")
-def _gap_and_statistic(
-    inside: np.ndarray, outside: np.ndarray, everyone: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _gap_and_statistic(*sides: np.ndarray, pooled: float) -> tuple[np.ndarray, np.ndarray]:
     means, own_variance, pooled_variance = [], 0, 0
-    for total, n, squares, products, weights in (inside, outside):
+    for total, n, squares, products, weights in sides:
         n = np.where(n > 0.5, n, np.nan)
         mean = total / n
         means.append(mean)
         own_variance += (squares - 2 * mean * products + mean**2 * weights) / n**2
-        pooled_variance += everyone[2] / everyone[1] / n
+        pooled_variance += pooled / n
     gap = means[0] - means[1]
     # The sides' own variances guard against unequal spread, the pooled one against a small
     # group whose values all happen to be equal.
@@ -57,38 +41,25 @@ def content_order(columns: pd.DataFrame) -> np.ndarray:
 
     It depends on the first column most, so that adding columns leaves that one's order as it is.
     """
-    first, whole = (
-        pd.util.hash_pandas_object(part, index=False).to_numpy()
-        for part in (columns.iloc[:, 0], columns)
-    )
+    hashed = partial(pd.util.hash_pandas_object, index=False)
+    first, whole = hashed(columns.iloc[:, 0]).to_numpy(), hashed(columns).to_numpy()
     return np.argsort(first >> 32 << 32 | whole >> 32)
 
 
 def permutation_tests(
-    sums: Sums,
-    group: np.ndarray,
-    tested: np.ndarray,
-    reference: int | None,
-    n_resamples: int,
-    rng: np.random.Generator,
-) -> Tests:
-    """Test each group on each outcome, where `tested` says so; NaN elsewhere.
+    sums: Sums, group: np.ndarray, tested: np.ndarray, reference: int | None, deals: int, seed: int
+) -> np.ndarray:
+    """Return the noise floor, p and corrected p of each `tested` group and outcome; else NaN.
 
     Every rotation of a shuffled list of people is itself a random shuffle, and one correlation
-    gives a group's sums under all rotations at once. So the cost hardly depends on `n_resamples`.
-
-    Parameters
-    ----------
-    group
-        Each person's group, as a code from 0.
-    reference
-        The code of the group to compare with, or None for everyone else.
+    gives a group's sums under all rotations at once. So the cost hardly depends on `deals`.
     """
+    rng = np.random.default_rng(seed)
     # Single precision, so that the last bit of a mean cannot change a person's place.
-    order = content_order(pd.DataFrame(np.hstack([sums.totals, sums.counts]).astype(np.float32)))
+    order = content_order(pd.DataFrame(np.hstack([sums.totals, sums.counts]), dtype=np.float32))
     order = rng.permutation(order)  # Were alike people neighbours, so would be the rotations' sums.
-    turns = min(n_resamples, len(group))
-    shuffles = rng.permuted(np.tile(np.sort(group), (-(-n_resamples // turns), 1)), axis=1)
+    turns = min(deals, len(group))
+    shuffles = rng.permuted(np.tile(np.sort(group), (-(-deals // turns), 1)), axis=1)
     shuffles = np.hstack([shuffles, shuffles[:, : turns - 1]])
     length = next_fast_len(shuffles.shape[1], real=True)
 
@@ -96,25 +67,25 @@ def permutation_tests(
         """Return a group's sums as they are, and then under each deal."""
         turned = irfft(spectrum * rfft(shuffles == code, length), length)[..., :turns]
         # Where each person has one value, the last two moments repeat the first two.
-        dealt = np.resize(turned, (len(moments), turned[0].size))[:, :n_resamples]
+        dealt = np.resize(turned, (len(moments), turned[0].size))[:, :deals]
         return np.column_stack([moments @ (group[order] == code), dealt])
 
-    statistics, floor = np.zeros((*tested.shape, 1 + n_resamples)), np.zeros(tested.shape)
+    statistics, floor = np.zeros((*tested.shape, 1 + deals)), np.zeros(tested.shape)
     mirrored = len(tested) == 2 and reference is None
     for outcome in np.flatnonzero(tested.any(axis=0)):
-        moments = _moments(sums.totals[order, outcome], sums.counts[order, outcome])
+        totals, counts = sums.totals[order, outcome], sums.counts[order, outcome]
+        totals = totals - counts * totals.sum() / counts.sum()
+        # What each person adds to a side's mean and to its clustered variance.
+        moments = np.array([totals, counts, totals**2, totals * counts, counts**2])
         everyone = moments.sum(axis=1, keepdims=True)
-        spectrum = rfft(moments[: 3 if moments[1].max() <= 1 else 5], length).conj()[:, None]
+        spectrum = rfft(moments[: 3 if counts.max() <= 1 else 5], length).conj()[:, None]
         theirs = None if reference is None else group_sums(moments, spectrum, reference)
         for code in [0] if mirrored else np.flatnonzero(tested[:, outcome]).tolist():
-            own, place = (
-                group_sums(moments, spectrum, code),
-                ([0, 1] if mirrored else code, outcome),
-            )
-            other = everyone - own if theirs is None else theirs
-            gaps, statistics[place] = _gap_and_statistic(own, other, everyone)
-            floor[place] = np.nanmean(np.abs(gaps[1:]))
+            own, place = group_sums(moments, spectrum, code), [0, 1] if mirrored else code
+            sides = own, everyone - own if theirs is None else theirs
+            gaps, statistic = _gap_and_statistic(*sides, pooled=everyone[2] / everyone[1])
+            statistics[place, outcome], floor[place, outcome] = statistic, np.nanmean(abs(gaps[1:]))
     observed, null = statistics[..., 0], statistics[..., 1:]
-    p = ((null >= observed[..., None] - _TIE).sum(axis=-1) + 1) / (n_resamples + 1)
-    family = _step_down(observed.ravel(), null.reshape(-1, n_resamples)).reshape(tested.shape)
-    return Tests(*(np.where(tested, values, np.nan) for values in (p, family, floor)))
+    p = ((null >= observed[..., None] - _TIE).sum(axis=-1) + 1) / (deals + 1)
+    family = _step_down(observed.ravel(), null.reshape(-1, deals)).reshape(tested.shape)
+    return np.where(tested, [floor, p, family], np.nan)

@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from hem.groups import MIN_GROUP, MISSING, indicator, pair_codes, per_code
+from hem.errors import InputError, setting
+from hem.groups import MIN_GROUP, MISSING, group_key, indicator, pair_codes, per_code
 from hem.ratings.regression import Design, holm, solve
-from hem.ratings.table import RatingsTable, varies_within
+from hem.ratings.table import RatingsTable, by_blanks, varies_within
+from hem.wording import listing
 
 _MAX_ROUNDS = 200
 _AGREEMENT = ["person_variance", "rater_variance", "residual_variance", "icc", "alpha"]
@@ -33,15 +35,6 @@ class Fit(NamedTuple):
     residuals: np.ndarray
     kept: np.ndarray
     """For each person, the share of one rating's deviation that stays in its residual."""
-
-
-def by_blanks(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows and columns of each set of columns that have the same blanks."""
-    patterns = pd.factorize(pd.Series([np.packbits(column).tobytes() for column in known.T]))[0]
-    for pattern in range(patterns.max(initial=-1) + 1):
-        columns = np.flatnonzero(patterns == pattern)
-        if known[:, columns[0]].any():
-            yield np.flatnonzero(known[:, columns[0]]), columns
 
 
 def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fit:
@@ -107,13 +100,7 @@ def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fi
 
 @np.errstate(invalid="ignore", divide="ignore")
 def krippendorff_alpha(values: np.ndarray, person: np.ndarray) -> np.ndarray:
-    """Return Krippendorff's alpha for interval data, for each column.
-
-    Examples
-    --------
-    >>> krippendorff_alpha(np.array([[1.0], [1], [2], [3]]), np.array([0, 0, 1, 1])).round(3)
-    array([0.727])
-    """
+    """Return Krippendorff's alpha for interval data, for each column. `person` holds codes."""
     n, by_person = np.bincount(person)[:, None], indicator(person)
     y = (values - values.mean(axis=0)) * (n > 1)[person]
     sums, squares, pairable = by_person @ y, by_person @ y**2, n[n > 1].sum()
@@ -124,7 +111,7 @@ def krippendorff_alpha(values: np.ndarray, person: np.ndarray) -> np.ndarray:
 @np.errstate(invalid="ignore", divide="ignore")
 def _leans(
     fit: Fit, person: np.ndarray, rater: np.ndarray, groups: pd.Categorical
-) -> Iterator[tuple[str, np.ndarray, dict[str, np.ndarray]]]:
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Yield each group, the raters who saw five people in it and outside, and their leans.
 
     A lean is how much more a rater favours the group than the other raters do, on the same people.
@@ -132,24 +119,22 @@ def _leans(
     cell = pair_codes(pair_codes(person, rater), groups.codes)
     by_cell, rater, group = indicator(cell), per_code(cell, rater), per_code(cell, groups.codes)
     residuals, kept = by_cell @ fit.residuals, by_cell @ fit.kept[person]
-    parts = np.stack([np.ones(kept.shape), kept, residuals, residuals**2], axis=1)
-    parts = parts.reshape(len(rater), -1)
-    whole = (indicator(rater) @ parts).reshape(-1, 4, kept.shape[1]).swapaxes(0, 1)
-    names = groups.categories
-    for code in range(1 if len(names) == 2 else len(names)):
-        inside = indicator(rater[group == code], whole.shape[1]) @ parts[group == code]
-        inside = inside.reshape(-1, 4, kept.shape[1]).swapaxes(0, 1)
-        seen = np.minimum(inside[0], whole[0] - inside[0])[:, 0]
+    for code, name in enumerate(groups.categories[: 1 if len(groups.categories) == 2 else None]):
+        sides = np.array([group == code, group != code])
+        seen = np.min([np.bincount(rater, side) for side in sides], axis=0)
         shown = seen[seen > 0] >= MIN_GROUP
-        if names[code] == MISSING or len(shown) < 2 or not shown.any():
+        if name == MISSING or len(shown) < 2 or not shown.any():
             continue
-        (_, weight, total, square), rest = inside[:, seen > 0], (whole - inside)[:, seen > 0]
-        lean = total / weight - rest[2] / rest[1]
-        variance = fit.variances[2] * (1 / weight + 1 / rest[1])
+        by_side = indicator(2 * rater + sides[1], 2 * len(seen))
+        weight, total, square = (
+            (by_side @ part).reshape(len(seen), 2, -1)[seen > 0]
+            for part in (kept, residuals, residuals**2)
+        )
+        lean, variance = [1, -1] @ (total / weight), fit.variances[2] * (1 / weight).sum(axis=1)
         precision, raters = (1 / variance).sum(axis=0), len(lean)
         lean -= (lean / variance).sum(axis=0) / precision
         # A rater's own spread guards the test against erratic raters and rare answers.
-        tested = np.maximum(variance, square / weight**2 + rest[3] / rest[1] ** 2)
+        tested = np.maximum(variance, (square / weight**2).sum(axis=1))
         p = 2 * ndtr(-np.abs(lean) / np.sqrt(tested))
         # DerSimonian and Laird's spread of the true leans, and Morris's shrinkage and interval.
         excess = ((lean**2 / variance).sum(axis=0) - (raters - 1)).clip(min=0)
@@ -158,83 +143,86 @@ def _leans(
         doubt = variance * (1 - shrink * (1 - 1 / raters))
         doubt += 2 * (shrink * lean) ** 2 / max(raters - 3, 1)
         lean, margin = lean * (1 - shrink), ndtri(0.975) * np.sqrt(doubt)
-        found = {"lean": lean, "low": lean - margin, "high": lean + margin, "p_corrected": p}
-        found = {name: column[shown] for name, column in found.items()}
-        yield names[code], np.flatnonzero(seen >= MIN_GROUP), found
+        yield name, seen >= MIN_GROUP, np.array([lean, lean - margin, lean + margin, p])[:, shown]
 
 
-def _long(outcomes: pd.Index, raters: pd.Index, **columns: np.ndarray | str) -> pd.DataFrame:
+def _long(outcomes: pd.Index, raters: pd.Index, columns: dict[str, np.ndarray]) -> pd.DataFrame:
     """Return a row for each outcome and rater, from arrays of raters by outcomes."""
     keys = {"outcome": outcomes.repeat(len(raters)), "rater": np.tile(raters, len(outcomes))}
-    flat = {k: v if isinstance(v, str) else v.T.ravel() for k, v in columns.items()}
-    return pd.DataFrame(keys | flat)
+    return pd.DataFrame(keys | {name: np.ravel(column, "F") for name, column in columns.items()})
 
 
-def rater_tables(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFrame]:
-    """Return `RatingAudit`'s tables about raters, for the outcomes in `marks`."""
-    if data.rater is None or not marks.any():
-        return {}
-    values = data.outcomes.loc[:, marks]
-    names = data.raters.to_flat_index()
-    names = names.insert(len(names), MISSING) if data.rater.max() == len(names) else names
-    raters, leans, agreement, scores, errors = [], [], [], [], []
-    for rows, columns in by_blanks(values.notna().to_numpy()):
-        y, outcomes = values.to_numpy()[np.ix_(rows, columns)], values.columns[columns]
-        person, people = pd.factorize(data.person[rows], sort=True)
+def rater_tables(data: RatingsTable, marks: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return `RatingAudit`'s tables about raters, for the outcomes that are their `marks`."""
+    assert data.rater is not None
+    raters, leans = [], []
+    agreement = pd.DataFrame(np.nan, marks.columns.rename("outcome"), _AGREEMENT)
+    corrected = np.full((2, data.person.max() + 1, marks.shape[1]), np.nan)
+    for rows, columns in by_blanks(marks.notna().to_numpy()):
+        y, outcomes = marks.to_numpy()[np.ix_(rows, columns)], marks.columns[columns]
+        person, people = pd.factorize(data.person[rows])
         rater, seen = pd.factorize(data.rater[rows], sort=True)
-        fit = fit_crossed(y, person, rater)
+        fit, names = fit_crossed(y, person, rater), data.raters[seen]
         met = np.bincount(per_code(pair_codes(person, rater), rater))
         severity = {"severity": -fit.leniency, "severity_error": fit.leniency_errors}
-        met = np.tile(met[:, None], len(columns))
-        raters.append(_long(outcomes, names[seen], people=met, **severity))
+        raters.append(_long(outcomes, names, {"people": np.tile(met, len(columns))} | severity))
         for attribute, groups in data.groups.items():
             for group, shown, found in _leans(fit, person, rater, groups.array[rows]):
-                keys = {"attribute": str(attribute), "group": group}
-                leans.append(_long(outcomes, names[seen[shown]], **keys, **found))
+                lean = _long(outcomes, names[shown], dict(zip(_LEANS[4:], found, strict=True)))
+                leans.append(lean.assign(attribute=attribute, group=group)[_LEANS])
         icc = fit.variances[0] / np.nansum(fit.variances, axis=0)
-        measures = np.transpose([*fit.variances, icc, krippendorff_alpha(y, person)])
-        agreement.append(pd.DataFrame(measures, index=outcomes, columns=_AGREEMENT))
-        named = people < len(data.people)
-        scores.append(pd.DataFrame(fit.scores[named], people[named], outcomes))
-        errors.append(pd.DataFrame(fit.score_errors[named], people[named], outcomes))
+        agreement.iloc[columns] = np.transpose([*fit.variances, icc, krippendorff_alpha(y, person)])
+        corrected[:, people[:, None], columns] = fit.scores, fit.score_errors
 
-    def by_name(parts: list[pd.DataFrame]) -> pd.DataFrame:
-        table = pd.concat(parts, axis=1).reindex(range(len(data.people)), columns=values.columns)
-        return table.set_axis(data.people).sort_index()
-
-    lean = pd.concat(leans, ignore_index=True) if leans else pd.DataFrame(columns=_LEANS)
-    lean = lean.astype(dict.fromkeys(_LEANS[4:], float))
+    nothing = pd.DataFrame(columns=_LEANS).astype(dict.fromkeys(_LEANS[4:], float))
+    lean = pd.concat(leans or [nothing], ignore_index=True)
     clearest = lean.groupby(["outcome", "rater"], sort=False)["p_corrected"].idxmin()
     lean["p_corrected"] = holm(lean["p_corrected"].to_numpy())
+    scores, errors = (
+        pd.DataFrame(part[: len(data.people)], data.people, marks.columns).sort_index()
+        for part in corrected
+    )
     return {
         "raters": pd.concat(raters).merge(lean.loc[clearest], how="left", on=["outcome", "rater"]),
         "leans": lean,
-        "agreement": pd.concat(agreement).loc[values.columns].rename_axis("outcome"),
-        "corrected": by_name(scores),
-        "corrected_errors": by_name(errors),
+        "agreement": agreement,
+        "corrected": scores,
+        "corrected_errors": errors,
     }
 
 
-def own_group_effects(data: RatingsTable, marks: np.ndarray) -> dict[str, pd.DataFrame]:
-    """Return how much more raters give people of their own group, as the field `own_group`.
+def within_weights(data: RatingsTable, agreement: pd.DataFrame) -> pd.Series:
+    """Return how much surer a difference between one person's ratings is than their mean.
+
+    It is rounded to a power of four, which costs no accuracy to speak of and lets outcomes share
+    a fit.
+    """
+    ratio = agreement["person_variance"].fillna(0) / agreement["residual_variance"]
+    return 4 ** (np.log2(ratio + (1 / np.bincount(data.person)).mean()) / 2).round().clip(upper=4)
+
+
+def own_group_effects(data: RatingsTable, marks: pd.DataFrame) -> pd.DataFrame:
+    """Return how much more raters give people of their own group.
 
     A person with several raters is compared with themselves. Otherwise the group is held equal.
     """
-    if data.own_group is None or not marks.any():
-        return {}
-    values = data.outcomes.loc[:, marks]
-    table = pd.DataFrame(np.nan, values.columns.rename("outcome"), ["effect", "low", "high", "p"])
-    known = values.notna().to_numpy() & ~np.isnan(data.own_group)[:, None]
-    for rows, columns in by_blanks(known):
-        part = data.take(rows)
-        assert part.own_group is not None
-        own, codes = part.own_group == 1, list(part.categories.to_numpy().T)
-        within = varies_within(part.person, own)
-        codes += [] if within else [part.groups.iloc[:, 0].array.codes]
-        codes += [part.rater_group] if part.rater is None else []
+    sides = [frame.iloc[:, 0].array for frame in (data.groups, data.rater_groups)]
+    theirs, raters = (np.array([group_key(name) for name in side.categories]) for side in sides)
+    if not (set(theirs) & set(raters)) - {MISSING}:
+        raise InputError(
+            f"{setting('rater_group')} is compared with the first attribute, but they share no "
+            f"group: {listing(raters[:5])} against {listing(theirs[:5])}."
+        )
+    same = (theirs[:, None] == raters)[sides[0].codes, sides[1].codes]
+    known = (theirs != MISSING)[sides[0].codes] & (raters != MISSING)[sides[1].codes]
+    table = pd.DataFrame(np.nan, marks.columns.rename("outcome"), ["effect", "low", "high", "p"])
+    for rows, columns in by_blanks(marks.notna().to_numpy() & known[:, None]):
+        part, own = data.take(rows), same[rows]
+        within, codes = varies_within(part.person, own), list(part.categories.to_numpy().T)
+        codes += [] if within else [sides[0].codes[rows]]
+        codes += [sides[1].codes[rows]] if part.rater is None else []
         nothing = np.empty((len(rows), 0))
         design = Design(part.person, part.rater, codes, nothing, between=0 if within else None)
-        residuals = design.residuals(values.to_numpy()[np.ix_(rows, columns)])
-        effect = design.effect(residuals, own, ~own).columns()
-        table.iloc[columns] = np.transpose(list(effect.values()))
-    return {"own_group": table}
+        residuals = design.residuals(marks.to_numpy()[np.ix_(rows, columns)])
+        table.iloc[columns] = np.transpose(design.effect(residuals, own, ~own).with_interval())
+    return table

@@ -25,11 +25,11 @@ class Effect(NamedTuple):
     error: np.ndarray
     degrees: np.ndarray
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def with_interval(self) -> tuple[np.ndarray, ...]:
         """Return the value, the ends of its 95% interval, and its p-value."""
         margin = t_quantile(self.degrees) * self.error
         p = 2 * stdtr(self.degrees, -np.abs(self.value) / self.error.clip(min=1e-300))
-        return {"gap": self.value, "low": self.value - margin, "high": self.value + margin, "p": p}
+        return self.value, self.value - margin, self.value + margin, p
 
 
 def solve(
@@ -89,15 +89,13 @@ class Design:
         level = self.sizes if between is None else between
         self.shift = ((level / self.sizes - within) / self.sizes)[:, None]
 
-        self.factors = [*([] if rater is None else [rater]), *categories]
-        self.factors = self.factors or [np.zeros(len(person), dtype=int)]
-        self.by_level = vstack([indicator(codes) for codes in self.factors], format="csc")
+        factors = [*([] if rater is None else [rater]), *categories] or [0 * self.person]
+        self.by_level = vstack([indicator(codes) for codes in factors], format="csc")
         self.level_pairs = (self.by_level @ self.by_level.T).tocsr()
         self.meetings = (self.by_level @ self.by_person.T).tocsr()
         counts = self.level_pairs.diagonal()[:, None]
         diagonal = within * counts + self.meetings.power(2) @ self.shift
         self.inverse = 1 / np.where(diagonal > 1e-9 * counts, diagonal, np.inf)
-        self.cells = [pair_codes(self.person, codes) for codes in self.factors]
 
         # An orthonormal basis of the numbers copes with redundant ones.
         self.basis = np.empty((len(person), 0))
@@ -125,21 +123,17 @@ class Design:
             values -= self.basis @ (self.basis.T @ self._weigh(values))
         return self._weigh(values) if self.compares_within else values
 
-    def people_compared(self, inside: np.ndarray, outside: np.ndarray) -> int:
-        """Return the people on the smaller side, among those whose raters saw both sides."""
-        informative = np.ones(len(inside), dtype=bool)
-        for codes in [self.rater, self.person if self.compares_within else None]:
-            if codes is not None:
-                informative &= (np.bincount(codes, inside) * np.bincount(codes, outside) > 0)[codes]
-        sides = (self.by_person @ (side & informative) for side in (inside, outside))
-        return min(int(np.count_nonzero(side)) for side in sides)
-
     def effect(self, residuals: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> Effect:
         """Return the gap between two sets of rows in each column of `residuals`.
 
-        NaN where what is held equal leaves under five people on a side, or nothing to compare.
+        NaN where under five people on a side had a rater who saw both sides.
         """
-        if self.people_compared(inside, outside) < MIN_GROUP:
+        telling = np.ones(len(inside), dtype=bool)
+        for codes in (self.rater, self.person if self.compares_within else None):
+            if codes is not None:
+                telling &= (np.bincount(codes, inside) * np.bincount(codes, outside) > 0)[codes]
+        people = (np.count_nonzero(self.by_person @ (side & telling)) for side in (inside, outside))
+        if min(people) < MIN_GROUP:
             return Effect(*np.full((3, residuals.shape[1]), np.nan))
         cause = self.residuals(inside[:, None].astype(float))
         if (neither := ~(inside | outside)).any():
@@ -170,31 +164,23 @@ class Design:
             return nothing
         widen = 1 / (1 - hidden.clip(max=0.9))
         scores = weights[:, None] * residuals
-        by_person = self.by_person @ scores
-        own = widen @ by_person**2
+        own = widen @ (self.by_person @ scores) ** 2
         variance = np.maximum(own, self._pooled(residuals, weights) / free)
-        fewest = max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
-        noise = own**2 / fewest
+        people = max(min(1 / (share @ share) - 1, free * len(residuals)), 1)
+        noise, fewest = own**2 / people, people
         if self.rater is not None:
             parts = weights * (cause if raw is None else raw)
-            observed, expected, raters = self._leans(scores, by_person, parts, widen)
+            observed, expected, raters = self._leans(scores, parts, widen)
             variance = np.maximum(variance + observed - expected, variance / 2)
-            noise, fewest = (
-                noise + np.maximum(observed, expected) ** 2 / raters,
-                min(fewest, raters),
-            )
+            noise, fewest = noise + (observed + expected) ** 2 / raters, min(people, raters)
         degrees = (variance**2 / noise.clip(min=1e-300)).clip(min=fewest)  # Satterthwaite's.
         return Effect(value, np.sqrt(variance), degrees)
 
     def _fitted_variance(self, weights: np.ndarray) -> np.ndarray:
         """Return the variance that fitting the controls takes from each person's score."""
-        taken = ((self.by_person @ (weights[:, None] * self.basis)) ** 2).sum(axis=1)
-        first = 0
-        for codes, cell in zip(self.factors, self.cells, strict=True):
-            parts = np.bincount(cell, weights) ** 2 * self.inverse[first + per_code(cell, codes), 0]
-            taken += np.bincount(per_code(cell, self.person), parts)
-            first += int(codes.max()) + 1
-        return taken
+        by_person = self.by_person.multiply(weights)
+        by_levels = (by_person @ self.by_level.T).power(2) @ self.inverse[:, 0]
+        return by_levels + ((by_person @ self.basis) ** 2).sum(axis=1)
 
     def _pooled(self, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the variance if all people vary alike: a floor, as a few may agree by chance."""
@@ -205,7 +191,7 @@ class Design:
         return outer * ((self.by_person @ weights) ** 2).sum() + inner * (weights @ weights)
 
     def _leans(
-        self, scores: np.ndarray, by_person: np.ndarray, weights: np.ndarray, widen: np.ndarray
+        self, scores: np.ndarray, weights: np.ndarray, widen: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the variance by rater, the part that people account for, and degrees of freedom.
 
@@ -213,17 +199,17 @@ class Design:
         it holds for a few raters too.
         """
         assert self.rater is not None
-        share, cell = np.bincount(self.rater, weights), self.cells[0]
+        share, cell = np.bincount(self.rater, weights), pair_codes(self.person, self.rater)
         person, rater = per_code(cell, self.person), per_code(cell, self.rater)
-        cells, overlap = indicator(cell) @ scores, share @ share
+        cells, by_person, overlap = indicator(cell) @ scores, self.by_person @ scores, share @ share
+        observed = ((indicator(rater) @ cells) ** 2).sum(axis=0)
         expected = widen[person] @ (cells * (cells - 2 * share[rater, None] * by_person[person]))
         expected += overlap * (widen @ by_person**2)
-        visible = share**2 @ (1 - 2 * share + overlap)
+        # Within people, part of a lean passes into the mean of each person rated.
+        kept = 1 - (weights / self.sizes[self.person]).sum() * self.compares_within
+        visible = share**2 @ (1 - 2 * share + overlap) * kept**2
         scale = overlap / visible if visible > 1e-9 else 0
-        if self.compares_within:  # Part of a lean passes into the mean of each person rated.
-            scale /= (1 - (weights / self.sizes[self.person]).sum()) ** 2
-        observed = ((indicator(self.rater) @ scores) ** 2).sum(axis=0)
-        return scale * observed, scale * expected, max(float(1 / overlap - 1), 1)
+        return scale * observed, scale * expected, max(float(kept * (1 / overlap - 1)), 1)
 
 
 def holm(p: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:

@@ -7,42 +7,33 @@ import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP, SMALL_GROUP
-from hem.ratings.verdicts import (
-    ALIKE,
-    ALPHA,
-    EVERYONE,
-    FOUR_FIFTHS,
-    METHODS,
-    NO_VERDICT,
-    REFERENCE,
-    UNCLEAR,
-    is_found,
-)
+from hem.ratings import verdicts
+from hem.ratings.verdicts import ALIKE, HIGHER, LOWER, NO_VERDICT, UNCLEAR, is_found
 from hem.wording import cell_text, count, listing, signed, with_interval
 
 
-def _digits(size: float) -> int:
-    """Return the decimals that show a number of this size to about three digits."""
+def _digits(*sizes: float) -> int:
+    """Return the decimals that show the largest of some numbers to about three digits."""
+    size = np.abs(sizes).max()
     return int(np.clip(2 - np.floor(np.log10(size)), 0, 6)) if size > 0 else 2
-
-
-def _percent(rate: float) -> str:
-    return f"{rate:.1%}" if 0 < min(rate, 1 - rate) < 0.1 else f"{rate:.0%}"
 
 
 def _level(row: Any, side: str = "") -> str:
     rate, selected, people = (getattr(row, side + name) for name in ("rate", "selected", "people"))
     if not row.binary:
-        return cell_text(float(rate), digits=_digits(max(abs(row.rate), abs(row.other_rate))))
-    return (
-        _percent(rate) if np.isnan(selected) else f"{selected:,.0f} of {people:,}, {_percent(rate)}"
-    )
+        return cell_text(float(rate), digits=_digits(row.rate, row.other_rate))
+    percent = f"{rate:.1%}" if 0 < min(rate, 1 - rate) < 0.1 else f"{rate:.0%}"
+    return percent if np.isnan(selected) else f"{selected:,.0f} of {people:,}, {percent},"
+
+
+def _levels(row: Any) -> str:
+    return f"{_level(row)} against {_level(row, 'other_')}".removesuffix(",")
 
 
 def _gap(row: Any, prefix: str = "") -> str:
-    gap, low, high = (getattr(row, prefix + end) for end in ("gap", "low", "high"))
+    gap, low, high = (getattr(row, prefix + end) for end in verdicts.ENDS)
     if not row.binary:
-        return with_interval(gap, low, high, _digits(max(abs(row.rate), abs(row.other_rate))))
+        return with_interval(gap, low, high, _digits(row.rate, row.other_rate))
     return f"{signed(100 * gap, 1)} points ({signed(100 * low, 1)} to {signed(100 * high, 1)})"
 
 
@@ -52,94 +43,78 @@ def _ratio(row: Any) -> str:
 
 
 def _figures(row: Any) -> str:
-    ratio = f", and a ratio of {_ratio(row)}" if np.isfinite(row.ratio_high) else ""
-    levels = f"{_level(row)}{'' if np.isnan(row.selected) else ','} against {_level(row, 'other_')}"
-    if row.method == METHODS[False, False]:
-        return f"{levels}. That is a gap of {_gap(row)}{ratio}."
-    return f"a gap of {_gap(row)}{ratio}, {row.method}. Uncorrected, it is {levels}."
+    """Return what follows a comparison: both sides' figures, and the gap between them."""
+    ratio = f", and the ratio {_ratio(row)}" if np.isfinite(row.ratio_high) else ""
+    if row.method == verdicts.PLAIN:
+        return f": {_levels(row)}. The gap is {_gap(row)}{ratio}."
+    return f", {row.method}. The gap is {_gap(row)}{ratio}. The plain figures are {_levels(row)}."
 
 
-def _sides(row: Any) -> tuple[str, str]:
-    other = row.against if row.against == EVERYONE else f"“{row.against}”"
-    return f"{row.attribute} “{row.group}”", other
+def _other(row: Any) -> str:
+    return row.against if row.against == verdicts.EVERYONE else f"“{row.against}”"
+
+
+def _claim(row: Any, verdict: str) -> str:
+    often = f"gets “{row.outcome}” {'more' if verdict == HIGHER else 'less'} often"
+    verb = often if row.binary else f"has a {verdict} average “{row.outcome}”"
+    return f"{row.attribute} group “{row.group}” {verb} than {_other(row)}"
 
 
 def _finding(row: Any, held_equal: list[str]) -> str:
-    own, other = _sides(row)
-    sentence = f"{row.outcome} is {row.verdict} for {own} than for {other}: {_figures(row)}"
+    sentence = f"The {_claim(row, row.verdict)}{_figures(row)}"
     if not held_equal:
         return sentence
-    outcome = {
-        row.verdict: "the gap remains",
-        ALIKE: "no sizeable gap is left",
-        UNCLEAR: f"there is {UNCLEAR}",
-    }.get(row.adjusted_verdict, "the gap reverses")
+    at_equal = f"At equal {listing(held_equal)}"
     size = "" if np.isnan(row.adjusted_gap) else f": {_gap(row, 'adjusted_')}"
-    return f"{sentence} At equal {listing(held_equal)}, {outcome}{size}."
+    if row.verdict not in (HIGHER, LOWER):
+        return f"{at_equal}, the {_claim(row, row.adjusted_verdict)}{size}."
+    left = dict.fromkeys([HIGHER, LOWER], "the gap reverses") | {row.verdict: "the gap remains"}
+    left |= {ALIKE: "no sizeable gap is left", UNCLEAR: f"there is {UNCLEAR}"}
+    return f"{sentence} {at_equal}, {left[row.adjusted_verdict]}{size}."
 
 
 def _unsettled(rows: pd.DataFrame) -> Iterator[str]:
     """Yield what there is to say of one outcome and attribute, apart from the gaps found."""
-    subject = f"{rows['outcome'].iloc[0]} by {rows['attribute'].iloc[0]}"
-    if (mixed := rows["verdict"] == NO_VERDICT).any():
-        names = "" if mixed.all() else " for " + listing(f"“{g}”" for g in rows["group"][mixed])
+    subject = f"“{rows['outcome'].iloc[0]}” by {rows['attribute'].iloc[0]}"
+    mixed, unclear = (rows[rows["verdict"] == verdict] for verdict in (NO_VERDICT, UNCLEAR))
+
+    def named(part: pd.DataFrame) -> str:
+        return "" if len(part) == len(rows) else " for " + listing("“" + part["group"] + "”")
+
+    if len(mixed):
         yield (
-            f"{subject}: no verdict{names}. The raters and the groups cannot be told apart, since "
-            "too few people were rated by someone who also rated the other side."
+            f"There is no verdict on {subject}{named(mixed)}. The raters and the groups cannot be "
+            "told apart, since too few people were rated by someone who also rated the other side."
         )
-    if is_found(rows["verdict"]).any() or mixed.all():
+    if is_found(rows["verdict"]).any():
         return
-    unclear = rows[rows["verdict"] == UNCLEAR]
-    if unclear.empty:
-        yield f"{subject}: {ALIKE}{' for the others' * int(mixed.any())}."
-        return
-    names = listing(f"“{group}”" for group in unclear["group"])
-    scope = "whether there is a gap" if len(unclear) == len(rows) else f"for {names}"
-    sentence = (
-        f"{subject}: {UNCLEAR} {scope}{f'; else {ALIKE}' * int(ALIKE in set(rows['verdict']))}."
-    )
-    for row in unclear.dropna(subset="gap").head(1).itertuples():
-        sentence += f" “{row.group}” has {_figures(row)}"
+    if len(alike := rows[rows["verdict"] == ALIKE]):
+        yield f"There is {ALIKE} in {subject}{named(alike)}."
+    for row in unclear.head(1).itertuples():
+        sentence = f"There is {UNCLEAR} about {subject}{named(unclear)}."
+        if not np.isnan(row.gap):
+            sentence += f" Compare “{row.group}” with {_other(row)}{_figures(row)}"
         if row.low > 0 or row.high < 0:
             sentence += " Among all that the audit compares, that could still be chance."
         if row.people_needed > 0:
             raters = ", and raters in proportion," if "raters" in row.method else ""
             sentence += f" About {row.people_needed:,.0f} people{raters} would settle it."
-    yield sentence
+        yield sentence
 
 
 def distinct(gaps: pd.DataFrame) -> pd.DataFrame:
-    """Return the comparisons, largest first. Of a gap and its mirror, the lower group's stays."""
-    keys = [gaps["outcome"], gaps["attribute"]]
-    rows = gaps[
-        gaps["gap"].notna()
-        | (gaps["gap"].groupby(keys).transform("count") == 0)
-        | (gaps["verdict"] == NO_VERDICT)
-    ]
-    rows = rows[rows["verdict"] != REFERENCE]
-    pairs = rows.groupby(["outcome", "attribute"])["group"]
-    others = rows.groupby(["outcome", "attribute"])["people"].transform("sum") - rows["people"]
-    two = (pairs.transform("size") == 2) & (rows["against"] == EVERYONE)
-    two &= others == rows["other_people"]
-    first, last = pairs.transform("first"), pairs.transform("last")
-    rows = rows.assign(against=rows["against"].mask(two, first.where(first != rows["group"], last)))
-    lower = rows[two].sort_values("gap", kind="stable").drop_duplicates(["outcome", "attribute"])
-    rows = pd.concat([rows[~two], lower]).sort_index()
-    return rows.iloc[np.argsort(-(rows["gap"] / rows["spread"]).abs().to_numpy(), kind="stable")]
+    """Return the comparisons in their order. Of a gap and its mirror, the lower group's stays."""
+    rows = gaps[gaps["verdict"] != verdicts.REFERENCE].sort_values("gap", kind="stable")
+    rows = rows.assign(pair=list(map(frozenset, rows[["group", "against"]].to_numpy())))
+    return rows.drop_duplicates(["outcome", "attribute", "pair"]).sort_index()
 
 
 def findings(gaps: pd.DataFrame, held_equal: list[str]) -> list[str]:
     """Return a sentence for each gap found, largest first, and then for the other comparisons."""
-    rows = distinct(gaps)
+    rows = distinct(gaps).eval("size = -abs(gap / spread)").sort_values("size", kind="stable")
     found = is_found(rows["verdict"])
-    sentences = [_finding(row, held_equal) for row in rows[found].itertuples()]
-    if held_equal:
-        for row in rows[~found & is_found(rows["adjusted_verdict"])].itertuples():
-            own, other = _sides(row)
-            sentences.append(
-                f"At equal {listing(held_equal)}, {row.outcome} is {row.adjusted_verdict} for "
-                f"{own} than for {other}: {_gap(row, 'adjusted_')}."
-            )
+    adjusted = is_found(rows["adjusted_verdict" if held_equal else "verdict"]) & ~found
+    sentences = [_finding(r, held_equal) for f in (found, adjusted) for r in rows[f].itertuples()]
     for _, part in rows.groupby(["outcome", "attribute"], sort=False):
         sentences += _unsettled(part)
     return sentences
@@ -149,10 +124,8 @@ def about_raters(tables: Any) -> Iterator[str]:
     """Yield what the raters do, for each outcome, naming none of them."""
     for row in tables.agreement.itertuples():
         severity = tables.raters.loc[tables.raters["outcome"] == row.Index, "severity"]
-        apart = cell_text(
-            float(np.ptp(severity)), digits=_digits(np.sqrt(row.residual_variance) * 10)
-        )
-        sentence = f"On {row.Index}, the strictest and the mildest rater are {apart} apart."
+        apart = cell_text(float(np.ptp(severity)), digits=_digits(10 * row.residual_variance**0.5))
+        sentence = f"On “{row.Index}”, the strictest and the mildest rater are {apart} apart."
         if not np.isnan(row.icc):
             sentence += (
                 f" Who is rated accounts for {row.icc:.0%} of the variation in one rating "
@@ -160,7 +133,7 @@ def about_raters(tables: Any) -> Iterator[str]:
             )
         leans = tables.leans[tables.leans["outcome"] == row.Index]
         if len(leans):
-            leaning = leans.loc[leans["p_corrected"] < ALPHA, "rater"].nunique()
+            leaning = leans.loc[leans["p_corrected"] < verdicts.ALPHA, "rater"].nunique()
             sentence += (
                 f" Of {count(leans['rater'].nunique(), 'rater')} who saw enough people to tell, "
                 f"{leaning or 'none'} clearly favour{'s' * (leaning < 2)} a group more than "
@@ -169,21 +142,21 @@ def about_raters(tables: Any) -> Iterator[str]:
         yield sentence
     for row in tables.own_group.itertuples():
         if np.isnan(row.effect):
-            yield f"On {row.Index}, there is {UNCLEAR} whether raters favour their own group."
+            yield f"On “{row.Index}”, there is {UNCLEAR} whether raters favour their own group."
             continue
         claim = "rate their own group " + ("higher" if row.effect > 0 else "lower")
-        claim = claim if row.p < ALPHA else "show no clear preference for their own group"
-        size = with_interval(row.effect, row.low, row.high, _digits(max(-row.low, row.high, 1)))
-        yield f"On {row.Index}, raters {claim}: {size}."
+        claim = claim if row.p < verdicts.ALPHA else "show no clear preference for their own group"
+        size = with_interval(row.effect, row.low, row.high, _digits(row.low, row.high, 1))
+        yield f"On “{row.Index}”, raters {claim}: {size}."
 
 
 def cautions(gaps: pd.DataFrame) -> Iterator[str]:
     """Yield what a reader should keep in mind."""
     people = gaps.groupby(["attribute", "group"])["people"].min()
     if small := int(people.between(MIN_GROUP, SMALL_GROUP - 1).sum()):
-        yield f"With under {SMALL_GROUP} people, and wide intervals: {count(small, 'group')}."
+        yield f"Intervals are wide for {count(small, 'group')} of under {SMALL_GROUP} people."
     if hidden := len(gaps[gaps["rate"].isna()].drop_duplicates(["attribute", "group"])):
-        yield f"Withheld, so as not to show under {MIN_GROUP} people: {count(hidden, 'group')}."
+        yield f"To protect small groups, the figures of {count(hidden, 'group')} are withheld."
     if is_found(gaps["verdict"]).any():
         yield "A gap shows that outcomes differ. It does not show why, or prove prejudice."
 
@@ -209,14 +182,18 @@ def readable(gaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def readable_impact(impact: pd.DataFrame) -> pd.DataFrame:
-    """Return one outcome's rows of an audit's `impact`, under plain headers."""
-    rows = list(impact.itertuples())
-    shown = impact[["attribute", "group", "people"]].reset_index(drop=True)
-    counted = "selected" if rows[0].measure == "selection rate" else "above the median"
-    shown[counted] = [cell_text(row.selected, digits=0) for row in rows]
-    shown[rows[0].measure] = ["withheld" if np.isnan(r.rate) else f"{r.rate:.1%}" for r in rows]
-    shown["impact ratio"] = [_ratio(row) for row in rows]
-    shown[f"under {FOUR_FIFTHS}"] = [
-        "–" if np.isnan(row.impact_ratio) else cell_text(row.under_four_fifths) for row in rows
-    ]
-    return shown
+    """Return the rows of an audit's `impact` for one outcome and attribute, under plain headers."""
+
+    def cells(row: Any) -> tuple[str, ...]:
+        of = "" if np.isnan(row.selected) else f"{row.selected:,.0f} of "
+        rate = "withheld" if np.isnan(row.rate) else f"{row.rate:.1%}"
+        under = "–" if np.isnan(row.impact_ratio) else cell_text(row.under_four_fifths)
+        return (
+            row.group,
+            f"{rate} ({of}{count(row.people, 'person', 'people')})",
+            _ratio(row),
+            under,
+        )
+
+    headers = [*impact[["attribute", "measure"]].iloc[0], "impact ratio", "under 0.8"]
+    return pd.DataFrame(map(cells, impact.itertuples()), columns=headers)

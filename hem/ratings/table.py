@@ -1,20 +1,20 @@
 """What the columns of a table of ratings mean, and the table made ready to compute on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from hem.dependence import alike, find_clusters, lack_of_fit
+from hem.dependence import MANY, alike, find_clusters, lack_of_fit
 from hem.errors import InputError, setting
 from hem.groups import (
     MIN_GROUP,
     MISSING,
     group_codes,
-    group_key,
     merge_notes,
     pair_codes,
     per_code,
@@ -29,6 +29,8 @@ Columns = Any
 
 MAX_GROUPS = 500
 MAX_PEOPLE = 5_000_000
+_MAX_COUNTED = 5_000
+"""A longer table is not suspected of being one of counts."""
 HEADERS = {
     "speaker": ("speaker", "candidate", "applicant", "person"),
     "rater": ("rater",),
@@ -100,21 +102,25 @@ class RatingsTable:
     """The names of the codes in `person`. Codes beyond them are rows without a name."""
     rater: np.ndarray | None
     raters: pd.Index
-    rater_group: np.ndarray | None
-    own_group: np.ndarray | None
-    """1 where the rater is of the person's group, 0 where not, and NaN where that is unknown."""
-    notes: list[str] = field(default_factory=list)
+    rater_groups: pd.DataFrame
+    """A categorical, if the raters' own group is named."""
+    notes: list[str]
 
     def take(self, rows: np.ndarray) -> Self:
-        """Return these rows. Those without a name are numbered again, in their new order."""
-        taken: dict[str, Any] = {
-            name: value.take(rows, axis=0)
-            for name, value in vars(self).items()
-            if isinstance(value, pd.DataFrame | np.ndarray)
-        }
-        nameless = taken["person"] >= len(self.people)
-        taken["person"][nameless] = len(self.people) + np.arange(nameless.sum())
+        by_row = {n: v for n, v in vars(self).items() if isinstance(v, pd.DataFrame | np.ndarray)}
+        taken: dict[str, Any] = {name: value.take(rows, axis=0) for name, value in by_row.items()}
         return replace(self, **taken)
+
+    def marks(self) -> pd.DataFrame:
+        """Return the outcomes that are a rater's mark, and not one decision about a person."""
+        several, marks = np.bincount(self.person) > 1, []
+        for values in self.outcomes.to_numpy().T:
+            person, values = self.person[~np.isnan(values)], values[~np.isnan(values)]
+            shared = several[np.flatnonzero(np.bincount(person))]
+            repeated = shared.sum() >= max(MIN_GROUP, len(shared) / 2)
+            differs = (per_code(person, values)[person] != values).any()
+            marks.append(differs or (np.ptp(values) > 0 and not repeated))
+        return self.outcomes.loc[:, marks]
 
 
 def as_list(names: Any) -> list[Any]:
@@ -128,16 +134,13 @@ def varies_within(person: np.ndarray, codes: np.ndarray) -> bool:
     return bool(changing >= max(MIN_GROUP, 0.1 * np.count_nonzero(np.bincount(person))))
 
 
-def is_mark(data: RatingsTable) -> np.ndarray:
-    """Return which outcomes are a rater's mark, and not one decision for all of a person's rows."""
-    several, marks = np.bincount(data.person) > 1, []
-    for values in data.outcomes.to_numpy().T:
-        person, values = data.person[~np.isnan(values)], values[~np.isnan(values)]
-        shared = several[np.flatnonzero(np.bincount(person))]
-        repeated = shared.sum() >= max(MIN_GROUP, len(shared) / 2)
-        differs = (per_code(person, values)[person] != values).any()
-        marks.append(differs or (np.ptp(values) > 0 and not repeated))
-    return np.array(marks)
+def by_blanks(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows and columns of each set of columns that have the same blanks."""
+    patterns: dict[bytes, list[int]] = {}
+    for column in np.flatnonzero(known.any(axis=0)).tolist():
+        patterns.setdefault(np.packbits(known[:, column]).tobytes(), []).append(column)
+    for columns in patterns.values():
+        yield np.flatnonzero(known[:, columns[0]]), np.array(columns)
 
 
 def _answers(table: pd.DataFrame, roles: Roles, option: str, column: str) -> list[Any]:
@@ -160,13 +163,10 @@ def _ratings(table: pd.DataFrame, column: str, roles: Roles) -> pd.Series:
 
 def _check_answers(table: pd.DataFrame, roles: Roles) -> None:
     """Refuse a `positive` or `levels` that no column holds, since it is surely misspelt."""
-    for option in ("positive", "levels"):
+    for option in (option for option in _ANSWERS[:2] if as_list(getattr(roles, option))):
         columns = [*roles.outcomes, *roles.quality, *roles.covariates]
         meant = {name: words for name in columns if (words := _answers(table, roles, option, name))}
-        held = (
-            without_codes(table[n], words).count() < table[n].count() for n, words in meant.items()
-        )
-        if as_list(getattr(roles, option)) and not any(held):
+        if all(without_codes(table[name], meant[name]).equals(table[name]) for name in meant):
             name = next(iter(meant), roles.outcomes[0])
             raise InputError(
                 f"No outcome has an answer that {setting(option)} names. "
@@ -182,8 +182,9 @@ def _groups(cells: pd.Series, owner: np.ndarray, notes: list[str]) -> pd.Categor
     if not known.all() and not varies_within(owner[known], codes[known]):
         typed = pd.Series(codes).where(known).groupby(owner)
         only = typed.transform("max").where(lambda code: code == typed.transform("min"))
-        codes = only.fillna(pd.Series(codes)).to_numpy(dtype=int)
-    return pd.Categorical.from_codes(codes, names).remove_unused_categories()
+        codes, used = only.fillna(pd.Series(codes)).astype(int).factorize(sort=True)
+        names = names[used]
+    return pd.Categorical.from_codes(codes, names)
 
 
 def _covariate(
@@ -224,12 +225,12 @@ def _repeated(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
 def _check(data: RatingsTable, source: str) -> None:
     roles = data.roles
     for name, column in data.outcomes.items():
-        if column.isna().all():
+        if (blanks := int(np.isnan(column.to_numpy()).sum())) == len(column):
             raise InputError(f'{source} has no values in the column "{name}".')
-        if blanks := int(column.isna().sum()):
+        if blanks:
             data.notes.append(f"Left out of {name}: {count(blanks, 'row')} without a value.")
     for attribute, column in data.groups.items():
-        if (n_groups := column.nunique()) == 1:
+        if (n_groups := len(column.array.categories)) == 1:
             raise InputError(
                 f'{source} has only one group, "{column.iloc[0]}", in the column "{attribute}". '
                 "An audit compares two or more."
@@ -239,7 +240,7 @@ def _check(data: RatingsTable, source: str) -> None:
                 f'{source} has {n_groups:,} groups in "{attribute}", and the limit is '
                 f"{MAX_GROUPS}. If it holds ids or exact ages, use a column of bands."
             )
-    if blanks := int(data.numbers.isna().any(axis=1).sum()):
+    if blanks := int(np.isnan(data.numbers.to_numpy()).any(axis=1).sum()):
         data.notes.append(f"Left out of the adjusted gaps: {count(blanks, 'row')} with a blank.")
     if roles.speaker and (nameless := data.person >= len(data.people)).any():
         rows = f"{count(int(nameless.sum()), 'row')} without {listing(roles.speaker)}"
@@ -249,17 +250,6 @@ def _check(data: RatingsTable, source: str) -> None:
                 "row, as in merged cells, fill it down."
             )
         data.notes.append(f"Each counted as another person: {rows}.")
-
-
-def _own_group(theirs: pd.Categorical, raters: pd.Categorical) -> np.ndarray:
-    keys = [np.array([group_key(n) for n in side.categories]) for side in (theirs, raters)]
-    if not (set(keys[0]) & set(keys[1])) - {MISSING}:
-        raise InputError(
-            f"{setting('rater_group')} is compared with the first attribute, but they share no "
-            f"group: {first_few(raters.categories)} against {first_few(theirs.categories)}."
-        )
-    unknown = (keys[0] == MISSING)[:, None] | (keys[1] == MISSING)
-    return np.where(unknown, np.nan, keys[0][:, None] == keys[1])[theirs.codes, raters.codes]
 
 
 def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
@@ -285,33 +275,31 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
 
     def frame(columns: dict[str, Any]) -> pd.DataFrame:
         arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
-        return pd.DataFrame(arrays, index=table.index)
+        return pd.DataFrame(arrays, index=table.index, copy=False)
 
     notes: list[str] = []
     each = np.arange(len(table)), pd.Index([])
     person, people = person_codes(table[roles.speaker]) if roles.speaker else each
     rater, raters = person_codes(table[roles.rater]) if roles.rater else each
-    groups = {name: _groups(table[name], person, notes) for name in roles.groups}
     amounts = [name for name in roles.covariates if name not in roles.category]
     held = {name: _covariate(table, name, roles, person) for name in amounts}
     numbers = {name: cells for name, cells in held.items() if cells is not None}
     numbers |= {name: _ratings(table, name, roles) for name in roles.quality}
     coded = [name for name in roles.held_equal if name not in numbers]
-    theirs = _groups(table[roles.rater_group[0]], rater, notes) if roles.rater_group else None
     if roles.rater and (unnamed := int((rater >= len(raters)).sum())):
         notes.append(f"Counted as one more rater: {count(unnamed, 'row')} without a rater's name.")
+        rater, raters = rater.clip(max=len(raters)), pd.Index([*raters, MISSING], dtype=object)
     data = RatingsTable(
         roles,
         frame({name: _ratings(table, name, roles) for name in roles.outcomes}),
-        frame(groups),
+        frame({name: _groups(table[name], person, notes) for name in roles.groups}),
         frame(numbers),
         frame({name: _groups(table[name], person, notes).codes for name in coded}),
         person,
         people,
-        rater.clip(max=len(raters)) if roles.rater else None,
-        raters,
-        None if theirs is None else theirs.codes,
-        None if theirs is None else _own_group(groups[roles.groups[0]], theirs),
+        rater if roles.rater else None,
+        raters.to_flat_index(),
+        frame({name: _groups(table[name], rater, notes) for name in roles.rater_group or []}),
         notes,
     )
     _check(data, source)
@@ -335,32 +323,47 @@ def _ask_about_codes(data: RatingsTable) -> None:
                 )
 
 
+def _ask_about_counts(table: pd.DataFrame, others: list[str]) -> None:
+    """Ask about a table that lists each combination once, outcome included, beside a number."""
+    table = table.astype(dict.fromkeys(table.columns[table.dtypes == "object"], "str"))
+    sizes = table.nunique(dropna=False).to_dict()
+    for name in others:
+        labels = [n for n in table if n != name and (n not in others or sizes[n] < len(table))]
+        if prod(map(sizes.get, labels)) > 1.25 * len(table) or table.duplicated(labels).any():
+            continue
+        numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
+        if (numbers % 1 == 0).all() and np.ptp(numbers) >= sizes[name]:  # No running number.
+            raise InputError(
+                f"{table.attrs.get('source', 'The table')} has one row for each combination of "
+                f'{listing(labels)}. If "{name}" says how many people a row stands for, add '
+                f"{setting('count', name)}. If not, add {setting('count', '')}."
+            )
+
+
 def require_declared(table: pd.DataFrame, data: RatingsTable) -> None:
     """Stop where the structure of `table` says that its tidy form, `data`, lacks a role."""
     roles = data.roles
     _ask_about_codes(data)
-    if roles.speaker is not None and roles.rater is not None:
+    others = [name for name in table if str(name) not in roles.columns]
+    if not others or (roles.speaker is not None and roles.rater is not None):
         return
-    others = table[[name for name in table if str(name) not in roles.columns]]
-    person = data.person if roles.speaker else None
-    marks = data.outcomes.loc[:, is_mark(data)]
-    clusters = find_clusters(others, marks, data.groups, person=person) if marks.size else []
+    if roles.count is None and roles.speaker is None and len(table) <= _MAX_COUNTED:
+        _ask_about_counts(table, others)
+    person, marks = data.person if roles.speaker else None, data.marks()
+    found = find_clusters(table[others], marks, data.groups, person) if marks.size else []
     # Whoever says that each row is another person has answered for what looks like one.
-    people = [c for c in clusters if roles.speaker is None and (c.nested or c.size >= 10)]
-    raters = [c for c in clusters if roles.rater is None and (roles.speaker or not c.nested)]
+    people = [c for c in found if roles.speaker is None and (c.nested or c.size >= MANY)]
+    raters = [c for c in found if roles.rater is None and (roles.speaker or not c.nested)]
     advice = []
     if people:
         names = people[0].columns
         named = setting("speaker", names[0] if len(names) == 1 else list(names))
-        advice += [f"If that names who was rated, add {named}."]
+        advice += [f"If {listing(names)} names who was rated, add {named}."]
         advice += [f"If each row is another person, add {setting('speaker', '')}."]
     if raters:
-        name = raters[0].columns[0]
-        advice += [
-            f'If "{name}" names who rated, add {setting("rater", name)}. If not, add '
-            f"{setting('rater', '')}, and {setting('category', name)} to hold it equal."
-        ]
+        name = min(raters, key=lambda c: bool(people) and c is people[0]).columns[0]
+        advice += [f"If {name} names who rated, add {setting('rater', name)}. If not, add"]
+        advice += [f"{setting('rater', '')}, and {setting('category', name)} to hold it equal."]
     if advice:
-        asked = [c for c in clusters if any(c is other for other in people + raters)]
-        source = table.attrs.get("source", "the table")
-        raise InputError(" ".join([alike(asked, f"rows of {source}"), *advice]))
+        rows = f"rows of {table.attrs.get('source', 'the table')}"
+        raise InputError(" ".join([alike(found, rows), *advice]))

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from hem.ratings.regression import holm
+
 ALPHA = 0.05
 MARGIN = 0.2
 """A gap under this many standard deviations is small: 0.1, for a label that half of all get."""
@@ -12,31 +14,25 @@ FOUR_FIFTHS = 0.8
 HIGHER, LOWER = "higher", "lower"
 ALIKE, UNCLEAR = "no sizeable gap", "too little data to tell"
 NO_VERDICT, REFERENCE = "no verdict", "reference"
-EVERYONE = "everyone else"
-METHODS = {
-    (False, False): "between people",
-    (False, True): "net of the raters' severity",
-    (True, False): "within the same people",
-    (True, True): "within the same people and net of the raters' severity",
-}
-"""By whether a group varies within a person, and whether raters are held equal."""
+EVERYONE, PLAIN = "everyone else", "between people"
+
+Table = dict[str, np.ndarray]
+ENDS, RATIOS = ("gap", "low", "high"), ("impact_ratio", "ratio_low", "ratio_high")
 
 
-def gap_verdicts(gaps: dict[str, np.ndarray], p: np.ndarray, prefix: str = "") -> np.ndarray:
-    """Return "higher" or "lower" for a gap that the test and the interval both support.
+def is_found(verdicts: pd.Series) -> pd.Series:
+    """Return which verdicts report a gap."""
+    return verdicts.isin([HIGHER, LOWER])
 
-    Any other gap is "no sizeable gap" if its whole interval lies within `MARGIN` standard
-    deviations and, for a rate, that of its ratio within four fifths and five quarters.
-    """
-    low, high, ratio_low, ratio_high = (
-        gaps[prefix + end] for end in ("low", "high", "ratio_low", "ratio_high")
-    )
+
+def _verdicts(gaps: Table, p: np.ndarray, prefix: str = "") -> np.ndarray:
+    gap, low, high, _, ratio_low, ratio_high = (gaps[prefix + end] for end in ENDS + RATIOS)
     small = np.maximum(-low, high) <= MARGIN * gaps["spread"]
     even = (ratio_low >= FOUR_FIFTHS) & (ratio_high <= 1 / FOUR_FIFTHS)
-    found = (p < ALPHA) & (np.abs(gaps[f"{prefix}gap"]) > 1e-6 * gaps["spread"])
+    found = (p < ALPHA) & (np.abs(gap) > 1e-6 * gaps["spread"])
     rules = {
-        REFERENCE: (gaps["group"] == gaps["against"]) & (gaps["other_people"] == 0),
-        NO_VERDICT: gaps["mixed_up"],
+        REFERENCE: gaps["is_reference"],
+        NO_VERDICT: np.isnan(gaps["gap"]) & ~np.isnan(gaps["rate"] + gaps["other_rate"]),
         HIGHER: found & (low > 0),
         LOWER: found & (high < 0),
         ALIKE: small & (even | ~gaps["binary"]),
@@ -45,12 +41,8 @@ def gap_verdicts(gaps: dict[str, np.ndarray], p: np.ndarray, prefix: str = "") -
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def people_needed(gaps: dict[str, np.ndarray]) -> np.ndarray:
-    """Return about how many people would settle each unclear gap, if it stays as it is.
-
-    With that many, in the same proportions, four audits in five would find the gap or find it
-    small, after allowing for the audit's other tests.
-    """
+def _people_needed(gaps: Table) -> np.ndarray:
+    """Return with how many people four audits in five would find each gap, or find it small."""
     errors = ndtri(1 - ALPHA / 2 / gaps["weight"].sum().clip(min=1)) + ndtri(0.8)
     margin, size = MARGIN * gaps["spread"], np.abs(gaps["gap"])
     by_ratio = (1 - FOUR_FIFTHS) * np.maximum(gaps["rate"], gaps["other_rate"])
@@ -61,6 +53,13 @@ def people_needed(gaps: dict[str, np.ndarray]) -> np.ndarray:
     return np.where(gaps["verdict"] == UNCLEAR, np.ceil(needed / step) * step, np.nan)
 
 
-def is_found(verdicts: pd.Series) -> pd.Series:
-    """Return which verdicts report a gap."""
-    return verdicts.isin([HIGHER, LOWER])
+def with_verdicts(gaps: Table, attributes: int) -> pd.DataFrame:
+    """Return the gaps of all attributes, which share the 5% equally, with their verdicts."""
+    gaps["p_corrected"] = (gaps["p_corrected"] * attributes).clip(max=1)
+    gaps["verdict"] = _verdicts(gaps, gaps["p_corrected"])
+    gaps["people_needed"] = _people_needed(gaps)
+    if "adjusted_p" in gaps:
+        gaps["adjusted_p"] = holm(gaps["adjusted_p"], gaps["weight"])
+        gaps["adjusted_verdict"] = _verdicts(gaps, gaps["adjusted_p"], "adjusted_")
+    del gaps["is_reference"], gaps["weight"]
+    return pd.DataFrame(gaps)

@@ -4,33 +4,25 @@ Withholding a small group's rate is not enough where the other groups and the to
 """
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, eye_array, vstack
 
-from hem.groups import MIN_GROUP, indicator, pair_codes, per_code
+from hem.groups import MIN_GROUP, cell_codes, indicator, pair_codes, per_code
 
 
 class Cells:
-    """The combinations of groups among some rows, and who is in each.
+    """The combinations of groups, from a column of codes for each attribute, and who is in each.
 
-    Parameters
-    ----------
-    groups
-        Codes, with a column for each attribute.
+    A member is a person in a cell, so someone who appears in two cells is two members.
     """
 
     def __init__(self, groups: np.ndarray, person: np.ndarray) -> None:
-        self.of_row = np.zeros(len(groups), dtype=np.int64)
-        for codes in groups.T:
-            self.of_row = pd.factorize(self.of_row * (int(codes.max()) + 1) + codes, sort=True)[0]
-        self.margins = [indicator(per_code(self.of_row, codes)).tocsr() for codes in groups.T]
+        self.groups, self.person, self.of_row = groups, person, cell_codes(groups)
         self.member = pair_codes(self.of_row, person)
-        cell, who = per_code(self.member, self.of_row), per_code(self.member, person)
-        self.members = csr_array((np.ones(len(cell)), (cell, who)))
-        self.sizes = np.bincount(cell)
+        self.of_member = per_code(self.member, self.of_row)
+        self.sizes = np.bincount(self.of_member)
 
-    def _people(self, sets: csr_array) -> np.ndarray:
-        return np.diff((sets @ self.members).indptr)
+    def _margins(self) -> list[csr_array]:
+        return [indicator(per_code(self.of_row, codes)).tocsr() for codes in self.groups.T]
 
     def exposed(self, unknown: np.ndarray) -> np.ndarray:
         """Return the cells of each set of under five people whose total follows by subtraction.
@@ -39,51 +31,43 @@ class Cells:
         that is not `unknown`. The sets that are tried are each small cell, each group's small
         cells, and each attribute's small groups.
         """
-        small = unknown & (self.sizes < MIN_GROUP)
-        if not small.any():
+        if not (small := unknown & (self.sizes < MIN_GROUP)).any():
             return small
-        shown = [self._people(margin) >= MIN_GROUP for margin in self.margins]
-        withheld = [~large @ margin for large, margin in zip(shown, self.margins, strict=True)]
-        groups = vstack([*self.margins, csr_array(np.ones((1, len(small))))], format="csr")
-        known = groups[np.concatenate([*shown, [True]])].multiply(unknown).tocsr()
-        sets = vstack([eye_array(len(small)), groups, csr_array(np.array(withheld))], format="csr")
-        sets = sets.multiply(small).tocsr()
-        sets = sets[(self._people(sets) > 0) & (self._people(sets) < MIN_GROUP)]
+        members = csr_array((np.ones(len(self.person)), (self.of_row, self.person)))
+
+        def too_few(sets: csr_array) -> np.ndarray:
+            return np.diff((sets @ members).indptr) < MIN_GROUP
+
+        groups = vstack([*self._margins(), np.ones((1, len(small)))], format="csr")
+        known = groups[~too_few(groups)].multiply(unknown).tocsr()
+        withheld = np.array([too_few(margin) @ margin for margin in self._margins()])
+        sets = vstack([eye_array(len(small)), groups, withheld]).multiply(small).tocsr()
+        sets = sets[too_few(sets) & (sets.sum(axis=1) > 0)]
         # A set's total follows if its indicator lies in the span of the known totals'.
         weights, axes = np.linalg.eigh((known @ known.T).toarray())
-        basis = axes[:, weights > 1e-8] / np.sqrt(weights[weights > 1e-8])
-        overlap, found = (sets @ known.T).tocsr(), np.zeros(len(small))
-        for start in range(0, sets.shape[0], 5000):
-            part = slice(start, start + 5000)
-            reached = ((overlap[part] @ basis) ** 2).sum(axis=1)
-            found += (reached > sets[part].sum(axis=1) - 1e-6) @ sets[part]
+        basis, found = axes[:, weights > 1e-8] / np.sqrt(weights[weights > 1e-8]), 0 * small
+        for part in (sets[start : start + 5000] for start in range(0, sets.shape[0], 5000)):
+            reached = ((part @ known.T @ basis) ** 2).sum(axis=1)
+            found = found + (reached > part.sum(axis=1) - 1e-6) @ part
         return found > 0
 
     def hidden(self) -> np.ndarray:
         """Return the cells to withhold from a table of them all: small ones, and their cover."""
-        hidden, margins = self.sizes < MIN_GROUP, vstack(self.margins, format="csr")
+        hidden = self.sizes < MIN_GROUP
         while not hidden.all() and self.exposed(hidden).any():
             # Cover first the groups in which one cell alone is hidden, with their smallest cell.
-            touching = (margins @ hidden > 0) @ margins
-            lone = ((margins @ hidden) == 1) @ margins
-            order = np.lexsort((self.sizes, -lone, touching == 0, hidden))
-            hidden[order[0]] = True
+            margins = vstack(self._margins(), format="csr")
+            touching, lone = (margins @ hidden > 0) @ margins, (margins @ hidden == 1) @ margins
+            hidden[np.lexsort((self.sizes, -lone, touching == 0, hidden))[0]] = True
         return hidden
 
 
 def safe_rows(groups: np.ndarray, person: np.ndarray) -> np.ndarray:
-    """Return which rows can stay, if each group of five or more and the total are to be shown.
-
-    Examples
-    --------
-    >>> int(safe_rows(np.array([[0]] * 5 + [[1]] * 5 + [[2]]), np.arange(11)).sum())
-    10
-    """
+    """Return which rows can stay, if each group of five or more and the total are to be shown."""
     safe = np.ones(len(person), dtype=bool)
     while safe.any():
         cells = Cells(groups[safe], person[safe])
-        exposed = cells.exposed(np.ones(len(cells.sizes), dtype=bool))
-        if not exposed.any():
+        if not (exposed := cells.exposed(cells.sizes > 0)).any():
             break
         safe[safe] = ~exposed[cells.of_row]
     return safe

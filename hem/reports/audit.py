@@ -11,16 +11,16 @@ from hem.reports.page import write_page
 
 def write_audit_report(path: str | Path, audit: RatingAudit, source: str) -> None:
     """Write an audit of the table called `source` as one page."""
-    shown = audit.readable().drop(
-        columns=["outcome", "impact ratio", "corrected p"], errors="ignore"
-    )
+    shown = audit.readable().assign(group=lambda rows: rows["attribute"] + ": " + rows["group"])
+    shown = shown.filter(regex="group|people|mean|gap|verdict")
+    impact = audit.impact.groupby(["outcome", "attribute"], sort=False)
     # A section an outcome, since a rate and a salary share no axis.
     sections = (
         {
             "outcome": outcome,
             "plot": plot_gaps(rows) if rows["gap"].notna().any() else None,
             "gaps": shown.loc[rows.index].reset_index(drop=True),
-            "impact": readable_impact(audit.impact[audit.impact["outcome"] == outcome]),
+            "impact": [readable_impact(part) for key, part in impact if key[0] == outcome],
             "raters": audit.plot_raters(outcome) if outcome in audit.agreement.index else None,
         }
         for outcome, rows in audit.gaps.groupby("outcome", sort=False)
@@ -31,7 +31,6 @@ def write_audit_report(path: str | Path, audit: RatingAudit, source: str) -> Non
         title=f"Audit of {source}",
         audit=audit,
         findings=findings(audit.gaps, audit.held_equal),
-        raters=audit.rater_summary(),
         cautions=list(cautions(audit.gaps)),
         sections=sections,
         dispersion=audit.dispersion.dropna().rename(columns={"cv_prob": "as measured"}),

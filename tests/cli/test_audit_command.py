@@ -170,7 +170,7 @@ def test_a_sparse_outcome_costs_the_report_only_its_own_rows(tmp_path, run_hem):
     options = "--outcome score --outcome bonus --group gender --group team --report"
     assert run_hem("audit", tmp_path / "t.csv", *options.split(), tmp_path / "r.html")[0] == 0
     page = (tmp_path / "r.html").read_text()
-    assert "score is lower for gender “F” than for “M”: 0.50 against 1.50" in page
+    assert "The gender group “F” has a lower average “score” than “M”: 0.50 against 1.50" in page
     assert "3 people in groups so small that the totals would reveal their bonus." in page
     assert "27 rows without a value" in page
 

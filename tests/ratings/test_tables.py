@@ -135,3 +135,13 @@ def test_a_name_typed_once_is_not_taken_for_many_people():
     table["Candidate"] = table["Candidate"].mask(table["Candidate"].duplicated())
     with pytest.raises(InputError, match="fill it down"):
         audit_ratings(table, outcomes="score", groups="gender")
+
+
+def test_a_table_of_counts_is_not_taken_for_a_few_people():
+    rows = [(d, g, y) for d in (1, 2, 3) for g in "fm" for y in (0, 1)]
+    counts = pd.DataFrame(rows, columns=["dept", "gender", "score"]).reset_index()
+    counts["N"] = [9, 1, 40, 9, 5, 30, 2, 9, 20, 9, 30, 9]
+    options = {"outcomes": "score", "groups": "gender"}
+    with pytest.raises(InputError, match='count="N"'):
+        audit_ratings(counts, **options)
+    assert audit_ratings(counts, count="", **options).gaps["people"].tolist() == [6, 6]
