@@ -79,6 +79,7 @@ STUDIES = {
     "rare yes or no, with raters": Study(400, per_person=(1, 4), rate=0.05),
     "raters who differ in their lean": Study(200, lean_sd=0.5),
     "five raters who differ in their lean": Study(raters=5, per_person=(5, 5), lean_sd=0.4),
+    "three raters who differ in their lean": Study(raters=3, lean_sd=0.4),
     "a small group": Study(women=0.1),
     "many raters with few ratings": Study(100, raters=100),
 }

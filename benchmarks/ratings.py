@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
 from scipy import stats
-from statsmodels.stats.proportion import confint_proportions_2indep
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import hem
 from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
@@ -113,25 +114,41 @@ def scaling(folder: Path) -> Iterator[Figure]:
 
 
 def plain(rows: int) -> Iterator[Figure]:
-    """Time the default audit beside the quickest ways to get parts of it."""
-    table, size = applications(rows)[["hired", "gender"]], f"{rows:,} rows"
-    ours = best_time(lambda: hem.audit_ratings(table, outcomes="hired", groups="gender"), 5)
+    """Time the default audit beside a hand-written one, and the quickest ways to parts of it."""
+    table, size = applications(rows)[["hired", "gender", "race"]], f"{rows:,} rows"
+    groups = ["gender", "race"]
+    ours = best_time(lambda: hem.audit_ratings(table, outcomes="hired", groups=groups), 5)
 
-    def closed_form() -> None:
-        counts = table.groupby("gender")["hired"].agg(["sum", "size"]).to_numpy()
-        for compare in ("diff", "ratio"):
-            confint_proportions_2indep(*counts.ravel(), compare=compare)
-        stats.fisher_exact(np.column_stack([counts[:, 0], counts[:, 1] - counts[:, 0]]))
+    def by_hand() -> tuple[pd.DataFrame, pd.Series]:
+        found = {}
+        for attribute in groups:
+            counts = table.groupby(attribute)["hired"].agg(["sum", "size"])
+            for group, (yes, n) in counts.iterrows():
+                others_yes, others = counts.sum() - [yes, n]
+                sides = yes, n, others_yes, others
+                found[attribute, group] = [
+                    *proportion_confint(yes, n, method="wilson"),
+                    *confint_proportions_2indep(*sides),
+                    *confint_proportions_2indep(*sides, compare="ratio"),
+                    stats.fisher_exact([[yes, n - yes], [others_yes, others - others_yes]]).pvalue,
+                ]
+        gaps = pd.DataFrame(found.values(), index=found.keys())
+        cells = table.groupby(groups)["hired"].mean()
+        return gaps.assign(p=multipletests(gaps[6], method="holm")[1]), cells / cells.max()
+
+    def rates() -> list[pd.Series]:
+        return [table.groupby(attribute)["hired"].mean() for attribute in groups]
 
     def metric_frame() -> None:
         labels = dict.fromkeys(["y_true", "y_pred"], table["hired"])
-        MetricFrame(metrics=selection_rate, sensitive_features=table["gender"], **labels).ratio()
+        MetricFrame(metrics=selection_rate, sensitive_features=table[groups], **labels).ratio()
 
     for peer, call in (
-        ("a groupby, statsmodels' intervals and Fisher's test", closed_form),
+        ("a groupby with statsmodels' intervals, Fisher's tests and Holm's correction", by_hand),
+        ("a groupby, for the rates alone", rates),
         ("`MetricFrame`, without intervals", metric_frame),
     ):
-        yield versus("`audit_ratings`, defaults", size, ours, peer, best_time(call, 5))
+        yield versus("`audit_ratings`, two attributes", size, ours, peer, best_time(call, 3))
 
 
 def command(folder: Path) -> Iterator[Figure]:

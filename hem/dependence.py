@@ -143,6 +143,7 @@ def _grades(codes: np.ndarray, outcome: np.ndarray) -> bool:
     return len(bands) < 2 * MANY and bool((low[1:] > high[:-1]).all())
 
 
+@np.errstate(invalid="ignore")
 def find_clusters(
     others: pd.DataFrame, values: ArrayLike, groups: pd.DataFrame, person: np.ndarray | None = None
 ) -> list[Cluster]:
@@ -175,8 +176,7 @@ def find_clusters(
             continue
         measured = column.ordered and not crossed
         p, correlation, strength = _anova(codes, _without_trend(y, codes) if measured else y)
-        if measured:  # No trend fits exactly, and a large table shows that.
-            p = np.where(correlation < 0.03, 1, p)
+        p[measured & (correlation < 0.03)] = 1  # No trend fits exactly, as a large table shows.
         alpha = 0.03 / sum(c.nested for c in tested) if column.nested else 0.01 / len(tested)
         inflation = 1 + correlation * ((np.bincount(codes) ** 2).sum() / len(codes) - 1)
         for k in np.argsort(-strength)[: min((p * np.isfinite(p).sum() < alpha).sum(), 3)]:

@@ -55,3 +55,10 @@ def test_raters_who_are_not_tied_to_the_groups_seldom_are():
 def test_lists_and_blank_columns_are_passed_over():
     table = independent_rows(0).assign(tags=lambda t: [[i % 3] for i in t.index], blank=None)
     assert not is_asked(table, outcomes="score", groups="gender")
+
+
+def test_five_numbered_raters_with_a_rating_a_person_are_mostly_asked_about():
+    study, numbers = Study(300, raters=5, per_person=(1, 1), confounding=0.6), [2, 5, 1, 4, 3]
+    tables = (study.table(seed) for seed in range(20))
+    numbered = (t.assign(by=np.take(numbers, t["by"].str[1:].astype(int))) for t in tables)
+    assert sum(is_asked(table, **ROLES) for table in numbered) >= 16

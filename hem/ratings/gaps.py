@@ -112,12 +112,21 @@ class Attribute:
         ratios = above.clip(0, 1) / np.where(below > 0, below.clip(max=1), np.nan)
         return _named((*ENDS, *RATIOS, "p"), (*gaps, *ratios, p))
 
+    def _against(self, own: Estimate) -> np.ndarray:
+        """Return whom each group is compared with. Of just two, "everyone else" has a name."""
+        if self.reference is not None:
+            return self.names[self.reference]
+        shown, codes = ~np.isnan(own.value), np.arange(len(self.names))
+        two = (shown.sum(axis=0) == 2) & (own.rows.sum(0, where=shown) == self.sums.rows.sum(0))
+        second = self.names.take(codes @ shown - codes[:, None], mode="clip")
+        return np.where(two & shown, second, EVERYONE)
+
     def _flat(self, table: dict) -> Table:
         keys = {"outcome": self.data.outcomes.columns.to_numpy(), "attribute": self.groups.name}
         table = keys | {"group": self.names[:, None]} | table
         return {name: np.broadcast_to(v, self.hidden.shape).T.ravel() for name, v in table.items()}
 
-    def gaps(self, within: np.ndarray, n_resamples: int, random_state: int) -> Table:
+    def gaps(self, within: np.ndarray, deals: int, seed: int) -> Table:
         """Return a row for each outcome and group, with p-values corrected within the attribute.
 
         `within` is `Design`'s for each outcome that is to be net of raters, and 0 for the others.
@@ -126,12 +135,10 @@ class Attribute:
         # Beside a withheld group, even the rate of everyone else would give it away.
         unseen = np.isnan(own.value) | (self.reference is not None and self.hidden[self.reference])
         other = self.sums.means((self._outside(self.group, c) for c in codes), self.binary, unseen)
-        table: dict = {"n": own.rows, "people": own.people}
-        table["selected"] = np.where(self.binary, own.selected, np.nan)
-        table |= _named(("rate", "rate_low", "rate_high"), own)
-        table["other_people"] = other.people
-        table["other_selected"] = np.where(self.binary, other.selected, np.nan)
-        table["other_rate"] = other.value
+        table: dict = {"n": own.rows, "people": own.people, "selected": own.selected}
+        table |= {"rate": own.value, "rate_low": own.low, "rate_high": own.high}
+        table |= {"other_people": other.people, "other_selected": other.selected}
+        table |= {"other_rate": other.value}
         table |= _named(ENDS, gap_interval(own, other, self.binary))
         table |= _named(RATIOS, np.where(self.binary, ratio_interval(own, other), np.nan))
 
@@ -139,8 +146,7 @@ class Attribute:
         wanted, modelled = ~np.isnan(table["gap"]), (within > 0) | self.varies
         tests, weight = np.full((3, *wanted.shape), np.nan), 0.5 if self.mirrored else 1
         if (dealt := wanted & ~modelled).any():
-            options = self.reference, n_resamples, random_state
-            tests = permutation_tests(self.sums, self.group, dealt, *options)
+            tests = permutation_tests(self.sums, self.group, dealt, self.reference, deals, seed)
             tests[2] /= 1 - modelled.mean()
         table |= _named(("noise_floor", "p", "p_corrected"), tests)
         if modelled.any():
@@ -153,27 +159,12 @@ class Attribute:
             fitted = self._fitted(self._regress(wanted, within, adjusted=True), own, other)
             table |= {f"adjusted_{name}": column for name, column in fitted.items()}
 
-        # Where only two groups have ratings, everyone else is the other one.
-        shown = ~np.isnan(own.value)
-        second = (codes @ shown - codes[:, None]).clip(0, codes[-1])
-        two = (
-            shown
-            & (shown.sum(axis=0) == 2)
-            & (other.rows == (own.rows * shown).sum(axis=0) - own.rows)
-        )
-        against = np.where(two, self.names[second], EVERYONE)
-        table["small"] = own.people < SMALL_GROUP
-        table["against"] = against if self.reference is None else self.names[self.reference]
+        table |= {"small": own.people < SMALL_GROUP, "against": self._against(own)}
         same = f"for the same {listing(self.data.roles.speaker or [])}"
         methods = (f"{same} and {_NET}", same) if self.varies else (_NET, PLAIN)
-        table |= {
-            "method": np.where(within, *methods),
-            "spread": self.spread,
-            "binary": self.binary,
-        }
-        return self._flat(
-            table | {"weight": weight, "is_reference": codes[:, None] == self.reference}
-        )
+        table |= {"method": np.where(within, *methods), "spread": self.spread, "weight": weight}
+        table |= {"binary": self.binary, "is_reference": codes[:, None] == self.reference}
+        return self._flat(table)
 
     def impact(self) -> Table:
         """Return each group's selection or scoring rate, and its ratio to the best one."""

@@ -63,7 +63,7 @@ class Sums(NamedTuple):
         half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
         low = np.where(binary, np.clip(centre - half, 0, mean), mean - t * np.sqrt(variance))
         high = np.where(binary, np.clip(centre + half, mean, 1), mean + t * np.sqrt(variance))
-        selected = np.where(is_binary(self.totals) & is_binary(self.counts), total, np.nan)
+        selected = np.where(binary & is_binary(self.totals) & is_binary(self.counts), total, np.nan)
         return Estimate(mean, low, high, people.astype(int), rows.astype(int), selected)
 
 

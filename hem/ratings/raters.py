@@ -16,7 +16,7 @@ from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP, MISSING, group_key, indicator, pair_codes, per_code
 from hem.ratings.regression import Design, holm, solve
 from hem.ratings.table import RatingsTable, by_blanks, varies_within
-from hem.wording import listing
+from hem.wording import first_few
 
 _MAX_ROUNDS = 200
 _AGREEMENT = ["person_variance", "rater_variance", "residual_variance", "icc", "alpha"]
@@ -211,7 +211,7 @@ def own_group_effects(data: RatingsTable, marks: pd.DataFrame) -> pd.DataFrame:
     if not (set(theirs) & set(raters)) - {MISSING}:
         raise InputError(
             f"{setting('rater_group')} is compared with the first attribute, but they share no "
-            f"group: {listing(raters[:5])} against {listing(theirs[:5])}."
+            f"group: {first_few(raters)} against {first_few(theirs)}."
         )
     same = (theirs[:, None] == raters)[sides[0].codes, sides[1].codes]
     known = (theirs != MISSING)[sides[0].codes] & (raters != MISSING)[sides[1].codes]

@@ -38,7 +38,7 @@ def _gap(row: Any, prefix: str = "") -> str:
 
 
 def _ratio(row: Any) -> str:
-    ends = "" if np.isnan(row.ratio_low) else f" ({row.ratio_low:.2f} to {row.ratio_high:.2f})"
+    ends = "" if np.isnan(row.ratio_high) else f" ({row.ratio_low:.2f} to {row.ratio_high:.2f})"
     return "–" if np.isnan(row.impact_ratio) else f"{row.impact_ratio:.2f}{ends}"
 
 
@@ -57,7 +57,8 @@ def _other(row: Any) -> str:
 def _claim(row: Any, verdict: str) -> str:
     often = f"gets “{row.outcome}” {'more' if verdict == HIGHER else 'less'} often"
     verb = often if row.binary else f"has a {verdict} average “{row.outcome}”"
-    return f"{row.attribute} group “{row.group}” {verb} than {_other(row)}"
+    kind = row.attribute if row.attribute.lower().endswith("group") else f"{row.attribute} group"
+    return f"{kind} “{row.group}” {verb} than {_other(row)}"
 
 
 def _finding(row: Any, held_equal: list[str]) -> str:

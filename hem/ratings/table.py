@@ -21,8 +21,8 @@ from hem.groups import (
     person_codes,
 )
 from hem.io.answers import as_ratings, holds_ratings, without_codes
-from hem.io.tables import column_key, find_column, first_few
-from hem.wording import count, listing
+from hem.io.tables import column_key, find_column
+from hem.wording import count, first_few, listing
 
 Columns = Any
 """A column's name, several of them, or None."""

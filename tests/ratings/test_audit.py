@@ -343,3 +343,19 @@ def test_p_is_accurate_where_one_shuffle_gives_all_the_deals(seed):
     row = first_row(two_groups(3100, 6000, 3000, 6000), random_state=seed)
     exact = stats.fisher_exact([[3100, 2900], [3000, 3000]]).pvalue
     assert row.p == pytest.approx(exact, abs=0.015)
+
+
+def test_a_finding_is_a_plain_sentence_and_stands_once_for_two_groups():
+    audit = audit_ratings(two_groups(8, 46, 25, 50), outcomes="liked", groups="group")
+    opening = "The group “a” gets “liked” less often than “b”: 8 of 46, 17%, against 25 of 50"
+    assert audit.summary()[1].startswith(opening)
+    assert sum("often" in sentence for sentence in audit.summary()) == 1
+
+
+def test_each_outcome_gets_a_panel_unless_axes_are_given():
+    audit = Study().audit(Study().table(0, outcomes=3))
+    figure = audit.plot().figure
+    assert [ax.get_title() for ax in figure.axes] == ["y0", "y1", "y2"]
+    ax = figure.add_subplot()
+    assert audit.plot(ax) is ax
+    assert len(ax.get_yticklabels()) == 6

@@ -127,12 +127,13 @@ def test_an_outcome_does_not_depend_on_the_others():
     pd.testing.assert_series_equal(together.corrected["y1"], alone.corrected["y1"])
 
 
-def test_intervals_within_people_allow_for_raters_who_lean():
-    study, covered = Study(200, raters=20, per_person=(2, 6)), []
+@pytest.mark.parametrize(("most", "lean"), [(6, 0.3), (2, 0.6)])
+def test_intervals_within_people_allow_for_raters_who_lean(most, lean):
+    study, covered = Study(200, raters=20, per_person=(2, most)), []
     for seed in range(8):
         rng, table = np.random.default_rng(seed), study.table(seed, outcomes=100)
         inside, rater = rng.random(len(table)) < 0.4, pd.factorize(table["by"])[0]
-        table.loc[:, "y0":] += inside[:, None] * rng.normal(0.3, 0.3, (20, 100))[rater]
+        table.loc[:, "y0":] += inside[:, None] * rng.normal(0.3, lean, (20, 100))[rater]
         gaps = study.audit(table.assign(gender=inside)).gaps.query("group == 'True'")
         covered += list((gaps["low"] < 0.3) & (gaps["high"] > 0.3))
     assert 0.92 <= np.mean(covered) <= 0.98
