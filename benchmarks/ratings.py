@@ -15,9 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
-from scipy import stats
 from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+from statsmodels.stats.proportion import (
+    confint_proportions_2indep,
+    proportion_confint,
+    proportions_ztest,
+)
 
 import hem
 from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
@@ -123,18 +126,18 @@ def plain(rows: int) -> Iterator[Figure]:
         found = {}
         for attribute in groups:
             counts = table.groupby(attribute)["hired"].agg(["sum", "size"])
-            for group, (yes, n) in counts.iterrows():
-                others_yes, others = counts.sum() - [yes, n]
+            for group, (yes, n) in zip(counts.index, cells := counts.to_numpy(), strict=True):
+                others_yes, others = cells.sum(axis=0) - [yes, n]
                 sides = yes, n, others_yes, others
                 found[attribute, group] = [
                     *proportion_confint(yes, n, method="wilson"),
                     *confint_proportions_2indep(*sides),
                     *confint_proportions_2indep(*sides, compare="ratio"),
-                    stats.fisher_exact([[yes, n - yes], [others_yes, others - others_yes]]).pvalue,
+                    proportions_ztest([yes, others_yes], [n, others])[1],
                 ]
         gaps = pd.DataFrame(found.values(), index=found.keys())
-        cells = table.groupby(groups)["hired"].mean()
-        return gaps.assign(p=multipletests(gaps[6], method="holm")[1]), cells / cells.max()
+        both = table.groupby(groups)["hired"].mean()
+        return gaps.assign(p=multipletests(gaps[6], method="holm")[1]), both / both.max()
 
     def rates() -> list[pd.Series]:
         return [table.groupby(attribute)["hired"].mean() for attribute in groups]
@@ -144,7 +147,7 @@ def plain(rows: int) -> Iterator[Figure]:
         MetricFrame(metrics=selection_rate, sensitive_features=table[groups], **labels).ratio()
 
     for peer, call in (
-        ("a groupby with statsmodels' intervals, Fisher's tests and Holm's correction", by_hand),
+        ("a groupby with statsmodels' intervals, z-tests and Holm's correction", by_hand),
         ("a groupby, for the rates alone", rates),
         ("`MetricFrame`, without intervals", metric_frame),
     ):

@@ -17,6 +17,8 @@ from hem.groups import MISSING, group_codes, indicator, pair_codes, per_code
 
 MANY = 10
 """A column with this many values may name people."""
+_GROWTH = 1.2
+"""Dependence matters where it makes a gap's variance this many times as large."""
 _MAX_PAIRED, _MAX_GROUPS, _MAX_LISTED = 16, 8, 4
 
 
@@ -131,8 +133,8 @@ def _misleads(codes: np.ndarray, outcome: np.ndarray, sides: np.ndarray, crossed
     )
     # The gap, in standard errors, that the differences between the values account for.
     moved = shift / (spread - between).clip(min=0.1 * spread) * np.sqrt(spread) / y.std()
-    inflation = 1 + _anova(codes, y[:, None])[1] * ((x_sums**2).sum(axis=0) / spread - 1)
-    matters = (moved > (0.5 if crossed else 1)) | ((inflation > 1.5) & (len(sizes) >= MANY))
+    growth = 1 + _anova(codes, y[:, None])[1] * ((x_sums**2).sum(axis=0) / spread - 1)
+    matters = (moved > (0.5 if crossed else 1)) | ((growth > _GROWTH) & (len(sizes) >= MANY))
     return bool((matters & (p * x.shape[1] < (0.05 if crossed else 0.02))).any())
 
 
@@ -152,6 +154,8 @@ def find_clusters(
     `values` are the outcomes and `groups` the attributes' group names, each with a row for each
     row of `others`. Where each row's `person` is known, that is no finding.
     """
+    if others.empty:
+        return []
     outcomes = np.asarray(values, dtype=float).reshape(len(others), -1)
     residuals, attributes, sides = pd.DataFrame(outcomes), [], []
     for codes, names, _ in (group_codes(cells) for _, cells in groups.items()):
@@ -178,9 +182,11 @@ def find_clusters(
         p, correlation, strength = _anova(codes, _without_trend(y, codes) if measured else y)
         p[measured & (correlation < 0.03)] = 1  # No trend fits exactly, as a large table shows.
         alpha = 0.03 / sum(c.nested for c in tested) if column.nested else 0.01 / len(tested)
-        inflation = 1 + correlation * ((np.bincount(codes) ** 2).sum() / len(codes) - 1)
+        growth = 1 + correlation * ((np.bincount(codes) ** 2).sum() / len(codes) - 1)
         for k in np.argsort(-strength)[: min((p * np.isfinite(p).sum() < alpha).sum(), 3)]:
-            matters = inflation[k] > 1.2 if column.nested else _misleads(codes, y[:, k], x, crossed)
+            matters = (
+                growth[k] > _GROWTH if column.nested else _misleads(codes, y[:, k], x, crossed)
+            )
             if matters and not _grades(column.codes, outcomes[:, k]):
                 found.append((round(strength[k], 6), column))
                 break

@@ -48,7 +48,7 @@ def audit(
 
     Repeat an option to give several columns or values.
     """
-    given = locals() | {"outcomes": outcome, "groups": group, "covariates": covariate}
+    given: dict = locals() | {"outcomes": outcome, "groups": group, "covariates": covariate}
     from hem.io.tables import read_table
     from hem.ratings.audit import audit_ratings
 

@@ -134,7 +134,8 @@ class Attribute:
         own, codes = self._own(self.sums, self.binary), np.arange(len(self.names))
         # Beside a withheld group, even the rate of everyone else would give it away.
         unseen = np.isnan(own.value) | (self.reference is not None and self.hidden[self.reference])
-        other = self.sums.means((self._outside(self.group, c) for c in codes), self.binary, unseen)
+        outside = (self._outside(self.group, code) for code in codes.tolist())
+        other = self.sums.means(outside, self.binary, unseen)
         table: dict = {"n": own.rows, "people": own.people, "selected": own.selected}
         table |= {"rate": own.value, "rate_low": own.low, "rate_high": own.high}
         table |= {"other_people": other.people, "other_selected": other.selected}

@@ -121,7 +121,8 @@ def means_by(
     keys = pd.concat(by, axis=1).reindex(values.index).dropna()
     numbers = values.loc[keys.index].to_numpy(dtype=float)
     person = np.arange(len(keys)) if speakers is None else person_codes(speakers[keys.index])[0]
-    cells = Cells(np.transpose([pd.factorize(keys[name], sort=True)[0] for name in keys]), person)
+    codes = np.transpose([pd.factorize(keys[name], sort=True)[0] for name in keys])
+    cells = Cells(codes, person, margins=len(by) > 1)
     sides = (cells.of_member == cell for cell in range(len(cells.sizes)))
     hide = cells.hidden()[:, None] & cover
     found = Sums.of(numbers, cells.member).means(sides, is_binary(numbers), hide)

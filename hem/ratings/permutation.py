@@ -13,14 +13,11 @@ _TIE = 1e-7  # The Fourier transform rounds; an equal statistic must still count
 
 @np.errstate(invalid="ignore", divide="ignore")
 def _gap_and_statistic(*sides: np.ndarray, pooled: float) -> tuple[np.ndarray, np.ndarray]:
-    means, own_variance, pooled_variance = [], 0, 0
-    for total, n, squares, products, weights in sides:
-        n = np.where(n > 0.5, n, np.nan)
-        mean = total / n
-        means.append(mean)
-        own_variance += (squares - 2 * mean * products + mean**2 * weights) / n**2
-        pooled_variance += pooled / n
-    gap = means[0] - means[1]
+    total, n, squares, products, weights = np.swapaxes(sides, 0, 1)
+    n = np.where(n > 0.5, n, np.nan)
+    mean = total / n
+    own_variance = ((squares - 2 * mean * products + mean**2 * weights) / n**2).sum(axis=0)
+    gap, pooled_variance = mean[0] - mean[1], (pooled / n).sum(axis=0)
     # The sides' own variances guard against unequal spread, the pooled one against a small
     # group whose values all happen to be equal.
     return gap, np.nan_to_num(np.abs(gap) / np.sqrt(np.maximum(own_variance, pooled_variance)))
