@@ -10,7 +10,7 @@ import pandas as pd
 from hem.groups import MIN_GROUP
 from hem.ratings.audit import RatingAudit, audit_ratings
 from hem.ratings.labels import median_labels
-from hem.ratings.raters import by_blanks
+from hem.ratings.table import by_blanks
 from hem.ratings.withholding import safe_rows
 
 T = TypeVar("T")

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from hem.groups import MIN_GROUP, indicator, person_codes
-from hem.ratings.withholding import Cells
+from hem.groups import MIN_GROUP, indicator, pair_codes, per_code, person_codes
 
 
 class Estimate(NamedTuple):
@@ -99,21 +98,16 @@ def ratio_interval(own: Estimate, other: Estimate) -> np.ndarray:
 
 
 def means_by(
-    values: pd.DataFrame,
-    by: Sequence[pd.Series],
-    *,
-    speakers: pd.Series | None = None,
-    cover: bool = True,
+    values: pd.DataFrame, by: Sequence[pd.Series], *, speakers: pd.Series | None = None
 ) -> pd.DataFrame:
     """Return each column's mean or rate, with its interval, in each cell that `by` makes.
 
-    Cells of under five people keep their `n`, and have NaN for the rest. With `cover`, so do the
-    cells from which theirs would follow by subtraction. Public data needs none.
+    Cells of under five people keep their `n`, and have NaN for the rest.
 
     Examples
     --------
     >>> labels = pd.DataFrame({"liked": [1, 1, 1, 0, 0, 1]})
-    >>> means_by(labels, [pd.Series(list("aaaaab"), name="group")], cover=False).round(2)
+    >>> means_by(labels, [pd.Series(list("aaaaab"), name="group")]).round(2)
       group outcome  n  mean   low  high
     0     a   liked  5   0.6  0.23  0.88
     1     b   liked  1   NaN   NaN   NaN
@@ -121,13 +115,11 @@ def means_by(
     keys = pd.concat(by, axis=1).reindex(values.index).dropna()
     numbers = values.loc[keys.index].to_numpy(dtype=float)
     person = np.arange(len(keys)) if speakers is None else person_codes(speakers[keys.index])[0]
-    codes = np.transpose([pd.factorize(keys[name], sort=True)[0] for name in keys])
-    cells = Cells(codes, person, margins=len(by) > 1)
-    sides = (cells.of_member == cell for cell in range(len(cells.sizes)))
-    hide = cells.hidden()[:, None] & cover
-    found = Sums.of(numbers, cells.member).means(sides, is_binary(numbers), hide)
-    table = (
-        keys.groupby(cells.of_row).first().merge(pd.Series(values.columns, name="outcome"), "cross")
-    )
+    cells = keys.groupby(list(keys), observed=True).size().index.to_frame(index=False)
+    cell = keys.groupby(list(keys), observed=True).ngroup().to_numpy()
+    member = pair_codes(cell, person)
+    sides = per_code(member, cell) == np.arange(len(cells))[:, None]
+    found = Sums.of(numbers, member).means(sides, is_binary(numbers), np.array(False))
     mean, low, high, _, n, _ = map(np.ravel, found)
+    table = cells.merge(pd.Series(values.columns, name="outcome"), "cross")
     return table.assign(n=n, mean=mean, low=low, high=high)

@@ -12,19 +12,17 @@ from hem.groups import MIN_GROUP, cell_codes, indicator, pair_codes, per_code
 class Cells:
     """The combinations of groups, from a column of codes for each attribute, and who is in each.
 
-    A member is a person in a cell, so someone who appears in two cells is two members. Without
-    `margins`, only the total of everyone is shown beside the cells.
+    A member is a person in a cell, so someone who appears in two cells is two members.
     """
 
-    def __init__(self, groups: np.ndarray, person: np.ndarray, *, margins: bool = True) -> None:
-        self.person, self.of_row = person, cell_codes(groups)
-        self.totals = groups if margins else 0 * groups
+    def __init__(self, groups: np.ndarray, person: np.ndarray) -> None:
+        self.groups, self.person, self.of_row = groups, person, cell_codes(groups)
         self.member = pair_codes(self.of_row, person)
         self.of_member = per_code(self.member, self.of_row)
         self.sizes = np.bincount(self.of_member)
 
     def _margins(self) -> list[csr_array]:
-        return [indicator(per_code(self.of_row, codes)).tocsr() for codes in self.totals.T]
+        return [indicator(per_code(self.of_row, codes)).tocsr() for codes in self.groups.T]
 
     def exposed(self, unknown: np.ndarray) -> np.ndarray:
         """Return the cells of each set of under five people whose total follows by subtraction.

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hem import audit_ratings
-from hem.ratings.intervals import means_by
 from hem.ratings.withholding import safe_rows
 
 
@@ -45,12 +44,3 @@ def test_no_small_cell_follows_from_the_published_means(sizes):
     rank = np.linalg.matrix_rank(np.array(known, dtype=float))
     for small in np.flatnonzero(np.array(sizes) < 5):
         assert np.linalg.matrix_rank([*known, np.eye(9)[small]]) > rank
-
-
-def test_a_lone_small_bin_does_not_follow_from_the_other_bins():
-    bins = pd.Series(np.repeat([0, 1, 2], [20, 8, 2]), name="bin")
-    values = pd.DataFrame({"y": np.arange(30.0)})
-    found = means_by(values, [bins])
-    assert found["n"].tolist() == [20, 8, 2]
-    assert found["mean"].tolist() == pytest.approx([9.5, np.nan, np.nan], nan_ok=True)
-    assert means_by(values, [bins], cover=False)["mean"][1] == 23.5
