@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from hem.errors import InputError, setting
 from hem.faces import unit_columns
+from hem.io.layout import kept_columns
 from hem.io.tables import as_numbers, column_key, first_few, read_table
 
 _OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
-
-_PACKED = ("action_units", "face_detection")  # OpenFace 3's lists.
 _TRACKING = {
     "frame": "frame",
     "frameindex": "frame",  # OpenFace 3's name.
@@ -23,8 +24,10 @@ _TRACKING = {
     "facescore": "confidence",  # Py-Feat's name.
     "success": "success",
     "identity": "identity",  # Py-Feat's guess at who it is, such as Person_0.
+    "actionunits": "action_units",  # OpenFace 3's lists.
+    "facedetection": "face_detection",
 }
-_UNKNOWN = -1.0
+_ORDER = ["frame", "timestamp", "face_id", "confidence", "success", "tracker_id"]
 _LONGEST_FRAME_SECONDS = 2
 
 
@@ -62,61 +65,63 @@ def read_action_units(
     path = Path(path)
     if fps is not None and not 0 < fps < np.inf:
         raise InputError(f"{setting('fps')} must be a positive number, not {fps}.")
-    frames = _standard_columns(read_table(path, encoding=encoding, columns=_is_needed), path)
-    if (blank := frames.isna()).to_numpy().any():
-        empty = [unit for unit in unit_columns(frames.columns) if blank[unit].all()]
-        if empty:
-            raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
-        frames = frames[~blank.all(axis=1)]
+    frames = _needed_columns(path, encoding)
+    units = sorted(unit_columns(frames.columns))
+    if len(units) < 2:
+        raise (InputError if "frame" in frames else NotARecordingError)(
+            f"{path} has no action-unit intensities, such as AU01_r and AU02_r. It has: "
+            f"{first_few(frames.columns, 8)}. Run OpenFace with -aus."
+        )
+    if frames.iloc[0].hasnans and (empty := [unit for unit in units if not frames[unit].count()]):
+        raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
     is_tracked = "face_id" in frames  # Py-Feat's identities come from the faces, and are no slots.
-    frames = _with_faces(frames, path)
-    frames = _with_times(frames, fps, path)
+    frames = _with_times(_with_faces(frames, path), fps, path)
     frames = _with_joined_faces(frames) if is_tracked else frames
-    order = [
-        *dict.fromkeys(_TRACKING.values()),
-        "tracker_id",
-        *sorted(unit_columns(frames.columns)),
-    ]
-    return frames.filter(order).reset_index(drop=True)
+    return frames.filter(_ORDER + units).reset_index(drop=True)
 
 
-def _standard_name(column: str) -> str | None:
+def _standard_name(column: str) -> str:
     key = column_key(column)
     unit = re.fullmatch(r"au(\d+)(r?)", key)
-    return f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}" if unit else _TRACKING.get(key)
+    return f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}" if unit else _TRACKING.get(key, "")
 
 
 def _is_needed(column: str) -> bool:
-    return column in _PACKED or _standard_name(column) is not None
+    return bool(_standard_name(column))
 
 
-def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if "action_units" in table:
-        table = _openface_3(table, path)
-    names = {column: name for column in table if (name := _standard_name(column))}
-    if len(unit_columns(names.values())) < 2:
-        kind = InputError if "frame" in names.values() else NotARecordingError
-        raise kind(
-            f"{path} has no action-unit intensities, such as AU01_r and AU02_r. It has: "
-            f"{first_few(table.columns, 8)}. Run OpenFace with -aus."
+def _needed_columns(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Return numbers under their standard names. Of two columns for one thing, the first wins."""
+    with suppress(ValueError, OSError), path.open(encoding=encoding or "utf-8-sig") as file:
+        # As OpenFace writes it, a file is nothing but numbers under a header.
+        header = [name.strip('" \n') for name in file.readline(2**20).split(",")]
+        kept = {header[n]: name for n, name in kept_columns(header, _is_needed, path).items()}
+        options = csv.ConvertOptions(
+            include_columns=list(kept), column_types=dict.fromkeys(kept, pa.float64())
         )
+        reading = csv.ReadOptions(column_names=header, skip_rows=1)
+        cells = csv.read_csv(path, reading, csv.ParseOptions(ignore_empty_lines=False), options)
+        names, values = list(map(_standard_name, kept.values())), np.array(cells.columns)
+        if len(set(names) - {""}) == len(names) and len(cells) and np.isfinite(values).all():
+            return pd.DataFrame(values.T, pd.RangeIndex(len(cells)) + 2, names, copy=False)
+    table = read_table(path, encoding=encoding, columns=_is_needed)
+    table = _openface_3(table, path) if "action_units" in table else table
     frames = {}
-    for column, name in reversed(names.items()):  # Of two columns for one thing, the first wins.
-        try:
-            frames[name] = table[column] if name == "identity" else _decimals(table, column)
-        except InputError:
-            # Times of day are no use, but a frame rate can stand in for them.
-            if name != "timestamp" or not table[column].astype("str").str.contains(":").any():
-                raise
-    return pd.DataFrame(frames)
+    for column in filter(_is_needed, reversed(table.columns)):
+        name = _standard_name(column)
+        # Times of day are no use, but a frame rate can stand in for them.
+        if name != "timestamp" or not table[column].astype("str").str.contains(":").any():
+            frames[name] = _numbers(table, column, name)
+    return pd.DataFrame(frames).dropna(how="all") if frames else table
 
 
-def _decimals(table: pd.DataFrame, column: str) -> pd.Series:
-    """No tracker writes thousands marks, so 1,234 is not ambiguous here."""
+def _numbers(table: pd.DataFrame, column: str, name: str) -> pd.Series:
+    if name == "identity":
+        return table[column].astype("str").str.extract(r"(\d+)$")[0].astype(float)
     with suppress(InputError):
         return as_numbers(table, column)
+    # No tracker writes thousands marks, so 1,234 is a decimal. Spreadsheets and R write TRUE.
     cells = table[column].astype("str").str.replace(",", ".")
-    # Spreadsheets and R write a success as TRUE.
     table[column] = cells.replace({"(?i)^true$": "1", "(?i)^false$": "0"}, regex=True)
     return as_numbers(table, column)
 
@@ -142,41 +147,31 @@ def _openface_3(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Return at most one row for each face in each frame."""
-    if "identity" in frames:
-        number = frames.pop("identity").astype("str").str.extract(r"(\d+)$")[0].astype(float)
-        if "face_id" not in frames:
-            frames["face_id"] = number
-    if "face_id" in frames and frames["face_id"].hasnans:
-        frames = _with_unnamed_faces(frames)
-    if "frame" not in frames or frames["frame"].is_unique:
+    """Return at most one row for each face in each frame. One that may be anyone's has failed."""
+    if "face_id" not in frames:
+        frames = frames.rename(columns={"identity": "face_id"})
+    if "face_id" in frames and (ids := frames["face_id"]).hasnans:
+        if ids.nunique() == 1:  # A face without a name, alone in its frame, is the only person's.
+            is_shared = frames.filter(["frame", "timestamp"]).duplicated(keep=False)
+            ids = ids.where(ids.notna() | is_shared, ids.max())
+        named = _failed(frames, ids.isna()).assign(face_id=ids.fillna(-1.0))
+        frames = named if ids.count() else frames.drop(columns="face_id")
+    if "frame" not in frames or pd.Index(frames["frame"]).is_unique:
         return frames
-    keys = [name for name in ("frame", "face_id") if name in frames]
     frames = frames.drop_duplicates()
-    crowded = frames.duplicated(keys, keep=False) & frames["frame"].notna()
-    first = ~(crowded & frames.duplicated(keys))
+    keys = frames.filter(["frame", "face_id"])
+    crowded = keys.duplicated(keep=False) & frames["frame"].notna()
+    first = ~(crowded & keys.duplicated())
     if crowded[first].mean() > 0.5:
         raise InputError(
             f"{path}, row {(~first).idxmax()}: most frames have several rows, and no face_id "
             "tells them apart. Crop the video to one speaker, and keep one video in a file."
         )
-    # Nothing says which of the faces in such a frame is the speaker's, so it counts as failed.
-    if crowded.any():
-        frames["success"] = frames.get("success", 1.0) * ~crowded
-    return frames[first]
+    return _failed(frames, crowded)[first]
 
 
-def _with_unnamed_faces(frames: pd.DataFrame) -> pd.DataFrame:
-    """A face without a name is the only person's if it is alone in its frame, and else unusable."""
-    ids = frames["face_id"]
-    if ids.isna().all():
-        return frames.drop(columns="face_id")
-    if ids.nunique() == 1:
-        clock = frames.filter(["frame", "timestamp"])
-        ids = ids.where(ids.notna() | clock.duplicated(keep=False), ids.max())
-    if ids.hasnans:
-        frames = frames.assign(success=frames.get("success", 1.0) * ids.notna())
-    return frames.assign(face_id=ids.fillna(_UNKNOWN))
+def _failed(frames: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
+    return frames.assign(success=frames.get("success", 1.0) * ~rows) if rows.any() else frames
 
 
 def _with_joined_faces(frames: pd.DataFrame) -> pd.DataFrame:
@@ -224,12 +219,12 @@ def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataF
 def _timestamp_problem(frames: pd.DataFrame) -> str:
     if "timestamp" not in frames:
         return "has no timestamps in seconds"
-    times = frames.filter(["face_id", "timestamp"])
-    if not (finite := np.isfinite(times["timestamp"])).all():
-        return f"has no timestamp in row {finite.idxmin()}"
-    if (repeats := times.duplicated()).any():
+    times = frames["timestamp"]
+    if times.hasnans:
+        return f"has no timestamp in row {times.isna().idxmax()}"
+    gaps = np.diff(np.sort(times.to_numpy()))
+    if not gaps.all() and (repeats := frames.filter(["face_id", "timestamp"]).duplicated()).any():
         return f"repeats a timestamp in row {repeats.idxmax()}, as image sequences do"
-    gaps = np.diff(np.unique(times["timestamp"]))
-    if len(gaps) and np.median(gaps) > _LONGEST_FRAME_SECONDS:
-        return f"has timestamps {np.median(gaps):.3g} apart, which cannot be seconds"
+    if gaps.any() and (usual := np.median(gaps[gaps > 0])) > _LONGEST_FRAME_SECONDS:
+        return f"has timestamps {usual:.3g} apart, which cannot be seconds"
     return ""

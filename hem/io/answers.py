@@ -21,31 +21,23 @@ _MAX_FAULTS = 20
 
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
 _NUMBERED = re.compile(r"(-?\d+)(?: ?[-–=:.)] ?| \(| (?=stars?$))[^\W\d]\D*|[^\W\d]\D* \((-?\d+)\)")
-_MOST_STEPS = 7
 _SHORT_SCALE = 100
 _CODES = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999]
 
 
-def _two_sided(low: str, high: str, *strongest: str) -> Iterator[list[str]]:
-    """Yield the usual scales of five and seven steps between two opposites."""
-    middle = f"neutral|undecided|neither|neither {high} nor {low}|neither {low} nor {high}"
-    middle += f"|neither {high} or {low}"
-    for most in strongest:
-        plain = [f"{most} {low}", low, middle, high, f"{most} {high}"]
-        yield plain
-        for mild in ("somewhat", "slightly", "moderately", "tend to"):
-            yield [plain[0], f"{mild} {low}", middle, f"{mild} {high}", plain[4]]
-            yield [*plain[:2], f"{mild} {low}", middle, f"{mild} {high}", *plain[3:]]
-        steps = (most, "moderately", "slightly")
-        yield [*(f"{s} {low}" for s in steps), middle, *(f"{s} {high}" for s in steps[::-1])]
+def _two_sided(low: str, high: str) -> Iterator[list[str]]:
+    """Yield the scales of five and seven steps between two opposites, as patterns."""
+    middle = f"neutral|undecided|neither( ({low}|{high}) n?or ({low}|{high}))?"
+    most, mild = "(strongly|completely|totally|very|extremely) ", "(somewhat|slightly|tend to) "
+    for grades in ([most, f"({mild}|moderately )?"], [most, "(moderately )?", mild]):
+        yield [*(grade + low for grade in grades), middle, *(g + high for g in grades[::-1])]
 
 
 _SCALES = [
-    *_two_sided("disagree", "agree", "strongly", "completely", "totally"),
-    *_two_sided("dissatisfied", "satisfied", "very", "extremely"),
-    *_two_sided("unsatisfied", "satisfied", "very"),
-    *_two_sided("unlikely", "likely", "very", "extremely"),
-    *_two_sided("bad", "good", "very", "extremely"),
+    *_two_sided("disagree", "agree"),
+    *_two_sided("(dis|un)satisfied", "satisfied"),
+    *_two_sided("unlikely", "likely"),
+    *_two_sided("bad", "good"),
     ["never", "rarely|seldom", "sometimes|occasionally", "often|usually", "always|very often"],
     ["never", "rarely", "sometimes", "very often", "always"],
     ["never", "sometimes", "about half the time", "most of the time", "always"],
@@ -89,30 +81,30 @@ def as_ratings(
     >>> as_ratings(answers, "clear", missing=[-9]).tolist()
     [4.0, 3.0, nan]
     """
-    missing = _listed(missing)
-    cells = without_codes(frame[column], missing)
-    single, numbers = _with(frame, cells), None
+    single = frame[[column]]
+    single[column] = without_codes(frame[column], missing)
+    numbers = None
     if positive is None and not levels:
         with suppress(InputError):
             numbers = as_numbers(single, column)
     if numbers is None:
-        numbers = _from_words(single, column, _listed(positive), _listed(levels))
-    if not missing:
+        numbers = _from_words(single, column, _keys(positive), _keys(levels))
+    if not _keys(missing):
         _refuse_stray_code(frame, column, numbers)
     return numbers
 
 
 def without_codes(cells: pd.Series, missing: Iterable[object]) -> pd.Series:
     """Return a column with the cells blank that hold one of the codes for no answer."""
-    if not (codes := set(map(_key, _listed(missing)))):
+    if not (codes := _keys(missing)):
         return cells
     return cells.mask(cells.isin([cell for cell in cells.dropna().unique() if _key(cell) in codes]))
 
 
-def _listed(values: object) -> list[object]:
+def _keys(values: object) -> list[str]:
     if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(values)
-    return [] if values is None else [values]
+        return list(map(_key, values))
+    return [] if values is None else [_key(values)]
 
 
 def _key(cell: object) -> str:
@@ -120,98 +112,71 @@ def _key(cell: object) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", group_key(cell).replace("−", "-"))
 
 
-def _with(frame: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
-    """Return one column as a frame that still names its file in messages."""
-    single = cells.to_frame()
-    single.attrs = frame.attrs
-    return single
-
-
-def _from_words(
-    frame: pd.DataFrame, column: str, positive: list[object], levels: list[object]
-) -> pd.Series:
-    cells = frame[column]
-    yes, steps = set(map(_key, positive)), {_key(word): n for n, word in enumerate(levels, 1)}
-    keys = {cell: _key(cell) for cell in cells.dropna().unique()}
-    blank = re.compile(f"{NOT_AVAILABLE}|-")
-    keys = {c: k for c, k in keys.items() if k in {*yes, *steps} or not blank.fullmatch(k)}
-    words = set(keys.values())
+def _from_words(frame: pd.DataFrame, column: str, yes: list[str], levels: list[str]) -> pd.Series:
+    cells = frame[column].astype(object)
+    keys = {
+        cell: key
+        for cell in cells.dropna().unique()
+        if (key := _key(cell)) in yes + levels or not re.fullmatch(f"{NOT_AVAILABLE}|-", key)
+    }
+    words, answers = set(keys.values()), cells.map(keys)
     # A declared scale may have a "No", and another column's yes and no are still not its steps.
-    is_yes_or_no = words <= set(_ANSWERS) or (words & yes and len(words) <= 2)
+    is_yes_or_no = words <= set(_ANSWERS) or (words & set(yes) and len(words) <= 2)
     values: Mapping[str, float]
-    if words & set(steps) and (words <= set(steps) or not is_yes_or_no):
-        values, problem = steps, f"is not among the {setting('levels')}"
-    elif words & yes:
-        values, problem = {word: word in yes for word in words}, ""
-    elif (
-        words & set(_ANSWERS) - {"0", "1"} and cells.map(keys).dropna().isin(_ANSWERS).mean() > 0.9
-    ):
-        values, problem = _ANSWERS, "is not yes or no, as other cells there are"
-    elif values := _known_scale(words):
-        problem = "is not on the scale of the other answers there"
+    if words & set(levels) and (words <= set(levels) or not is_yes_or_no):
+        values, known = {word: n for n, word in enumerate(levels, 1)}, f"in {setting('levels')}"
+    elif words & set(yes):
+        return answers.isin(yes).astype(float).where(answers.notna())
+    elif words & set(_ANSWERS) - {"0", "1"} and answers.dropna().isin(_ANSWERS).mean() > 0.9:
+        values, known = _ANSWERS, "yes or no, as other cells there are"
+    elif steps := _known_scale(words):
+        return answers.map(steps).astype(float)
     else:
         return _from_numbers_in_words(frame, column, keys)
     for cell in (cell for cell, key in keys.items() if key not in values):
         remedy = f"Correct it, or list it in {setting('missing')}."
-        raise refusal(frame, column, cell, f"{problem}. {remedy}")
-    return cells.astype(object).map({cell: values[key] for cell, key in keys.items()}).astype(float)
+        raise refusal(frame, column, cell, f"is not {known}. {remedy}")
+    return answers.map(values).astype(float)
 
 
 def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, str]) -> pd.Series:
-    cells = frame[column]
-    numbers = {cell: _number_in(key) for cell, key in keys.items()}
-    if keys and cells.map(numbers).dropna().astype("str").str.fullmatch(_NUMBER).mean() <= 0.5:
+    """Read the 4 of "4 / 5", "4 - agree" or "agree (4)"."""
+    tops = {match[2]: cell for cell, key in keys.items() if (match := _OUT_OF.fullmatch(key))}
+    if len(tops) > 1:
+        first, other, *_ = tops.values()
+        raise refusal(frame, column, other, f'is on another scale than "{first}". Use one.')
+    found = {cell: _OUT_OF.fullmatch(key) or _NUMBERED.fullmatch(key) for cell, key in keys.items()}
+    numbers = {cell: match[1] or match[2] if match else str(cell) for cell, match in found.items()}
+    frame[column] = frame[column].astype(object).map(numbers).astype("str")
+    if keys and frame[column].dropna().str.fullmatch(_NUMBER).mean() <= 0.5:
         raise InputError(
             f'{frame.attrs.get("source", "The table")}: column "{column}" holds words: '
             f"{first_few(keys, 8)}. Give them from lowest to highest with {setting('levels')}, or "
             f"the one that means yes with {setting('positive')}. "
             f"{setting('missing')} lists any that are no answer."
         )
-    tops = {match[2]: cell for cell, key in keys.items() if (match := _OUT_OF.fullmatch(key))}
-    if len(tops) > 1:
-        first, other, *_ = tops.values()
-        raise refusal(frame, column, other, f'is on another scale than "{first}". Use one.')
-    spelt = {
-        cell: str(cell) if numbers[cell] == key else numbers[cell] for cell, key in keys.items()
-    }
-    return as_numbers(_with(frame, cells.astype(object).map(spelt).astype("str")), column)
-
-
-def _number_in(word: str) -> str:
-    """Return the 4 of "4 / 5", "4 - agree" or "agree (4)", and any other word as it is."""
-    if match := _OUT_OF.fullmatch(word):
-        return match[1]
-    return (match[1] or match[2]) if (match := _NUMBERED.fullmatch(word)) else word
+    return as_numbers(frame, column)
 
 
 def _known_scale(words: set[str]) -> dict[str, int]:
-    """Return the steps of the usual scale that has most of the words, if it is the only reading."""
-    if len(words) > _MOST_STEPS + 1:
+    """Return the words' steps on the shortest usual scale, if all such scales agree on them."""
+    if not 0 < len(words) <= max(map(len, _SCALES)):
         return {}
     # "Very clear" and "Slightly clear" grade one quality, whichever that is.
-    qualities = {word.split()[-1] for word in words}
-    graded = [
-        ["|".join(f"{word} {quality}" for word in step.split("|")) for step in _DEGREES]
-        for quality in (qualities if len(qualities) == 1 else ())
-    ]
-    scales = [
-        {word: n for n, step in enumerate(scale, 1) for word in step.split("|")}
-        for scale in (*_SCALES, *graded)
-    ]
-    scales = [s for s in scales if len({s[w] for w in words & set(s)}) == len(words & set(s))]
-    most = max(len(words & set(scale)) for scale in scales)
-    fitting = [scale for scale in scales if len(words & set(scale)) == most]
-    fewest_steps = min(max(scale.values()) for scale in fitting)
-    fitting = [scale for scale in fitting if max(scale.values()) == fewest_steps]
-    readings = {tuple(scale.get(word) for word in sorted(words)) for scale in fitting}
-    if len(readings) > 1 or most < max(len(words) - 1, min(len(words), 3), 1):
-        return {}
-    scale = fitting[0]
-    middle = next((n for word, n in scale.items() if word == "neutral"), 0)
-    used = {scale[word] for word in words if word in scale}
-    if middle and used == set(scale.values()) - {middle}:  # A forced choice has no middle step.
-        return {word: n - (n > middle) for word, n in scale.items() if n != middle}
-    return scale
+    graded = [f"({degree}) {re.escape(min(words).split()[-1])}" for degree in _DEGREES]
+    readings = []
+    for scale in sorted([*_SCALES, graded], key=len):
+        steps = {w: n for n, step in enumerate(scale, 1) for w in words if re.fullmatch(step, w)}
+        if len(set(steps.values())) < len(words):
+            continue
+        middle = len(scale) // 2 + 1
+        # A forced choice uses every step but the neutral one, which it never offered.
+        is_forced = len(words) == len(scale) - 1 and middle not in steps.values()
+        if is_forced and scale[middle - 1].startswith("neutral"):
+            steps = {word: n - (n > middle) for word, n in steps.items()}
+        readings.append((len(scale), steps))
+    shortest = [steps for length, steps in readings if length == readings[0][0]]
+    return shortest[0] if shortest and shortest.count(shortest[0]) == len(shortest) else {}
 
 
 def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> None:
@@ -225,11 +190,10 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
     lowest, highest = rest.min() - reach if rest.min() < 0 else 0, rest.max() + 5 * reach
     stray = values[is_code & ((values < lowest) | (values > highest))]
     if len(stray):
-        cell = frame[column].iloc[int(np.argmax(numbers == stray[0]))]
         raise refusal(
             frame,
             column,
-            cell,
+            frame[column].iloc[int(np.argmax(numbers == stray[0]))],
             f"lies far off the other answers, {rest.min():g} to {rest.max():g}. If it stands for "
             f"no answer, add {setting('missing', f'{stray[0]:g}')}. If it is an answer, add "
             f"{setting('missing', 'NA')}.",

@@ -8,13 +8,15 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib import metadata
-from inspect import getsource, signature
+from inspect import signature
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
+
+from hem.errors import InputError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,7 +67,7 @@ def source_digest() -> str:
 
 
 def cached(function: Callable[P, R]) -> Callable[P, R]:
-    """Keep a function's results on disk, keyed by its arguments, its code and `source_digest`.
+    """Keep a function's results on disk, keyed by its arguments and `source_digest`.
 
     An argument with a `fingerprint` attribute, such as `Talks`, is keyed by that.
     """
@@ -80,36 +82,20 @@ def cached(function: Callable[P, R]) -> Callable[P, R]:
             name: value.fingerprint if hasattr(type(value), "fingerprint") else value
             for name, value in call.arguments.items()
         }
-        key = joblib.hash((function.__qualname__, _code_of(function), content))
-        results: list[R] = []
-        started = False
-
-        def compute() -> R:
-            nonlocal started
-            started = True
-            results.append(function(*args, **kwargs))
-            return results[0]
-
+        key = joblib.hash((function.__module__, function.__qualname__, content))
+        compute = cache(partial(function, *args, **kwargs))
         # Memory computes again what it cannot load or store, and these would only say so.
         logging.getLogger("joblib").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", "Unable to cache to disk")
         try:
             memory = joblib.Memory(_root() / "results" / source_digest(), verbose=0)
             return memory.cache(_result, ignore=["compute"])(key, compute)
+        except InputError:
+            raise
         except (OSError, ValueError):
-            if started and not results:  # The function's own error.
-                raise
-        return results[0] if results else function(*args, **kwargs)
+            return compute()
 
     return wrapper
-
-
-def _code_of(function: Callable[..., Any]) -> str:
-    """A function in a notebook lies outside `source_digest`."""
-    try:
-        return getsource(function)
-    except OSError:
-        return repr((function.__code__.co_code, function.__code__.co_consts))
 
 
 def _result(key: str, compute: Callable[[], R]) -> R:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hem.errors import InputError
-from hem.io.layout import ROW, chosen, header_names
+from hem.io.layout import ROW, Wanted, kept_columns
 from hem.io.text import blocks
 
 _WHOLE = ("BIGINT", "UBIGINT", "HUGEINT")
@@ -20,7 +20,7 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"|[-\d][-+.\deE]*')
 _MOST_KEYS = 200  # An object with more is a mapping, such as of items to scores, and stays text.
 
 
-def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
+def json_batches(file: IO[str], path: Path, wanted: Wanted) -> Iterator[pa.Table]:
     """Yield the objects as rows. The file is read twice: once for its types, once for its cells."""
     import duckdb
 
@@ -41,10 +41,9 @@ def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) ->
         if not isinstance(shape, dict):
             yield pa.table({ROW: pa.array([], pa.int64())})
             return
-        names = dict(zip(shape, header_names(shape), strict=True))
-        kept = chosen(names.values(), wanted, path)
-        keys = [key for key in shape if names[key] in kept]
-        types = json.dumps({key: _type_of(shape[key]) for key in keys})
+        keys = list(shape)
+        kept = kept_columns(keys, wanted, path)
+        types = json.dumps({keys[n]: _type_of(shape[keys[n]]) for n in kept})
         cells = duckdb.FunctionExpression(
             "json_transform", duckdb.ColumnExpression("line"), duckdb.ConstantExpression(types)
         )
@@ -54,7 +53,7 @@ def json_batches(file: IO[str], path: Path, *, wanted: Callable[[str], bool]) ->
                 table = connection.from_arrow(lines).select(cells).to_arrow_table().flatten()
             except (duckdb.BinderException, duckdb.InvalidInputException) as error:
                 raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
-            yield table.rename_columns(kept).append_column(ROW, lines[ROW])
+            yield table.rename_columns(list(kept.values())).append_column(ROW, lines[ROW])
 
 
 def _lines(file: IO[str]) -> Iterator[pa.Table]:

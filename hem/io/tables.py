@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -15,8 +16,8 @@ import pyarrow.compute as pc
 from hem.errors import InputError, did_you_mean
 from hem.io.delimited import delimited_batches
 from hem.io.json_lines import json_batches
-from hem.io.layout import FOOT_ROWS, ROW, Rows, chosen, column_key, header_names, refuse_totals
-from hem.io.numbers import as_numbers
+from hem.io.layout import FOOT_ROWS, ROW, Rows, Wanted, column_key, kept_columns, refuse_totals
+from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
 
 __all__ = ["ROW", "as_numbers", "column_key", "find_column", "read_batches", "read_table"]
@@ -37,11 +38,7 @@ _PARQUET_ROWS = 2**18
 
 
 def read_table(
-    path: str | Path,
-    *,
-    encoding: str | None = None,
-    columns: Callable[[str], bool] | None = None,
-    may_be_empty: bool = False,
+    path: str | Path, *, encoding: str | None = None, columns: Wanted = None
 ) -> pd.DataFrame:
     """Read a table, whatever its separator, line ends, title rows and empty rows.
 
@@ -54,8 +51,6 @@ def read_table(
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
     columns
         Says by its name whether a column is wanted. If none is, all come.
-    may_be_empty
-        Accept a header without rows.
 
     Returns
     -------
@@ -70,7 +65,7 @@ def read_table(
     ['1', 'man', 'national']
     """
     frame = as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
-    if frame.empty and not may_be_empty:
+    if frame.empty:
         raise InputError(f"{path} has no rows of data.")
     frame.attrs["source"] = Path(path).name
     return frame
@@ -80,7 +75,7 @@ def read_batches(
     path: str | Path,
     *,
     encoding: str | None = None,
-    columns: Callable[[str], bool] | None = None,
+    columns: Wanted = None,
     header: list[str] | None = None,
 ) -> Iterator[pa.Table]:
     """Yield what `read_table` returns in one or more pieces of one schema, in bounded memory.
@@ -90,17 +85,16 @@ def read_batches(
     """
     path = Path(path)
     check_table_file(path)
-    suffix, wanted = table_suffix(path), columns or (lambda _: True)
 
     def batches() -> Iterator[pa.Table]:
-        return map(_tidy, _cells(path, encoding, wanted, header))
+        return map(_tidy, _cells(path, encoding, columns, header))
 
     foot = None
     for batch in batches():
         foot = batch if foot is None else pa.concat_tables([foot, batch])
         foot = foot.slice(max(len(foot) - FOOT_ROWS, 0))
         yield batch
-    if foot and suffix in DELIMITED + WORKBOOKS:
+    if foot and table_suffix(path) in DELIMITED + WORKBOOKS:
         refuse_totals(foot.to_pylist(), lambda: map(as_frame, batches()), path)
 
 
@@ -157,7 +151,7 @@ def first_few(values: Iterable[object], limit: int = 5) -> str:
 
 
 def _cells(
-    path: Path, encoding: str | None, wanted: Callable[[str], bool], header: list[str] | None
+    path: Path, encoding: str | None, wanted: Wanted, header: list[str] | None
 ) -> Iterator[pa.Table]:
     suffix = table_suffix(path)
     if suffix in PARQUET:
@@ -165,14 +159,14 @@ def _cells(
     elif suffix in WORKBOOKS + STATISTICAL:
         sheet = io.StringIO()
         rows = _sheet_rows(path) if suffix in WORKBOOKS else _labelled_rows(path, encoding)
-        csv.writer(sheet).writerows(rows or [[]])
-        text = io.StringIO(sheet.getvalue(), newline=None)
-        yield from delimited_batches(text, path, wanted=wanted, delimiter=",")
+        csv.writer(sheet, delimiter=";").writerows(rows)
+        yield from delimited_batches(io.StringIO(sheet.getvalue(), None), path, wanted, ";")
     else:
-        is_json = suffix in (*JSON_LINES, ".json")
-        reader = json_batches if is_json else partial(delimited_batches, header=header)
         with open_text(path, encoding=encoding) as file:
-            yield from reader(file, path, wanted=wanted)
+            if suffix in (*JSON_LINES, ".json"):
+                yield from json_batches(file, path, wanted)
+            else:
+                yield from delimited_batches(file, path, wanted, header=header)
 
 
 def _tidy(batch: pa.Table) -> pa.Table:
@@ -190,12 +184,15 @@ def _tidy_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return cells
     cells = cells.cast(pa.string())
-    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.ascii_trim_whitespace(cells)
-    else:
+    # As signed bytes, all that may need tidying lies at or below the apostrophe: one pass tells.
+    stored = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
+    lowest = min((part.min(initial=127) for part in stored), default=127)
+    if lowest < 0:
         cells = pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
-    if pc.any(pc.starts_with(cells, "'")).as_py():
-        cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
+    if lowest <= ord("'"):
+        cells = pc.ascii_trim_whitespace(cells)
+        if pc.any(pc.starts_with(cells, "'")).as_py():
+            cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
     lengths = pc.binary_length(cells)
     has_blanks = pc.min(lengths).as_py() == 0
     return pc.if_else(pc.equal(lengths, 0), None, cells) if has_blanks else cells
@@ -204,6 +201,8 @@ def _tidy_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, float) and re.match(GROUPED, str(value)):
+        return f"{value}0"  # With a fourth decimal, its point cannot pass for a thousands mark.
     return "" if value is None else str(value)
 
 
@@ -246,19 +245,17 @@ def _labelled_rows(path: Path, encoding: str | None) -> Rows:
     return [list(columns), *map(list, zip(*cells, strict=True))]
 
 
-def _parquet_batches(path: Path, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
+def _parquet_batches(path: Path, wanted: Wanted) -> Iterator[pa.Table]:
     import pyarrow.parquet as pq
 
     try:
         with pq.ParquetFile(path, pre_buffer=False) as file:
             stored = [name for name in file.schema_arrow.names if name != "__index_level_0__"]
-            names = dict(zip(stored, header_names(stored), strict=True))
-            tidy = chosen(names.values(), wanted, path)
-            kept = [name for name in stored if names[name] in tidy]
-            parts = file.iter_batches(_PARQUET_ROWS, columns=kept)
+            kept = {stored[n]: name for n, name in kept_columns(stored, wanted, path).items()}
+            parts = file.iter_batches(_PARQUET_ROWS, columns=list(kept))
             first = 1
             for part in parts if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-                cells = {names[name]: part[name] for name in kept}
+                cells = {name: part[column] for column, name in kept.items()}
                 yield pa.table({**cells, ROW: np.arange(first, first + len(part))})
                 first += len(part)
     except (OSError, pa.ArrowException) as error:

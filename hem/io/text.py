@@ -3,10 +3,11 @@
 import gzip
 import re
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from io import TextIOWrapper
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,9 +16,14 @@ from hem.errors import InputError, setting
 BLOCK = 2**22
 """How many characters are read at a time."""
 
-_WESTERN = "cp1252"
-_CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", _WESTERN, "cp1250", "cp1251", "cp932", "gb18030"]
-_SAMPLED_LINES = 2000
+_READ = ["utf-8", "utf-8-sig", "cp1252"]
+# Acting on these would now and then turn Spanish into Polish. They compete only to be refused.
+_REFUSED = ["cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030"]
+# To a detector, one stray byte makes UTF-8 a code page, in which "é" would read as "Ã©".
+_UTF8_LETTER = re.compile(
+    rb"[\xc2-\xc5\xd0\xd1][\x80-\xbf]|\xe2[\x80\x82]|[\xe3-\xe8][\x80-\xbf]{2}"
+)
+_RULE = re.compile(r"(?m)^(?:```\w*|[-=]{3}[-=+ ,;|\t]*)$")
 
 
 @contextmanager
@@ -28,7 +34,7 @@ def open_text(
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as raw:
-            encoding = encoding or _encoding_of(raw, path)
+            encoding = encoding or _encoding_of(raw)
             raw.seek(0)
             try:
                 text = TextIOWrapper(raw, encoding=encoding, errors=errors)
@@ -36,9 +42,12 @@ def open_text(
                 raise InputError(f"There is no {setting('encoding', encoding)}.") from None
             yield text
     except UnicodeError as error:
+        start = getattr(error, "start", 0)
+        near = getattr(error, "object", b"")[max(start - 20, 0) : start + 20]
         raise InputError(
-            f"{path} is not text in {encoding} throughout. Save it as UTF-8, or name its "
-            f"encoding with {setting('encoding')}.{_damage(error)}"
+            f"{path} is not text in {encoding}, near {near.decode(errors='replace')!r}. Save it as "
+            f"UTF-8, or name its encoding with {setting('encoding')}: cp1252 is Windows' for "
+            "Western Europe, cp1250 for Central Europe and cp1251 for Cyrillic."
         ) from error
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
@@ -52,57 +61,35 @@ def read_text(path: str | Path, *, encoding: str | None = None, errors: str = "s
 
 
 def blocks(file: IO[str]) -> Iterator[str]:
-    """Yield whole lines, many at a time, without the marks that joining files leaves in them."""
+    """Yield a table's lines, many at a time."""
     while text := file.read(BLOCK) + file.readline():
-        for mark in filter(text.__contains__, "\ufeff\0\x1a"):
-            text = text.replace(mark, "")
-        yield text if text.endswith("\n") else text + "\n"
+        yield cleaned(text)
 
 
-def _damage(error: UnicodeError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return ""
-    near = error.object[max(error.start - 20, 0) : error.end + 20].decode(error.encoding, "replace")
-    return f" The first stray byte is in {near!r}."
+def cleaned(text: str) -> str:
+    """Return whole lines without the marks that joining files leaves, and rules such as ----."""
+    for mark in filter(text.__contains__, "\ufeff\0\x1a"):
+        text = text.replace(mark, "")
+    if any(mark in text and mark * 3 in text for mark in "`-="):
+        text = _RULE.sub("", text)
+    return text if text.endswith("\n") else text + "\n"
 
 
-def _encoding_of(raw: IO[bytes], path: Path) -> str:
-    """Return UTF-8, UTF-16 or Windows-1252. Any other is too likely a wrong guess to act on."""
-    phrases = _beyond_ascii(raw)
-    if not phrases:
+def _encoding_of(raw: IO[bytes]) -> str:
+    """Return the encoding to decode with strictly. It is UTF-8 unless another of `_READ` fits."""
+    pieces = iter(lambda: raw.read(2**14) + raw.readline(), b"")
+    if not (sample := b"".join(islice(filterfalse(bytes.isascii, pieces), 16))):
         return "utf-8"
+    if sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "utf-16"
+    # Only the phrases beyond ASCII tell code pages apart, and ids and numbers would drown them.
+    phrases = dict.fromkeys(re.findall(rb"[\w \x80-\xff]+", sample))
+    sample = b" ".join([*filterfalse(bytes.isascii, phrases), b""])
     from chardet import detect_all
 
-    sample = b" ".join([*phrases, b""])
     ranked = detect_all(
-        sample, ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
+        sample, ignore_threshold=True, include_encodings=_READ + _REFUSED, compat_names=False
     )
-    odds = {guess["encoding"] or "utf-8": guess["confidence"] for guess in ranked}
-    best = next(iter(odds))
-    if best.startswith("utf"):
-        return best
-    # No detector allows for a stray byte in UTF-8. Decoding it as such will point to the byte.
-    if (
-        sum("\ufffd" not in phrase.decode(errors="replace") for phrase in phrases)
-        > len(phrases) / 4
-    ):
-        return "utf-8"
-    reading = sample.decode(best, "replace")
-    if odds.get(_WESTERN, -1) >= odds[best] / 2 or reading == sample.decode(_WESTERN, "replace"):
-        return _WESTERN
-    raise InputError(
-        f'{path} is not in UTF-8. If "{reading[:40].strip()}" is right, add '
-        f"{setting('encoding', best)}. If not, name its encoding, or save it as UTF-8."
-    )
-
-
-def _beyond_ascii(raw: IO[bytes]) -> list[bytes]:
-    """Return the first phrases that tell encodings apart. Ids and numbers would drown them."""
-    lines: list[bytes] = []
-    for block in iter(partial(raw.read, BLOCK), b""):
-        if not block.isascii():
-            lines += [line for line in (block + raw.readline()).splitlines() if not line.isascii()]
-        if len(lines) >= _SAMPLED_LINES:
-            break
-    runs = re.findall(rb"[\w \x80-\xff]+", b"\n".join(lines[:_SAMPLED_LINES]))
-    return [phrase for phrase in dict.fromkeys(runs) if not phrase.isascii()]
+    likely = [one["encoding"] for one in ranked if one["confidence"] >= ranked[0]["confidence"] / 2]
+    allowed = _READ[:-1] if _UTF8_LETTER.search(sample) else _READ
+    return next((name for name in allowed if name in likely), "utf-8")

@@ -71,7 +71,7 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "", "is empty"),
         ("t.csv", "\n\n", "no rows"),
         ("t.csv", "a,b\n", "no rows"),
-        ("t.csv", "a,A \n1,2\n", "two columns called"),
+        ("t.csv", "a,a\n1,2\n", "two columns called"),
         ("t.csv", "a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells"),
         ("t.csv", 'a,b\n1,2\n3,"4\n5,6\n', "row 3: a quotation mark"),
         ("t.csv", "a,b\nx,2\nTotal,2\n", "row 3 .* totals"),

@@ -55,7 +55,7 @@ def test_another_code_page_asks_for_its_name(tmp_path, encoding, names, rows):
 @pytest.mark.parametrize("names", WESTERN)
 def test_stray_bytes_do_not_turn_utf8_into_nonsense(tmp_path, names):
     damaged = table(names, 9).encode().replace(b"t1", b"t\xe91").replace(b"t7", b"t\x927")
-    with pytest.raises(InputError, match=r"`encoding=.*stray byte"):
+    with pytest.raises(InputError, match=r"near .*t\ufffd1.*`encoding="):
         read_text(saved(tmp_path, damaged))
 
 
