@@ -146,7 +146,7 @@ def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, 
         first, other, *_ = tops.values()
         raise refusal(frame, column, other, f'is on another scale than "{first}". Use one.')
     found = {cell: _OUT_OF.fullmatch(key) or _NUMBERED.fullmatch(key) for cell, key in keys.items()}
-    numbers = {cell: match[1] or match[2] if match else str(cell) for cell, match in found.items()}
+    numbers = {cell: match[1] or match[2] if match else keys[cell] for cell, match in found.items()}
     frame[column] = frame[column].astype(object).map(numbers).astype("str")
     if keys and frame[column].dropna().str.fullmatch(_NUMBER).mean() <= 0.5:
         raise InputError(
@@ -201,7 +201,7 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
 
 
 def _readable(cells: pd.Series) -> pd.Series:
-    text = cells.dropna().astype("str").str.strip().str.lower()
+    text = cells.dropna().astype("str").str.normalize("NFKC").str.strip().str.lower()
     text = text[~text.str.fullmatch(NOT_AVAILABLE)]
     return text.str.fullmatch(_NUMBER) | text.isin(_ANSWERS)
 

@@ -32,8 +32,11 @@ def delimited_batches(
 
     def top_rows(count: int) -> Rows:
         file.seek(0)
-        rows = csv.reader(map(cleaned, file), delimiter=delimiter, skipinitialspace=True)
-        return list(islice(rows, count))
+        reader = csv.reader(map(cleaned, file), delimiter=delimiter, skipinitialspace=True)
+        rows: Rows = []
+        with suppress(csv.Error):  # A stray quote, which gets its message with the other rows.
+            rows.extend(islice(reader, count))
+        return rows
 
     head = top_rows(HEAD_ROWS)
     place, names = (range(0), header) if header else find_header(head)

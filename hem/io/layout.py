@@ -128,12 +128,13 @@ def refuse_totals(
         number = row.pop(ROW)
         filled = {name: cell for name, cell in row.items() if cell is not None}
         name, label = next(iter(filled.items()))
-        figures = [name for name, cell in filled.items() if _NUMBER.fullmatch(cell)]
+        figures = {name: cell for name, cell in filled.items() if _NUMBER.fullmatch(cell)}
         only_figures = len(figures) >= max(len(filled) - 1, 1)  # Beside at most a label.
         if _TOTAL.fullmatch(label) or (only_figures and _MEAN.fullmatch(label)):
             is_total = sum((part[name] == label).sum() for part in table()) == 1
         else:
-            is_total = only_figures and len(filled) < len(row) and _sums(number, figures, table())
+            last = pd.DataFrame(figures, [number])
+            is_total = only_figures and len(filled) < len(row) and _are_sums(last, table())
         if is_total:
             raise InputError(
                 f'{path}, row {number} starts with "{label}" and looks like a row of totals. '
@@ -141,15 +142,15 @@ def refuse_totals(
             )
 
 
-def _sums(row: int, names: list[str], parts: Iterable[pd.DataFrame]) -> bool:
-    """Return whether a row holds the sums of the rows above it, in the named columns."""
-    try:
-        numbers = (
-            pd.DataFrame({n: as_numbers(part.loc[:row], n) for n in names}) for part in parts
-        )
-        rows = pd.concat(numbers)
-    except InputError:
-        return False
-    above, last = rows[:-1], rows.iloc[-1]
-    are_sums = np.isclose(last, above.sum(), rtol=1e-6, atol=0) & (last > above.max())
-    return len(above) >= _FEWEST_SUMMED and bool(are_sums.all())
+def _are_sums(row: pd.DataFrame, parts: Iterable[pd.DataFrame]) -> bool:
+    sums, count = 0.0, 0
+    for part in parts:
+        cells = pd.concat([part.loc[: row.index[0] - 1, row.columns], row])
+        try:
+            values = np.column_stack([as_numbers(cells, name) for name in cells])
+        except InputError:
+            return False
+        if (values[:-1] >= values[-1]).any():
+            return False
+        sums, count = sums + np.nansum(values[:-1], axis=0), count + len(values) - 1
+    return count >= _FEWEST_SUMMED and np.allclose(values[-1], sums, rtol=1e-6, atol=0)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from hem.errors import InputError
 from hem.io.plain import plain
@@ -20,7 +21,6 @@ from hem.io.plain import plain
 WRITABLE = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 _EXCEL_ROWS = 1_048_575
 _EXCEL_DIGITS = 15
-_BATCH = 50_000
 _FORMULA = r"^([=+\-@\t\r])"
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 
@@ -119,7 +119,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame | pa.Table], path: s
             elif suffix == ".jsonl":
                 _write_json_lines(frames, draft)
             elif suffix == ".xlsx":
-                _write_workbook(_one_sheet(frames, path), draft)
+                _write_workbook(frames, draft, path)
             else:
                 separator = "\t" if suffix == ".tsv" else ","
                 for later, frame in enumerate(map(spreadsheet_safe, frames)):
@@ -148,21 +148,8 @@ def _write_parquet(pieces: Iterator[pd.DataFrame | pa.Table], path: Path) -> Non
 def _printable(piece: pd.DataFrame | pa.Table) -> pd.DataFrame:
     if isinstance(piece, pa.Table):
         piece = piece.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    return piece.apply(_without_bytes)
-
-
-def _one_sheet(frames: Iterable[pd.DataFrame], path: str | Path) -> pd.DataFrame:
-    held: list[pd.DataFrame] = []
-    for frame in frames:
-        held.append(frame)
-        if sum(map(len, held)) > _EXCEL_ROWS:
-            raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows. Write CSV or Parquet.")
-    return pd.concat(held)
-
-
-def _without_bytes(cells: pd.Series) -> pd.Series:
-    is_binary = cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes"
-    return cells.map(bytes.hex, na_action="ignore") if is_binary else cells
+    binary = [name for name, cells in piece.items() if infer_dtype(cells) == "bytes"]
+    return piece.assign(**{name: piece[name].map(bytes.hex, na_action="ignore") for name in binary})
 
 
 def _write_json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -170,22 +157,27 @@ def _write_json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
     encode = json.JSONEncoder(default=str).encode
     with path.open("w", encoding="utf-8") as file:
         for frame in frames:
-            for start in range(0, len(frame), _BATCH):
-                records = plain(frame.iloc[start : start + _BATCH].to_dict("records"))
-                file.writelines(f"{encode(record)}\n" for record in records)
+            names = list(frame)
+            rows = (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False))
+            file.writelines(f"{encode(plain(row))}\n" for row in rows)
 
 
 def _for_excel(cells: pd.Series) -> pd.Series:
     """Return as text what a sheet cannot hold: time zones, and whole numbers of many digits."""
-    is_whole = pd.api.types.infer_dtype(cells) == "integer"
+    is_whole = infer_dtype(cells) == "integer"
     is_long = is_whole and cells.dropna().astype(float).abs().max() >= 10**_EXCEL_DIGITS
     return cells.astype("str") if is_long or isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
-    printable = frame.apply(_for_excel).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", regex=True)
-    with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
-        printable.to_excel(writer, index=False)
+def _write_workbook(frames: Iterable[pd.DataFrame], draft: Path, path: str | Path) -> None:
+    held: list[pd.DataFrame] = []
+    for frame in frames:
+        held.append(frame)
+        if sum(map(len, held)) > _EXCEL_ROWS:
+            raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows. Write CSV or Parquet.")
+    sheet = pd.concat(held).apply(_for_excel)
+    with draft.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
+        sheet.replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", regex=True).to_excel(writer, index=False)
         # openpyxl takes any text that starts with "=" for a formula, and "#N/A" for an error.
         for row in writer.book.active.iter_rows():
             for cell in row:

@@ -4,7 +4,7 @@ import pyreadstat
 import pytest
 
 from hem import InputError
-from hem.io.answers import as_ratings
+from hem.io.answers import as_ratings, holds_ratings
 from hem.io.tables import read_table
 
 NAN = np.nan
@@ -120,3 +120,13 @@ def test_stata_and_spss_files_give_labels_and_blanks(tmp_path, suffix):
     read = read_table(path)
     assert read[["id", "sex"]].to_numpy().tolist() == [["7", "Woman"], ["8", "Man"], ["9", "Woman"]]
     np.testing.assert_array_equal(as_ratings(read, "score"), [1, 3, NAN])
+
+
+def test_a_title_may_stand_between_surveymonkeys_header_rows(tmp_path):
+    lines = ["Respondent ID,Sex,Talk,,,", "Spring", "", ",Response,Q2,Pace,Style,Tone", *MONKEY]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    assert as_ratings(read_table(tmp_path / "t.csv"), "Q2").tolist() == [2, 3]
+
+
+def test_thousands_set_off_by_no_break_spaces_are_numbers():
+    assert holds_ratings(pd.Series(["76\xa0705", "57\u202f689"]))

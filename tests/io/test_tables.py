@@ -226,3 +226,37 @@ def test_a_title_may_touch_a_header_that_holds_numbers(tmp_path):
 def test_json_lines_hold_no_nan(tmp_path):
     write_table(pd.DataFrame({"a": [-np.inf], "v": [np.array([1, np.nan])]}), tmp_path / "w.jsonl")
     assert json.loads((tmp_path / "w.jsonl").read_text()) == {"a": None, "v": [1, None]}
+
+
+@pytest.mark.parametrize("rule", ["```", "-" * 20, "---,---,---", "====="])
+def test_a_rule_or_a_fence_is_no_row(tmp_path, rule):
+    header, *rows = CLEAN.splitlines()
+    frame = read_table(saved(tmp_path, "\n".join([rule, header, rule, *rows, rule])))
+    assert frame["talk"].to_dict() == {4: "007", 5: "NA", 6: "b"}
+
+
+def test_headers_that_differ_only_in_case_never_pass_for_each_other(tmp_path):
+    frame = read_table(saved(tmp_path, "id,Age,age\nx,1,2\n"))
+    assert as_numbers(frame, "age (column 3)").tolist() == [2]
+    with pytest.raises(InputError, match=r"no column.*Age \(column 2\), age \(column 3\)"):
+        find_column(frame, "age")
+    with pytest.raises(InputError, match="two columns called"):
+        read_table(tmp_path / "t.csv", columns=lambda name: name.lower() == "age")
+
+
+def test_compas_reads_as_pandas_reads_it(shared):
+    path = shared / "data/tabular/compas.csv.gz"
+    np.testing.assert_array_equal(read_table(path).astype(float), pd.read_csv(path))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [([1.125, 850], [1.125, 850]), (["38.181", "2,5"], [38181, 2.5]), (["38.181", "5.200"], None)],
+)
+def test_a_workbook_tells_numbers_from_text_that_looks_like_them(tmp_path, cells, expected):
+    pd.DataFrame({"id": ["a", "b"], "x": cells}).to_excel(tmp_path / "t.xlsx", index=False)
+    if expected:
+        assert as_numbers(read_table(tmp_path / "t.xlsx"), "x").tolist() == expected
+    else:
+        with pytest.raises(InputError, match="ambiguous"):
+            read_table(tmp_path / "t.xlsx")

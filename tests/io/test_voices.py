@@ -70,6 +70,9 @@ LABELLED = {
     "whisperx.json": as_json("segments", "speaker"),
     "each line.txt": each("{voice}: {text}\n"),
     "bracketed.txt": each("[{clock}] {voice}: {text}\n"),
+    "bold.txt": each("**{voice}:** {text}\n\n"),
+    "time before colon.txt": each("{voice} ({short}): {text}\n"),
+    "teams in line.txt": each("{voice}   {short} {text}\n"),
     "turns.txt": each("{turn}{text}\n"),
 }
 UNLABELLED = {
@@ -118,6 +121,13 @@ def test_a_meeting_tool_allows_any_name_and_a_single_remark(tmp_path, name):
     said = [*interview(LINES, "ana's iPad", "Okafor, Ben (he/him)"), ("Cy", "Thanks to you both.")]
     speech = read_speech(saved(tmp_path, name, LABELLED[name](said)))
     assert list(speech.shares) == ["ana's iPad", "Okafor, Ben (he/him)", "Cy"]
+
+
+@pytest.mark.parametrize("names", [("candidate", "interviewer"), ("Ruiz, Ana", "Okafor, Ben")])
+@pytest.mark.parametrize("name", ["turns.txt", "otter.srt", "whisperx.srt", "bold.txt"])
+def test_labels_from_the_first_word_on_need_not_look_like_names(tmp_path, name, names):
+    speech = read_speech(saved(tmp_path, name, LABELLED[name](interview(LINES, *names))))
+    assert (list(speech.shares), words(speech.lines())) == (list(names), words(LINES))
 
 
 def test_labels_within_a_paragraph_and_initials(tmp_path):
