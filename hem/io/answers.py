@@ -16,7 +16,7 @@ from hem.io.tables import first_few
 _YES = "yes y true t 1 j ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
 _NO = "no n false f 0 nein falsch nee onwaar non faux falso não nao nej"
 _ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
-_NUMBER = r"[-+−]?[\d.,' ]*\d[\d.,' ]*(e[-+]?\d+)?%?"
+_NUMBER = "[-+−]?[0-9.,'’ \xa0\u202f]*[0-9][0-9.,'’ \xa0\u202f]*(e[-+]?[0-9]+)?%?"
 _MAX_FAULTS = 20
 
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
@@ -146,7 +146,7 @@ def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, 
         first, other, *_ = tops.values()
         raise refusal(frame, column, other, f'is on another scale than "{first}". Use one.')
     found = {cell: _OUT_OF.fullmatch(key) or _NUMBERED.fullmatch(key) for cell, key in keys.items()}
-    numbers = {cell: match[1] or match[2] if match else keys[cell] for cell, match in found.items()}
+    numbers = {cell: match[1] or match[2] if match else str(cell) for cell, match in found.items()}
     frame[column] = frame[column].astype(object).map(numbers).astype("str")
     if keys and frame[column].dropna().str.fullmatch(_NUMBER).mean() <= 0.5:
         raise InputError(
@@ -201,7 +201,7 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
 
 
 def _readable(cells: pd.Series) -> pd.Series:
-    text = cells.dropna().astype("str").str.normalize("NFKC").str.strip().str.lower()
+    text = cells.dropna().astype("str").str.strip().str.lower()
     text = text[~text.str.fullmatch(NOT_AVAILABLE)]
     return text.str.fullmatch(_NUMBER) | text.isin(_ANSWERS)
 

@@ -27,7 +27,7 @@ def delimited_batches(
     file: IO[str], path: Path, wanted: Wanted, delimiter: str = "", header: list[str] | None = None
 ) -> Iterator[pa.Table]:
     """Yield the rows under the header, or all rows of a file of words whose `header` is given."""
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     delimiter = " " if header else delimiter or _sniff_delimiter(file)
 
     def top_rows(count: int) -> Rows:

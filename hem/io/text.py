@@ -84,7 +84,7 @@ def _encoding_of(raw: IO[bytes]) -> str:
         return "utf-16"
     # Only the phrases beyond ASCII tell code pages apart, and ids and numbers would drown them.
     phrases = dict.fromkeys(re.findall(rb"[\w \x80-\xff]+", sample))
-    sample = b" ".join([*filterfalse(bytes.isascii, phrases), b""])
+    sample = b"".join(phrase + b" " for phrase in phrases if not phrase.isascii())
     from chardet import detect_all
 
     ranked = detect_all(

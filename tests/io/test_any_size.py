@@ -96,7 +96,6 @@ def test_a_cut_off_archive_is_refused(tmp_path):
         read_table(tmp_path / "t.csv.gz")
 
 
-def test_a_stray_quote_at_the_top_of_a_large_file_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr("hem.io.delimited._LONGEST_CELL", 100)
+def test_a_stray_quote_at_the_top_of_a_large_file_is_found(tmp_path):
     with pytest.raises(InputError, match="row 3: a quotation mark"):
-        read(tmp_path / "t.csv", 'a,b\nx,1\n"y,2\n' + "z,3\n" * 100, 30)
+        read(tmp_path / "t.csv", 'a,b\nx,1\n"y,2\n' + f"{'z' * 999},3\n" * 20_000, text.BLOCK)
