@@ -108,21 +108,23 @@ audit.plot()
 # %%
 Sentences(findings[1:7])
 
+
 # %%
-reported = audit.gaps[audit.gaps["verdict"].isin(["higher", "lower"])]
-groups = (reported["attribute"] + " “" + reported["group"] + "”").unique()
-overall = f"Groups with a clear gap on some outcome: {listing(groups)}."
+def with_gap(gaps, verdict="verdict"):
+    found = gaps[gaps[verdict].isin(["higher", "lower"])]
+    return (found["attribute"] + " “" + found["group"] + "”").unique()
+
+
+reported = with_gap(audit.gaps)
+overall = f"Groups with a clear gap on some outcome: {listing(reported)}."
 print(overall)
 
 # %%
 top = audit.gaps.dropna(subset="rate").sort_values(["p_corrected", "p", "gap"]).iloc[0]
 who = f"people whose {top['attribute']} is “{top['group']}”"
 others = "everyone else" if top["against"] == "everyone else" else f"“{top['against']}”"
-lead = (
-    "The clearest gap between groups"
-    if len(reported)
-    else "No gap between groups is clear, not even this"
-)
+lead = "The clearest gap between groups"
+lead = lead if len(reported) else "Chance could explain every gap between groups, even the clearest"
 
 # %% tags=["needs-votes"]
 clearest = (
@@ -197,6 +199,12 @@ adjusted = talks.audit(**talks.controls, n_resamples=99)  # A regression needs n
 shown = audit.gaps.dropna(subset="rate").nsmallest(40, "p").index.sort_values()
 table = adjusted.readable().filter(regex="outcome|attribute|group|gap|adjusted")
 table.loc[shown].reset_index(drop=True)
+
+# %% tags=["needs-folder", "needs-covariates"]
+left = listing(with_gap(adjusted.gaps, "adjusted_verdict"))
+at_equal = f"At equal {listing(talks.covariates)}, those with a clear gap are: {left}."
+overall = f"{overall} {at_equal}"
+print(at_equal)
 
 # %% [markdown] tags=["needs-combinations"]
 # ## Combinations of groups

@@ -37,13 +37,15 @@ chapter = Chapter("conclusion", talks, dataset=dataset, seed=seed, vectors=vecto
 # These are the first findings of [the chapter on gaps](bias.ipynb), which come largest first.
 
 # %%
-audit = talks.audit(random_state=seed)
+held_equal = talks.controls if talks.kind == "folder" else {}  # As dataset.yml asks.
+audit = talks.audit(**held_equal, random_state=seed)
 large = audit.gaps["rate"].notna()  # A withheld group goes unnamed too.
 print(*audit.summary()[:5], sep="\n\n")
 
 # %% tags=["needs-folder"] caption="Each group's gap, with its 95% interval. Of very many, these are the hundred clearest."
 clearest = audit.gaps.loc[large, "p"].fillna(1).nsmallest(100).index
-audit.readable().loc[clearest.sort_values()].reset_index(drop=True)
+table = audit.readable().loc[clearest.sort_values()].reset_index(drop=True)
+table.drop(columns=table.filter(like="adjusted").columns)
 
 # %% [markdown] tags=["needs-claims"]
 # ## The paper's claims

@@ -32,6 +32,10 @@ from hem.book.chapter import Chapter
 
 chapter = Chapter("data", talks, dataset=dataset, seed=seed, vectors=vectors)
 
+# %% [markdown] tags=["needs-folder"]
+# "The paper", here and later, is [one of 2020](https://arxiv.org/abs/2012.06157) on bias in ratings,
+# whose method this book applies to your data.
+
 # %% [markdown] tags=["ted"]
 # ## From every talk to the paper's cohort
 #

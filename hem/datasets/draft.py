@@ -111,12 +111,11 @@ def require_confirmed(path: Path, cells: pd.DataFrame, given: Settings) -> None:
     if given.model_fields_set & set(_SINCE_GUESSES.split()) or _HEADING in read_text(path):
         return
     guesses, settings = _Guesses(cells, given).all(), given.found_in(cells)
-    rows = [str(number + 1) for number in range(len(cells))]
+    rows = [] if settings.count else [str(number + 1) for number in range(len(cells))]
     harmless = {  # These guesses would give what leaving them out gives.
         "id": lambda name: name in settings.of("id", "speaker") or list(cells[name]) == rows,
         "speaker": lambda name: name == settings.id or cells[name].is_unique,
         "votes": lambda votes: not votes or settings.total,
-        "count": bool,
     }
     if lines := [
         f"`{role}: {_yaml(guess)}`"
@@ -191,8 +190,11 @@ class _Guesses:
 
     def all(self) -> dict[str, Any]:
         self._give("rater", _called(self.free, "rater"))
-        self._give("count", _called(self.free, "count"))
-        self._give("id", _called(self.free, "id") if self._named("count") else self._ids())
+        # A file that names the groups but no `count` is about single rows, as version 0.1 took it.
+        may_count = "count" in self.declared or "attributes" not in self.declared
+        self._give("count", _called(self.free, "count") if may_count else [])
+        counted = may_count and self._named("count")
+        self._give("id", _called(self.free, "id") if counted else self._ids())
         for role in ("views", "keywords", "total"):
             self._give(role, _called(self.free, role))
         people = _called(self.free, "speaker")

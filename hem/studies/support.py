@@ -64,15 +64,15 @@ def _has_panel(talks: Talks) -> bool:
 
 def _lacks(chapter: str, talks: Talks, has: set[str]) -> str:
     people = talks.table["speaker"].nunique()
-    scored = f"of {MIN_MEASURED} people, that can be scored"
-    hem = ("hem" in has, f"transcripts or recordings of action units, {scored}")
+    scored = f"for {MIN_MEASURED} people"
+    hem = ("hem" in has, f"usable transcripts or recordings {scored}")
     enough = (people >= MIN_TO_PREDICT, f"{MIN_TO_PREDICT} people, and there are {people}")
     inputs = bool(has & {"hem", "covariates", "views", "keywords"})
     faces = "ted" in has or {"recordings", "hem_ges"} <= has
-    panel = f"`rater` in dataset.yml, and {2 * MIN_GROUP} people whom several raters each scored"
+    panel = f"known raters, and {2 * MIN_GROUP} people whom several of them each scored"
     needs = {
-        "verbal": [({"transcripts", "hem_tr"} <= has, f"files in transcripts/, {scored}")],
-        "gesture": [(faces, f"files in action_units/, {scored}")],
+        "verbal": [({"transcripts", "hem_tr"} <= has, f"usable files in transcripts/ {scored}")],
+        "gesture": [(faces, f"usable files in action_units/ {scored}")],
         "quality": [hem],
         "raters": [("raters" in has, panel)],
         "prediction": [hem, enough],

@@ -71,13 +71,16 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
     ]:
         if not path.parent.name.startswith("_"):
             page.goto(path.as_uri())
+            page.add_style_tag(
+                content=".cell_input, code {display: none}"
+            )  # Code has its own names.
             texts[path.stem] = page.inner_text("body")
             assert TITLE in texts[path.stem], path
             assert TITLE in page.title(), path
     assert dialogs == []
     assert all(name in texts["data"] for name in [*NAMES.values(), "<b>$fit$</b>"])
     assert "on average, “<b>$fit$</b>” is" in texts["bias"]
-    left_over = r"\b(TED|[Gg]ender|[Rr]ace|White|male|fascinating|[Cc]ooltube|talks)\b(?![.,)=\[])"
+    left_over = r"\b(TED|[Gg]ender|[Rr]ace|White|male|fascinating|[Cc]ooltube|talks)\b"
     assert {
         name: re.findall(left_over, text)
         for name, text in texts.items()

@@ -44,6 +44,35 @@ def test_a_folder_that_relied_on_guesses_is_migrated(write, tmp_path, run_hem):
     assert path.read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ({"duration": SIXTY}, lambda talks: talks.covariates == ("duration",)),
+        ({"plays": SIXTY, "topic": "a"}, lambda talks: {"views", "keywords"} < set(talks.table)),
+        ({"host": [i % 20 for i in SIXTY]}, lambda talks: talks.table["speaker"].nunique() == 20),
+        ({"total votes": 9}, lambda talks: talks.shares.iat[0, 0] == 1 / 9),
+        ({"id": [i % 20 for i in SIXTY], "judge": SIXTY}, lambda talks: len(talks) == 20),
+        ({"count": 3}, lambda talks: list(talks.table.index) == [f"v{i}" for i in SIXTY]),
+    ],
+)
+def test_a_partial_dataset_yml_stops_until_it_is_completed(tmp_path, columns, kept):
+    """`kept` is what version 0.1 gave for the same folder."""
+    table = {"code": [f"v{i}" for i in SIXTY], "gender": BASE["gender"], "score": BASE["score"]}
+    pd.DataFrame(table | columns).to_csv(tmp_path / "talks.csv", index=False)
+    (tmp_path / "dataset.yml").write_text("attributes: gender\npositive: score\n")
+    with pytest.raises(InputError, match="hem init"):
+        load_talks(tmp_path)
+    complete_description(tmp_path)
+    assert kept(load_talks(tmp_path))
+
+
+def test_a_guess_that_the_user_deletes_is_not_asked_about_again(drafted, tmp_path):
+    assert drafted(**BASE, minutes=SIXTY).covariates == ("minutes",)
+    path = tmp_path / "dataset.yml"
+    path.write_text(path.read_text().replace("covariates: [minutes]", ""))
+    assert load_talks(tmp_path).covariates == ()
+
+
 def test_the_example_opens_with_the_dataset_yml_of_version_0_1(tmp_path, run_hem):
     assert run_hem("init", tmp_path)[0] == 0
     assert [line.split()[0] for line in check_folder(tmp_path)["Chapters"] if " no. " in line] == [

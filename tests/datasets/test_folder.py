@@ -337,3 +337,31 @@ def test_raters_blanks_and_a_tiny_group_give_the_numbers_of_an_audit(tmp_path):
     assert talks.audit().summary() == expected.summary()
     # Joined to "everyone else", the two would follow from the difference between the audits.
     assert talks.audit(sides=True).gaps.query("outcome == 'expertise'")["people"].sum() == 58
+
+
+def test_an_attribute_that_the_book_leaves_out_still_counts_as_in_an_audit(folder):
+    path = folder(
+        *table_of(**BASE, faith=["rare"] * 2 + ["usual"] * 58),
+        "attributes: [gender, faith]\npositive: score",
+    )
+    expected = audit_ratings(
+        read_table(path / "talks.csv"), outcomes="score", groups=["gender", "faith"]
+    )
+    pd.testing.assert_frame_equal(load_cohort(path).audit().gaps, expected.gaps)
+
+
+def test_a_group_that_is_tiny_for_one_rating_is_in_neither_side_of_it(folder):
+    bands = ["a"] * 30 + ["b"] * 24 + ["c"] * 6
+    table = table_of(id=SIXTY, band=bands, score=BASE["score"], fit=[*range(56), *[None] * 4])
+    talks = load_cohort(folder(*table, "attributes: band\npositive: [score, fit]\nvotes: false"))
+    people = talks.audit(sides=True).gaps.groupby("outcome")["people"].sum()
+    assert (people.to_dict(), len(talks)) == ({"fit": 54, "score": 60}, 54)
+
+
+def test_a_thin_bin_is_withheld_with_enough_others_to_hide_it(folder):
+    talks = load_cohort(folder(*table_of(**BASE)))
+    bins = pd.Series([0] * 30 + [1] * 16 + [2] * 12 + [3] * 2, talks.table.index)
+    assert set(bins[talks.shown(bins)]) == {0, 1}
+    bins = pd.Series([0] * 30 + [1] * 22 + [2] * 8, talks.table.index)
+    assert set(bins[talks.shown(bins)]) == {0, 1, 2}
+    assert set(bins[talks.shown(bins, within=talks.sides["gender"])]) == {0}
