@@ -170,8 +170,8 @@ class Candidates:
         if len(differ := left[lists.keys[0]][left.ne(right).any(axis=1)]):
             raise InputError(
                 f'In {self.log.source}, items repeat within a query, and "{differ.iloc[0]}" has '
-                "two different rows of one rank. If several lists share an id, name a better column "
-                f"with {setting('query')}."
+                "two different rows of one rank. If several lists share an id, name a better "
+                f"column with {setting('query')}."
             )
 
 

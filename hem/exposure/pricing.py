@@ -17,6 +17,7 @@ _MISS = 100.0  # NDCG that one unit of share is worth, so that the target comes 
 _EXACT = 1e-7
 _UNSEEN = 5e-5  # A miss that no printed share would show.
 _ROUGH = 1e-3  # A miss that later lists can make up for at next to no cost.
+_HOPELESS = 0.1  # A miss that no larger sample would close.
 _COARSE = 1000  # Slots.
 _SAMPLE = 400  # Lists on which prices are sought.
 
@@ -28,6 +29,8 @@ class Solution(NamedTuple):
     prices: np.ndarray
     parts: np.ndarray
     reachable: bool
+    miss: float
+    """The sum of the groups' gaps that the mixture leaves."""
 
 
 @dataclass
@@ -117,7 +120,7 @@ def balance(lists: Lists, excess: np.ndarray, order: np.ndarray) -> Solution:
     # A long list tells more about the prices than a short one, and costs more to solve.
     sample = _SAMPLE if len(lists.position) <= 50 * len(order) else _SAMPLE // 2
     solution = _in_batches(lists, excess, order, sample, [])
-    if not solution.reachable and len(order) > sample:
+    if not solution.reachable and solution.miss < _HOPELESS and len(order) > sample:
         # A small sample cannot show that the target is out of reach, and may lack a rare group.
         solution = _in_batches(lists, excess, order, 25 * sample, list(solution.prices))
     return solution
@@ -153,7 +156,8 @@ def _in_batches(
     used.append(len(market.which) * parts)
     total = sum(np.pad(counts, (0, len(parts) - len(counts))) for counts in used) / len(order)
     prices = np.array(market.prices)[total > 0]
-    return Solution(market.chosen, prices, total[total > 0], bool(miss <= unseen))
+    overall = miss * len(market.which) / len(order)
+    return Solution(market.chosen, prices, total[total > 0], bool(miss <= unseen), overall)
 
 
 def _shared_out(which: np.ndarray, parts: np.ndarray) -> list[np.ndarray]:

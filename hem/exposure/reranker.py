@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -126,10 +127,10 @@ class Reranker:
         if not ids:
             return []
         codes, *arrays = self._serving
-        found = [codes.get(name, -1) for name in ids]
-        if max(found) < 0:
+        found = np.fromiter(map(codes.get, ids, repeat(-1)), np.int64, len(ids))
+        if found[0] < 0 and found.max() < 0:
             warnings.warn("No id of a list is among the items, so none moves.", stacklevel=2)
-        rows = best_order(np.array(found), values, *arrays).tolist()
+        rows = best_order(found, values, *arrays).tolist()
         if not rows:
             raise InputError("A relevance is NaN or infinite. Leave that item out.")
         if self.top is None and len(rows) < len(ids):

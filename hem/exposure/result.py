@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hem.exposure.inequality import lorenz
+from hem.groups import MISSING
 from hem.wording import Sentences, cell_text, count, listing, signed
 
 GROUP_COLUMNS = [
@@ -125,9 +126,9 @@ class ExposureAudit:
             named = [self._finding(rows) for _, rows in islice(kinds, _NAMED)]
             rest = kinds.ngroups - _NAMED
             return Sentences(named + [f"The table marks {count(rest, 'more group')}."] * (rest > 0))
-        worst = next(groups.itertuples())
+        worst = next(groups[groups["group"] != MISSING].itertuples())
         if worst.gap > -5e-4:
-            sentences = ["Every group gets its fair share, to within 0.05 percentage points."]
+            sentences = ["No named group is as much as 0.05 percentage points short of its share."]
         else:
             sentences = [
                 "No group's gap is more than uneven popularity would give.",
@@ -197,9 +198,8 @@ class ExposureAudit:
         rows = self.groups if items is None else items
         names = rows.loc[:, : "group" if items is None else "item"].astype("str")
         figures = rows.filter(["items", *_DUES])
-        whole = [
-            c for c, v in figures.items() if (v.dropna() % 1 == 0).all() or v.abs().mean() > 100
-        ]
+        sizes = figures.assign(shortfall=figures["fair_score"] + figures["score"]).fillna(0)
+        whole = sizes.columns[(sizes % 1 == 0).all() | (sizes.mean() > 100)]
         figures = figures.round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, "Int64"))
         return names.join(figures).rename(columns=lambda name: name.replace("_", " "))
 

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from hem.io.tables import DEFUSED
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by it mixes bits, and loses none.
 _DENSE = 8  # Whole ids up to this many times their number are addressed directly, not hashed.
 
 
@@ -33,8 +34,12 @@ def numbered(ids: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
         if (largest := int(values.view(np.uint64).max())) < _DENSE * len(values):
             seen = np.zeros(largest + 1, bool)
             seen[values] = True
-            numbers = seen.cumsum(dtype=np.int32) - 1
-            return numbers.take(values, mode="clip"), pa.array(np.flatnonzero(seen), ids.type)
+            codes = (
+                values.astype(np.int32)
+                if seen.all()
+                else (seen.cumsum(dtype=np.int32) - 1).take(values)
+            )
+            return codes, pa.array(np.flatnonzero(seen), ids.type)
     if pa.types.is_dictionary(ids.type):
         ids = ids.cast(ids.type.value_type)
     encoded = pc.dictionary_encode(ids).combine_chunks()
@@ -61,15 +66,17 @@ def located(ids: pa.ChunkedArray, listed: pd.Index) -> tuple[np.ndarray, pd.Inde
 
 def hashed(columns: list[pa.ChunkedArray]) -> np.ndarray:
     """Return a hash of each row."""
-    total = np.uint64(0)
+    total = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         if pa.types.is_integer(column.type):
-            own = column.to_numpy().astype(np.uint64)
+            own = np.asarray(column.to_numpy(), np.int64).view(np.uint64)
         else:
             codes, distinct = numbered(column)
             own = pd.util.hash_array(distinct.to_numpy(zero_copy_only=False))[codes]
-        total = pd.util.hash_array(total + own)
-    return np.asarray(total)
+        total += own
+        total *= _ODD
+        total ^= total >> np.uint64(32)
+    return total
 
 
 def lots(columns: list[pa.ChunkedArray]) -> np.ndarray:

@@ -62,11 +62,7 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
     if parts and all(isinstance(part, str | os.PathLike) for part in parts):
         return _files(parts, encoding)
     if isinstance(log, pd.DataFrame):
-        table = pa.table([_arrow(cells) for _, cells in log.items()], list(map(str, log)))
-        name = log.attrs.get("source", "The log")
-        return Source(
-            name, table.schema, lambda c: Batch(table.select(c), name, log.index).pieces()
-        )
+        return _pandas(log.rename(columns=str), log.attrs.get("source", "The log"))
     if hasattr(log, "collect_schema"):  # Polars
         lazy = log.lazy()
         head = lazy.limit(0).collect().to_arrow()
@@ -85,6 +81,15 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
             f"not a {type(log).__name__}."
         )
     return _streamed(table, lambda columns: [table.select(columns)])
+
+
+def _pandas(frame: pd.DataFrame, name: str) -> Source:
+    def read(columns: list[str]) -> Iterator[Batch]:
+        return Batch(pa.table({c: _arrow(frame[c]) for c in columns}), name, frame.index).pieces()
+
+    # Only a column of objects has a type that depends on its values.
+    types = [(c, _arrow(v if v.dtype.kind == "O" else v[:0]).type) for c, v in frame.items()]
+    return Source(name, pa.schema(types), read)
 
 
 def _arrow(cells: pd.Series) -> pa.Array:

@@ -117,12 +117,12 @@ class Log:
         self.counts, self.longest, self.tied = np.zeros(MAX_RANK + 1, np.int64), 0, False
         self._starts: list[np.ndarray] = []
         self._falls = self._rises = 0
-        self.sample = self
+        self.sample, self._keep = self, keep
 
         shown: list[pa.Array] = []
         listed = pd.Index([], np.int64) if listed is None else listed
         batches = long_batches(source, layout, [*within, *{TIMES} & set(names)], keep)
-        rows = Spool(joined(self._checked(batches, listed, shown, keep)))
+        rows = Spool(joined(self._checked(batches, listed, shown)))
         if not shown:
             raise InputError(f"{source.name} has no recommendations.")
         self._places, others = located(pa.chunked_array(shown), listed)
@@ -153,7 +153,7 @@ class Log:
             yield Lists(starts, item, position, relevance, own.get(TIMES), table, self.keys)
 
     def _checked(
-        self, batches: Iterable[Batch], listed: pd.Index, shown: list[pa.Array], keep: bool
+        self, batches: Iterable[Batch], listed: pd.Index, shown: list[pa.Array]
     ) -> Iterator[pa.Table]:
         """Yield the rows with their items numbered. A number is a place in `shown`, end to end."""
         layout, read, padded, known = self.layout, 0, 0, 0
@@ -171,12 +171,13 @@ class Log:
             if not len(codes):
                 continue
             table = batch.table
-            columns = {name: table[name] for name in table.column_names if keep or name == TIMES}
+            columns = {
+                name: table[name] for name in table.column_names if self._keep or name == TIMES
+            }
             columns |= {name: _comparable(table[name]) for name in self.keys}
             columns[_ITEM] = codes + known
             if layout.rank:
-                columns[_RANK] = _ranks(batch, layout.rank)
-                self._count(columns[_RANK], columns.get(TIMES))
+                columns[_RANK] = self._counted(_ranks(batch, layout.rank), columns.get(TIMES))
             if layout.relevance:
                 columns[_SCORE] = _numbers(batch, layout.relevance).astype(float, copy=False)
             shown.append(distinct)
@@ -186,8 +187,9 @@ class Log:
         if padded:
             self.notes.append(f"Left out: {count(padded, 'place')} padded with -1 or [PAD].")
 
-    def _count(self, ranks: np.ndarray, times: Any = None) -> None:
+    def _counted(self, ranks: np.ndarray, times: Any = None) -> np.ndarray:
         self.counts += np.bincount(ranks, times, len(self.counts)).astype(np.int64)
+        return ranks.astype(np.int16)
 
     def _in_order(self, table: pa.Table, lists: np.ndarray) -> pa.Table:
         """Sort the rows by list and rank, or by score, which then gives them ranks."""
@@ -205,30 +207,39 @@ class Log:
             self._note_steps(table, lists)
         levels = table[_RANK if ranked else _SCORE].to_numpy()
         levels = levels if ranked or self.is_distance else -levels
+        kept = (
+            table
+            if self._keep
+            else table.select([n for n in table.schema.names if n in (_ITEM, _RANK, self.per)])
+        )
         rising = levels[1:] > levels[:-1]
         rising[starts[1:-1] - 1] = True
         if not (rising.all() and (lists[1:] >= lists[:-1]).all()):
             levels = levels if ranked else np.unique(levels, return_inverse=True)[1]
-            order = self._sorted(table, lists * (int(levels.max()) + 1) + levels)
-            table, lists = table.take(order), np.repeat(np.arange(len(sizes)), sizes)
+            kept = kept.take(self._sorted(table, lists * (int(levels.max()) + 1) + levels))
         if not ranked:
-            ranks = (np.arange(1, len(table) + 1) - starts[lists]).astype(np.int16)
-            self._count(ranks)
-            return table.append_column(_RANK, [ranks]).append_column("rank", [ranks])
+            ranks = self._counted(np.arange(1, len(table) + 1) - starts[:-1].repeat(sizes))
+            return kept.append_column(_RANK, [ranks]).append_column("rank", [ranks])
         if self.relevance:
-            self._note_steps(table, lists)
-        return table
+            self._note_steps(kept, np.arange(len(sizes)).repeat(sizes))
+        return kept
 
     def _sorted(self, table: pa.Table, key: np.ndarray) -> np.ndarray:
         """Lots decide ties. They favour no item, and depend on neither order nor format."""
-        order = key.argsort()
-        if len(same := np.flatnonzero(np.diff(key[order]) == 0)):
+        bits = len(key).bit_length()
+        # NumPy sorts values far faster than it finds their order, so the rows ride in the low bits.
+        if int(key.max()) << bits < 2**63:
+            order = np.sort(key << bits | np.arange(len(key))) & (1 << bits) - 1
+        else:
+            order = key.argsort()
+        key = key[order]
+        if len(same := np.flatnonzero(key[1:] == key[:-1])):
             tied = np.union1d(same, same + 1)
             rows = table.take(order[tied])
             items = id_keys(self.ids[self._places[rows[_ITEM].to_numpy()]])
             names = rows.select(sorted(self.keys) if self.layout.is_long else []).columns
             drawn = lots([*names, pa.chunked_array([pa.array(items.to_numpy())])])
-            order[tied] = order[tied][np.lexsort([drawn, key[order[tied]]])]
+            order[tied] = order[tied][np.lexsort([drawn, key[tied]])]
             self.tied = bool(self.layout.rank)
         return order
 
@@ -290,4 +301,4 @@ def _ranks(batch: Batch, column: str) -> np.ndarray:
             f"in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, name it "
             f"with {setting('relevance')}.",
         )
-    return numbers.astype(np.int16)
+    return numbers.astype(np.intp, copy=False)

@@ -65,14 +65,15 @@ def survey_lists(source: Source, column: str, queries: list[str], usual: bool) -
             files[batch.source][sign] += _matches(cells, sign).sum()
         for mark in _MARKS:
             uses[mark] += pc.sum(pc.count_substring_regex(cells, mark), min_count=0).as_py()
-        seen.append(hashed(batch.table.select(queries).drop_null().columns).ravel())
+        if queries:
+            seen.append(hashed(batch.table.select(queries).drop_null().columns))
     tally = sum(files.values(), Counter())
     separator, bracketed = _separator(tally), tally[_BRACKETED] == tally[_CELL]
 
     if not bracketed and 2 * tally[_BAR] < tally[_CELL]:
         # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
         key = column_key(column)
-        is_long = bool(queries) and pd.Index(np.concatenate(seen)).duplicated().mean() >= 0.5
+        is_long = bool(seen) and pd.Index(np.concatenate(seen)).duplicated().mean() >= 0.5
         if separator == _SPACES:
             are_lists = not is_long and (usual or key.endswith("s") or not tally[_WORD])
         else:
