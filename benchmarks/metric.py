@@ -113,6 +113,22 @@ def _gesture(minutes: float) -> Iterator[Figure]:
         yield versus("`gesture_heterogeneity`", f"{length:g} minutes", ours, peer, plain)
 
 
+def _ten_hours(folder: Path) -> Iterator[Figure]:
+    """Score all of OpenFace's columns. One minute comes round again, to be quick to write."""
+    minute = recording(0.5, 11, seconds=60, fps=30).drop(columns=["frame", "timestamp"])
+    landmarks = np.random.default_rng(11).uniform(-300, 900, (len(minute), 693)).round(1)
+    minute = pd.DataFrame(landmarks).add_prefix("x_").join(minute)
+    header, *rests = minute.to_csv(index=False).replace(",", ", ").splitlines()
+    path, frames = folder / "long.csv", sized(10 * 3600 * 30)
+    with path.open("w") as file:
+        file.write(f"frame, timestamp, {header}\n")
+        file.writelines(f"{n + 1}, {n / 30:.3f}, {rests[n % 1800]}\n" for n in range(frames))
+    size = f"{frames / 30 / 3600:g} hours, 714 columns, {path.stat().st_size / 1e9:.1f} GB"
+    seconds, peak = process([HEM, "score", path])
+    path.unlink()
+    yield Figure("`hem score`", size, seconds, peak_mb=peak, target="under 1 GB", met=peak < 1000)
+
+
 def _command(folder: Path, texts: Texts) -> Iterator[Figure]:
     def written(name: str, talks: Texts) -> Path:
         (folder / name).mkdir()
@@ -158,6 +174,8 @@ def _command(folder: Path, texts: Texts) -> Iterator[Figure]:
 
 def run() -> Iterator[Figure]:
     yield from _gesture(15)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _ten_hours(Path(folder))
     if not GLOVE_50.exists():
         return
     ted, vectors = hem.load_talks("ted"), hem.load_vectors(GLOVE_50)

@@ -8,10 +8,12 @@ from functools import cache
 from itertools import chain
 
 import regex
-from simplemma import lemmatize
+import simplemma
+from simplemma.strategies import DefaultStrategy, TrieDictionaryFactory
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
 from hem.errors import InputError
+from hem.io.cache import cache_file
 from hem.speech import without_sounds
 
 MIN_LETTERS = 5
@@ -75,6 +77,11 @@ class _Lexicon(dict[str, tuple[str, ...]]):
 
     def __init__(self, language: str) -> None:
         self.language = language
+        # Unpacking a dictionary takes longer than scoring a talk, so simplemma keeps it as a trie.
+        tries = TrieDictionaryFactory(
+            disk_cache_dir=str(cache_file("lemmas", simplemma.__version__))
+        )
+        self.lemmatizer = simplemma.Lemmatizer(lemmatization_strategy=DefaultStrategy(False, tries))
         self.function_words = set(_ENGLISH_FUNCTION_WORDS.split())
         if language != "en":
             from stop_words import safe_get_stop_words
@@ -88,8 +95,13 @@ class _Lexicon(dict[str, tuple[str, ...]]):
             if _IS_UNSPACED.match(run):
                 words += [run[start : start + 2] for start in range(len(run) - 1)]
             elif len(run) >= shortest and run not in self.function_words:
-                words.append(_lemma(run, self.language))
+                words.append(self._lemma(run))
         return self.setdefault(token, tuple(map(sys.intern, words)))
+
+    def _lemma(self, word: str) -> str:
+        if self.language in SUPPORTED_LANGUAGES:
+            word = self.lemmatizer.lemmatize(word, self.language).lower()
+        return _ENGLISH_LEMMAS.get(word, word) if self.language == "en" else word
 
 
 _lexicon = cache(_Lexicon)
@@ -102,8 +114,3 @@ def language_code(language: str) -> str:
     if not code:
         raise InputError(f'The language "{language}" should be a code such as en, de or zh.')
     return code[1]
-
-
-def _lemma(word: str, language: str) -> str:
-    lemma = lemmatize(word, lang=language).lower() if language in SUPPORTED_LANGUAGES else word
-    return _ENGLISH_LEMMAS.get(lemma, lemma) if language == "en" else lemma
