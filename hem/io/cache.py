@@ -86,7 +86,7 @@ def cached(function: Callable[P, R]) -> Callable[P, R]:
         compute = cache(partial(function, *args, **kwargs))
         # Memory computes again what it cannot load or store, and these would only say so.
         logging.getLogger("joblib").setLevel(logging.ERROR)
-        warnings.filterwarnings("ignore", "Unable to cache to disk")
+        warnings.filterwarnings("ignore", "Unable to (cache to disk|write .*gitignore)")
         try:
             memory = joblib.Memory(_root() / "results" / source_digest(), verbose=0)
             return memory.cache(_result, ignore=["compute"])(key, compute)

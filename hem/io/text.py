@@ -7,7 +7,7 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -78,7 +78,8 @@ def cleaned(text: str) -> str:
 def _encoding_of(raw: IO[bytes]) -> str:
     """Return the encoding to decode with strictly. It is UTF-8 unless another of `_READ` fits."""
     pieces = iter(lambda: raw.read(2**14) + raw.readline(), b"")
-    if not (sample := b"".join(islice(filterfalse(bytes.isascii, pieces), 16))):
+    sample = b"".join(islice((piece for piece in pieces if not piece.isascii()), 16))
+    if not sample:
         return "utf-8"
     if sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
