@@ -33,6 +33,7 @@ sphinx:
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     myst_heading_anchors: 3
+    myst_ref_domains: [std]  # A link to "spd" means the section, and not the function.
     autodoc_typehints: none
     autodoc_mock_imports: [torch, gensim, simplemma, stop_words, regex]  # The site needs no extra.
     nitpick_ignore_regex: [["py:class", ".*"]]  # The types in docstrings are prose.
