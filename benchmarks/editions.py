@@ -44,7 +44,6 @@ def run() -> Iterator[Figure]:
         for size, folder in folders.items():
             yield cold("`hem check`", size, [HEM, "check", folder])
             yield cold("`hem book`", size, [*book, folder])
-        yield cold("`hem book`, effort `quick`", "TED", [*book, "ted"], 12)
         kept = [HEM, "book", "--out", resource("_build/edition"), "--dataset", "ted"]
         yield cold("`hem book`, effort `full`", "TED", [*kept, "-p", "effort", "full"], 40)
         site = [BIN / "jupyter-book", "build", resource("book"), "--all", "--path-output", work]

@@ -10,7 +10,7 @@ from typing import Any
 _SETTING = re.compile(r'`([a-z_]+)=((?:"(?:[^"\\]|\\.)*"|[^`"])*)`')
 _SINGULAR_FLAGS = {"outcomes": "outcome", "groups": "group", "covariates": "covariate"}
 _EXTRAS = {
-    "score": ["gensim", "simplemma", "stop_words", "regex"],
+    "score": ["gensim", "simplemma", "marisa_trie", "stop_words", "regex"],
     "network": ["torch"],
     "book": ["papermill", "nbformat", "nbclient", "jupyter_client", "jupyter_core", "IPython"],
     "transformers": ["transformers"],
