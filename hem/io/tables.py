@@ -38,7 +38,11 @@ _PARQUET_ROWS = 2**18
 
 
 def read_table(
-    path: str | Path, *, encoding: str | None = None, columns: Wanted = None
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Wanted = None,
+    may_be_empty: bool = False,
 ) -> pd.DataFrame:
     """Read a table, whatever its separator, line ends, title rows and empty rows.
 
@@ -51,6 +55,8 @@ def read_table(
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
     columns
         Says by its name whether a column is wanted. If none is, all come.
+    may_be_empty
+        Accept a header without rows.
 
     Returns
     -------
@@ -65,7 +71,7 @@ def read_table(
     ['1', 'man', 'national']
     """
     frame = as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
-    if frame.empty:
+    if frame.empty and not may_be_empty:
         raise InputError(f"{path} has no rows of data.")
     frame.attrs["source"] = Path(path).name
     return frame

@@ -16,9 +16,8 @@ from hem.errors import InputError, setting
 BLOCK = 2**22
 """How many characters are read at a time."""
 
-_READ = ["utf-8", "utf-8-sig", "cp1252"]
-# Acting on these would now and then turn Spanish into Polish. They compete only to be refused.
-_REFUSED = ["cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030"]
+# All but the first compete only to be refused: a guess now and then turns Spanish into Polish.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030"]
 # To a detector, one stray byte makes UTF-8 a code page, in which "é" would read as "Ã©".
 _UTF8_LETTER = re.compile(
     rb"[\xc2-\xc5\xd0\xd1][\x80-\xbf]|\xe2[\x80\x82]|[\xe3-\xe8][\x80-\xbf]{2}"
@@ -76,21 +75,20 @@ def cleaned(text: str) -> str:
 
 
 def _encoding_of(raw: IO[bytes]) -> str:
-    """Return the encoding to decode with strictly. It is UTF-8 unless another of `_READ` fits."""
+    """Return the encoding to decode with strictly. Text in no other is left to fail as UTF-8."""
     pieces = iter(lambda: raw.read(2**14) + raw.readline(), b"")
     sample = b"".join(islice((piece for piece in pieces if not piece.isascii()), 16))
-    if not sample:
-        return "utf-8"
     if sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
+    if _UTF8_LETTER.search(sample) or sample.decode(errors="ignore").encode() == sample:
+        return "utf-8"
     # Only the phrases beyond ASCII tell code pages apart, and ids and numbers would drown them.
     phrases = dict.fromkeys(re.findall(rb"[\w \x80-\xff]+", sample))
     sample = b"".join(phrase + b" " for phrase in phrases if not phrase.isascii())
     from chardet import detect_all
 
     ranked = detect_all(
-        sample, ignore_threshold=True, include_encodings=_READ + _REFUSED, compat_names=False
+        sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
     )
     likely = [one["encoding"] for one in ranked if one["confidence"] >= ranked[0]["confidence"] / 2]
-    allowed = _READ[:-1] if _UTF8_LETTER.search(sample) else _READ
-    return next((name for name in allowed if name in likely), "utf-8")
+    return "cp1252" if "cp1252" in likely else "utf-8"

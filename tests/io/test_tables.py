@@ -260,3 +260,7 @@ def test_a_workbook_tells_numbers_from_text_that_looks_like_them(tmp_path, cells
     else:
         with pytest.raises(InputError, match="ambiguous"):
             read_table(tmp_path / "t.xlsx")
+
+
+def test_a_header_alone_is_a_table_on_request(tmp_path):
+    assert read_table(saved(tmp_path, "a,b\n"), may_be_empty=True).shape == (0, 2)
