@@ -101,7 +101,8 @@ for ax, degrees in zip(axes, (15, 45, 90), strict=True):
 # 1. A {term}`topic model` finds $K = 10$ topics within one transcript. Topic $i$ gives each word
 #    $w$ a probability $p_i(w)$.
 # 2. The topic's arrow $T_i$ is the weighted sum of the vectors $v(w)$ of its $n = 10$ likeliest words.
-# 3. The table $U$ compares every pair of arrows. The metric is the product of its $k = 5$ largest
+# 3. The table $U$ compares every pair of arrows: $T$ has an arrow in each row, and the product
+#    $T T^\top$ multiplies every two rows, number by number, and adds up. The metric is the product of its $k = 5$ largest
 #    eigenvalues.
 #
 # $$
@@ -292,8 +293,8 @@ agreement = rank_agreement(values, pd.DataFrame(changed))
 plot_agreement(agreement, "hem_tr")
 
 # %% [markdown]
-# The row "one fit, not 20" compares a single fit with the mean of twenty. Two people who each ran a
-# single fit would both be unlucky in their own way, so their agreement is another figure.
+# The row "one fit, not 20" compares a single fit with the mean of twenty. Two single fits each have their
+# own luck, so we measure their agreement apart.
 
 # %%
 single_fits = rescore(restarts=1).corr(changed["one fit, not 20"], "spearman")
@@ -358,11 +359,11 @@ print(f"The published values follow length at {signed(published_with_length, 2)}
 
 # %% tags=["remove-input"]
 chapter.answer(
-    f"Scored again from other random starts, the {talks.plural} keep their order at a rank "
-    f"correlation of {agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order. That "
-    f"is with the mean of twenty fits: two single fits, which is what the paper uses, agree at "
-    f"{single_fits:.2f}. The score's rank correlation with the length of the text is "
-    f"{signed(with_length, 2)}."
+    "HEM_tr measures how far apart in meaning a transcript's topics lie, and involves chance. "
+    f"Scored again, the {talks.plural} keep their order at a rank "
+    f"correlation of {agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order; "
+    f"with a single fit each, as in the paper, it is {single_fits:.2f}. The score's rank "
+    f"correlation with the length of the text is {signed(with_length, 2)}."
 )
 chapter.record(transcripts=len(scores), scored=len(values), coverage=scores["coverage"].mean())
 # Topics rest on near ties, which another processor may round the other way.

@@ -51,19 +51,19 @@ def fit_topics(
     for done in range(0, restarts, _FITS_AT_ONCE):
         cuts = min(PASSAGE_WORDS, restarts - done)
         fits = -(-min(_FITS_AT_ONCE, restarts - done) // cuts)
-        size = cuts * len(ids) * fits
-        start = _random_shares(1 << size.bit_length(), n_topics, (random_state, done))[:size]
-        counts = topic_counts(ids, start.reshape(cuts, len(ids), fits, n_topics))
-        found.append(_likeliest(counts.transpose(2, 0, 3, 1), n_words))
+        rows = cuts * len(ids)
+        start = _random_shares((1 << rows.bit_length(), fits, n_topics), (random_state, done))
+        counts = topic_counts(ids, start[:rows].reshape(cuts, len(ids), n_topics, fits))
+        found.append(_likeliest(counts.transpose(3, 0, 2, 1), n_words))
     top, weights = (np.concatenate(parts)[:restarts] for parts in zip(*found, strict=True))
     return Topics(vocabulary, np.bincount(ids), top, weights)
 
 
 @lru_cache(maxsize=8)
-def _random_shares(size: int, n_topics: int, seed: tuple[int, int]) -> NDArray[np.float32]:
+def _random_shares(shape: tuple[int, ...], seed: tuple[int, int]) -> NDArray[np.float32]:
     """Every talk starts from the same numbers, so they are drawn once for all of like size."""
-    weights = 1 - np.random.default_rng(seed).random((size, n_topics), dtype=np.float32)
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights = 1 - np.random.default_rng(seed).random(shape, dtype=np.float32)
+    return (weights / weights.sum(axis=2, keepdims=True)).mT.copy()
 
 
 def _likeliest(counts: NDArray[np.float32], n_words: int) -> tuple[NDArray, NDArray]:
@@ -85,10 +85,10 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
     topic k in proportion to (n_wk + β)(n_dk + α) / (n_k + Vβ), where the counts n leave the token
     itself out. All tokens of all fits move together, so a sweep is a few array operations.
 
-    `start` has each token's first shares, shaped (cuts, tokens, fits, topics). Under cut c, the
+    `start` has each token's first shares, shaped (cuts, tokens, topics, fits). Under cut c, the
     first passage is c words short. The result has words in place of tokens.
     """
-    cuts, tokens, fits, n_topics = start.shape
+    cuts, tokens, n_topics, fits = start.shape
     vocabulary, passages = int(words.max()) + 1, -(-(tokens + cuts - 1) // PASSAGE_WORDS)
     # A row for each place in a passage, each passage and each cut, in that order. Sums over a
     # passage then run along the longest axis, and NumPy is many times slower along a short one.
@@ -99,7 +99,7 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
     ones, rows = np.ones(max(len(word), n_topics), np.float32), len(word)
     pointers = np.arange(rows + 1, dtype=np.int32)
     by_word = csc_array((ones[:rows], word, pointers), (cuts * vocabulary, rows))
-    for_each_topic = np.eye(fits, dtype=np.float32).repeat(n_topics, axis=1)
+    by_fit = np.tile(np.eye(fits, dtype=np.float32), (n_topics, 1))
 
     # Two arrays fit in the processor's cache and a third does not, so all is done in place.
     # In any mode but "clip", `take` would fill a copy first.
@@ -117,8 +117,7 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
         new -= own
         new *= np.subtract(in_passage.ravel(), own, out=own)
         new /= np.add(elsewhere.ravel(), own, out=own)
-        scale = 1 / (weights.reshape(-1, n_topics) @ ones[:n_topics]).reshape(rows, fits)
+        scale = 1 / (weights @ by_fit)
         scale[empty] = 0
-        np.matmul(scale, for_each_topic, out=shares)
-        shares *= weights
-    return (by_word @ shares).reshape(cuts, vocabulary, fits, n_topics)
+        np.multiply(weights, scale.repeat(n_topics, axis=0).reshape(rows, -1), out=shares)
+    return (by_word @ shares).reshape(cuts, vocabulary, n_topics, fits)

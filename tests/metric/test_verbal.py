@@ -94,7 +94,9 @@ def test_sweeps_follow_cvb0_written_out(cut):
             rows.append(row / row.sum())
         shares = np.array(rows)
     expected = [shares[words == word].sum(axis=0) for word in range(4)]
-    np.testing.assert_allclose(topics.topic_counts(words, start)[cut, :, 1], expected, atol=1e-3)
+    np.testing.assert_allclose(
+        topics.topic_counts(words, start.mT).mT[cut, :, 1], expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("restarts", [1, 3, 7, 20, 43])
