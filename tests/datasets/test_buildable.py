@@ -15,6 +15,13 @@ from hem.studies.checking import check_folder
 from hem.studies.support import CHAPTERS, features
 
 
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch, tmp_path_factory):
+    """How long a network trains has no bearing on whether a chapter runs."""
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("hem.models.network.HEMClassifier._steps", lambda *_: 2)
+
+
 def random_folder(path, seed, *, people, groups, raters=0, talks_each=1, votes=False, extras=()):
     """`groups` has each attribute's mix. Combinations, blanks and ties fall as they may."""
     rng = np.random.default_rng(seed)

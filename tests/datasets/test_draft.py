@@ -50,7 +50,7 @@ def test_a_folder_that_relied_on_guesses_is_migrated(write, tmp_path, run_hem):
         ({"duration": SIXTY}, lambda talks: talks.covariates == ("duration",)),
         ({"plays": SIXTY, "topic": "a"}, lambda talks: {"views", "keywords"} < set(talks.table)),
         ({"host": [i % 20 for i in SIXTY]}, lambda talks: talks.table["speaker"].nunique() == 20),
-        ({"total votes": 9}, lambda talks: talks.shares.iat[0, 0] == 1 / 9),
+        ({"total votes": 9}, lambda talks: set(talks.table["total_count"]) == {9}),
         ({"id": [i % 20 for i in SIXTY], "judge": SIXTY}, lambda talks: len(talks) == 20),
         ({"count": 3}, lambda talks: list(talks.table.index) == [f"v{i}" for i in SIXTY]),
     ],
