@@ -121,15 +121,15 @@ print(overall)
 
 # %%
 top = audit.gaps.dropna(subset="rate").sort_values(["p_corrected", "p", "gap"]).iloc[0]
-who = f"people whose {top['attribute']} is “{top['group']}”"
-others = "everyone else" if top["against"] == "everyone else" else f"“{top['against']}”"
+who = f"people in the {top['attribute']} group “{top['group']}”"
+others = "everyone else" if top["against"] == "everyone else" else f"the group “{top['against']}”"
 lead = "The clearest gap between groups"
 lead = lead if len(reported) else "Chance could explain every gap between groups, even the clearest"
 
 # %% tags=["needs-votes"]
 clearest = (
-    f"{lead}: {top['rate']:.0%} of the {talks.plural} by {who} are in the top half for votes of "
-    f"“{top['outcome']}”, against {top['other_rate']:.0%} for {others}."
+    f"{lead}: {top['rate']:.0%} of the {talks.plural} by {who} rank in the upper half for "
+    f"the rating “{top['outcome']}”, against {top['other_rate']:.0%} for {others}."
 )
 print(clearest)
 

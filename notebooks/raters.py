@@ -79,8 +79,7 @@ rows = rows.reset_index(drop=True)
 y = rows[outcome].dropna()
 person = rows.groupby(roles["speaker"]).ngroup()[y.index]
 rater = rows.groupby(roles["rater"], dropna=False).ngroup()[y.index]
-about = f"{title}: {rater.nunique():,} raters gave {len(y):,} marks."
-print(about)
+print(f"{title}: {rater.nunique():,} raters gave {len(y):,} marks.")
 
 # %% [markdown]
 # ## Do the raters agree?
@@ -133,8 +132,8 @@ audit.plot_raters(outcome)
 # %%
 severity = audit.raters.loc[audit.raters["outcome"] == outcome, "severity"]
 strictness = (
-    f"For the same performance, the strictest of {rater.nunique():,} raters gives "
-    f"{np.ptp(severity):.2g} less in “{outcome}” than the mildest."
+    f"Of the {rater.nunique():,} raters in “{title}”, the strictest gives {np.ptp(severity):.2g} less "
+    f"in “{outcome}” than the mildest, for the same performance."
 )
 print(strictness)
 
@@ -221,6 +220,6 @@ ax.set(xlabel=f"{outcome}, less the other raters' mean", ylabel="Density")
 
 # %% tags=["remove-input"]
 favour = audit.rater_summary()[len(audit.agreement) :]
-chapter.answer([strictness, about, *favour[:1]])
+chapter.answer([strictness, *favour[:1]])
 chapter.record(agreement=audit.agreement, own_group=audit.own_group)
 chapter.try_it(dataset="simulated", seed=1, vectors="")

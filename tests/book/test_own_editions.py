@@ -71,9 +71,8 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
     ]:
         if not path.parent.name.startswith("_"):
             page.goto(path.as_uri())
-            page.add_style_tag(
-                content=".cell_input, code {display: none}"
-            )  # Code has its own names.
+            # Code calls things by its own names.
+            page.add_style_tag(content=".cell_input, code {display: none !important}")
             texts[path.stem] = page.inner_text("body")
             assert TITLE in texts[path.stem], path
             assert TITLE in page.title(), path
