@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
-from hem import InputError, audit_exposure, gini
+from hem import InputError, attention_scores, audit_exposure, gini
 from hem.datasets.simulated_log import simulate_log
 from hem.io.resources import resource
 
@@ -51,6 +51,11 @@ def copies(log: pd.DataFrame, number: int) -> Iterator[pd.DataFrame]:
 def scores_alone(log: pd.DataFrame, items: pd.DataFrame) -> tuple[pd.Series, float]:
     audit = audit_exposure(log, items, by="label", uncertainty=False)
     return audit.groups["score"], audit.inequality["gini"]
+
+
+def ranked_by_hand(log: pd.DataFrame, items: pd.DataFrame) -> tuple[pd.Series, float]:
+    ranks = log.groupby("query", sort=False)["relevance"].rank(method="first", ascending=False)
+    return by_hand(log.assign(rank=ranks), items)
 
 
 def by_hand(log: pd.DataFrame, items: pd.DataFrame) -> tuple[pd.Series, float]:
@@ -87,35 +92,54 @@ def against_peers(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
 
 def in_memory(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
     large = pd.concat(copies(log, 10), ignore_index=True)
+    group_scores = partial(attention_scores, by="label")
+    quick = {
+        "`attention_scores`": group_scores,
+        "`audit_exposure`, `uncertainty=False`": scores_alone,
+    }
     for rows in (log[: len(log) // 100], log, large):
         assert scores_alone(rows, items)[0].tolist() == by_hand(rows, items)[0].tolist()
         theirs = best_time(partial(by_hand, rows, items))
-        seconds = best_time(partial(scores_alone, rows, items))
-        yield versus(
-            "`audit_exposure`, `uncertainty=False`", rows_in(rows), seconds, GROUPBY, theirs
-        )
+        goal = 1 if rows is large else None
+        for name, call in quick.items():
+            seconds = best_time(partial(call, rows, items))
+            yield versus(name, rows_in(rows), seconds, GROUPBY, theirs, at_least=goal)
         seconds = best_time(partial(audit_exposure, rows, items, by="label"))
-        figure = versus("`audit_exposure`", rows_in(rows), seconds, GROUPBY, theirs)
-        if rows is large:
-            figure.target, figure.met = "at most 10× as long", seconds <= 10 * theirs
-        yield figure
+        yield default_audit("", rows, seconds, theirs, judged=rows is large)
 
     def case(name: str, rows: pd.DataFrame, table: pd.DataFrame, **options: str) -> Figure:
         seconds = best_time(partial(audit_exposure, rows, table, **{"by": "label"} | options), 2)
-        baseline = (
-            theirs if options or "rank" not in rows else best_time(lambda: by_hand(rows, table), 2)
-        )
-        return versus(f"`audit_exposure`, {name}", rows_in(rows), seconds, GROUPBY, baseline)
+        baseline = best_time(lambda: by_hand(rows, table), 2) if "rank" in rows else theirs
+        return default_audit(f", {name}", rows, seconds, baseline, judged=not options)
 
     named = [table.assign(item="v" + table["item"].astype("str")) for table in (large, items)]
+    seconds, baseline = (best_time(partial(call, *named), 2) for call in (group_scores, by_hand))
+    size = f"{rows_in(large)}, text ids"
+    yield versus("`attention_scores`", size, seconds, GROUPBY, baseline, at_least=1)
     yield case("text ids", *named)
     del named
     yield case("rows in random order", large.sample(frac=1, random_state=SEED), items)
-    yield case("scores without ranks", large.drop(columns="rank"), items)
+    unranked = large.drop(columns="rank")
+    yield case("scores without ranks, against a groupby that has the ranks", unranked, items)
+    unranked = unranked.sample(frac=1, random_state=SEED)
+    calls = (partial(audit_exposure, by="label"), ranked_by_hand)
+    seconds, baseline = (best_time(partial(call, unranked, items), 1) for call in calls)
+    name = "`audit_exposure`, scores without ranks, in random order"
+    yield versus(name, rows_in(large), seconds, "pandas rank and groupby", baseline)
+    del unranked
     yield case("`owner=`", large, items.assign(artist=items["item"] // 8), owner="artist")
     several = items.assign(tags=items["label"] + "|" + items["region"])
     yield case("`split=`", large, several, by="tags", split="|")
     yield case("`per=` 30 days", large.assign(day=large["query"] % 30), items, per="day")
+
+
+def default_audit(
+    case: str, log: pd.DataFrame, seconds: float, groupby: float, *, judged: bool
+) -> Figure:
+    figure = versus(f"`audit_exposure`{case}", rows_in(log), seconds, GROUPBY, groupby)
+    if judged:
+        figure.target, figure.met = "at most 10× as long", seconds <= 10 * groupby
+    return figure
 
 
 def large_catalogues() -> Iterator[Figure]:
@@ -144,6 +168,7 @@ def commands(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
     figure.target, figure.met = "at most 3× as long", seconds <= 3 * pandas
     yield figure
 
+    pace = 0.0  # Seconds for a million rows of the Parquet file before.
     for kind, number in (
         ("csv", 1),
         ("jsonl", 1),
@@ -164,7 +189,10 @@ def commands(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
                 )
                 figure.baseline, figure.baseline_seconds = GROUPBY, python(script)[0]
             else:
-                figure.target, figure.met = "2 GB", peak <= 2000
+                figure.result = f"{seconds / number:.2f} s for a million rows, against {pace:.2f}"
+                figure.target = "2 GB; linear in the rows, to within 25%"
+                figure.met = peak <= 2000 and seconds / number <= 1.25 * pace
+            pace = seconds / number
         yield figure
 
 

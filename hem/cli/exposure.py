@@ -101,7 +101,7 @@ def exposure(
         target=parse_targets(target),
         weights=weights,
         top=top,
-        query=query,
+        query=query or None,
         item=item,
         rank=rank,
         relevance=relevance,

@@ -54,7 +54,7 @@ def rerank(
         top=top,
         weights=weights,
         relevance=relevance,
-        query=query,
+        query=query or None,
         item=item,
         rank=rank,
         encoding=encoding,

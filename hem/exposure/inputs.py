@@ -24,12 +24,13 @@ Split = str | Mapping[str, str] | None
 """What stands between an item's groups: one mark for all the columns, or one for each."""
 
 
-def read_log(log: Any, catalogue: Catalogue, *, seed: int | None = 0, **reading: Any) -> Log:
-    """Return a log whose items are numbered as the catalogue's. `reading` is as for `Log`."""
+def read_log(log: Any, catalogue: Catalogue, **reading: Any) -> Log:
+    """Return a `Log` with the catalogue's numbers for its items. A `seed` draws Spark's sample."""
+    seed = reading.pop("seed", None) or 0
     if hasattr(log, "sparkSession") and not reading.get("keep"):
         from hem.io.log_spark import counted_log
 
-        rows = counted_log(log, seed or 0, listed=catalogue.ids, **reading)
+        rows = counted_log(log, seed, listed=catalogue.ids, **reading)
     else:
         rows = Log(log, listed=catalogue.ids, **reading)
     if rows.listed and not any((lists.item < rows.listed).any() for lists in rows):

@@ -154,7 +154,7 @@ def _in_batches(
     parts, miss = market.mixture(-gap / len(market.which), min(unseen, _ROUGH))
     _settle(market, parts)
     used.append(len(market.which) * parts)
-    total = sum(np.pad(counts, (0, len(parts) - len(counts))) for counts in used) / len(order)
+    total = np.sum([np.pad(some, (0, len(parts) - len(some))) for some in used], 0) / len(order)
     prices = np.array(market.prices)[total > 0]
     overall = miss * len(market.which) / len(order)
     return Solution(market.chosen, prices, total[total > 0], bool(miss <= unseen), overall)

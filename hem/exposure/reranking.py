@@ -226,7 +226,9 @@ def rerank(  # type: ignore[misc]
     tables = changes.apply(solution.chosen)
     if out is None:
         new = pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
-        kinds = log.dtypes.items() if isinstance(log, pd.DataFrame) else []
+        kinds = (
+            log.dtypes.items() if isinstance(log, pd.DataFrame) and source.layout.is_long else []
+        )
         new = new.astype({name: kind for name, kind in kinds if name in new and kind.kind in "iub"})
     else:
         write_table(tables, out)

@@ -187,12 +187,6 @@ class ExposureAudit:
                 curves[f"by {attribute}"] = lorenz(groups["score"], sizes=groups["items"])
         return plot_lorenz(curves, ax=ax)
 
-    def plot_scores(self, ax: Any = None) -> Any:
-        """Draw each item's score, from the highest down, against its fair score."""
-        from hem.plots.exposure import plot_scores
-
-        return plot_scores(self.known, ax=ax)
-
     def dues_table(self, items: pd.DataFrame | None = None) -> pd.DataFrame:
         """Return what each group, or each of some `items`, gets and is due, rounded."""
         rows = self.groups if items is None else items

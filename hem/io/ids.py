@@ -81,4 +81,7 @@ def hashed(columns: list[pa.ChunkedArray]) -> np.ndarray:
 
 def lots(columns: list[pa.ChunkedArray]) -> np.ndarray:
     """Return a hash of each row that is the same in any format, to decide by lot."""
-    return hashed([c if "binary" in str(c.type) else c.cast(pa.string()) for c in columns])
+    texts = [
+        column if "binary" in str(column.type) else column.cast(pa.string()) for column in columns
+    ]
+    return pd.util.hash_array(hashed(texts))  # Its order alone would favour some values.

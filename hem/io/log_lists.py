@@ -87,7 +87,7 @@ def whole_lists(rows: Spool, keys: list[str]) -> Iterator[tuple[pa.Table, np.nda
         bucket = hashed(table.select(keys).columns).astype(np.uint8) % count
         ordered, sizes = table.take(bucket.argsort(stable=True)), np.bincount(bucket)
         for key in np.flatnonzero(sizes):
-            buckets.add(ordered.slice(sizes[:key].sum(), sizes[key]), key)
+            buckets.add(ordered.slice(sizes[:key].sum(), sizes[key]), int(key))
     for table in buckets:
         yield table, pd.factorize(hashed(table.select(keys).columns))[0]
 

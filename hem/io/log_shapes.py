@@ -90,7 +90,7 @@ def find_layout(
     types = dict(zip(names, source.schema.types, strict=True))
     if len(types) < len(names):
         raise InputError(f"{where} has two columns of the same name. Rename one of them.")
-    chosen = [query] if query is None or isinstance(query, str) else query or [None]
+    chosen = [query] if query is None or isinstance(query, str) else query
     queries = [name for name in (_find(names, where, "query", name) for name in chosen) if name]
     plain = [name for name in names if not _is_list(types[name])]
     structs = [n for n in names if n not in plain and pa.types.is_struct(types[n].value_type)]

@@ -156,10 +156,8 @@ def _finished_parts(folder: Path) -> list[Path]:
 
 def _partitions(files: Iterable[Path]) -> pa.Table:
     """Return a row for each file, with the values that its folders spell, as in day=monday."""
-    rows = [
-        dict(map(unquote, folder.split("=", 1)) for folder in file.parent.parts if "=" in folder)
-        for file in files
-    ]
+    rows = [dict(re.findall(r"([^/=]+)=([^/]*)", file.parent.as_posix())) for file in files]
+    rows = [{unquote(name): unquote(value) for name, value in row.items()} for row in rows]
     columns: dict[str, list] = {name: [r.get(name) for r in rows] for row in rows for name in row}
     for name, values in columns.items():
         if all(re.fullmatch("0|[1-9][0-9]{0,17}", value or "") for value in values):

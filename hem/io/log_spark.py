@@ -23,7 +23,7 @@ def counted_log(frame: DataFrame, seed: int, **reading: Any) -> Log:
     if layout.text:  # A faulty list is refused wherever it stands.
         faulty = _column(str(layout.lists)).rlike("|".join(f"(?:{fault})" for fault in FAULTS))
         Log(frame.where(faulty).limit(1).unionAll(frame.limit(1000)).toArrow(), **reading)
-    rows, keys = _long(frame, head), [name for name in head.keys if name != head.per]
+    rows, keys = _long(frame, head), head.keys
     shared = {"per": head.per, "listed": reading["listed"], "item": layout.item}
 
     def fetched(part: DataFrame) -> pa.Table:
@@ -40,13 +40,13 @@ def counted_log(frame: DataFrame, seed: int, **reading: Any) -> Log:
     counts = fetched(counted)
     log = Log(counts, rank=rank, whole=False, **shared)
     log.notes += [note for note in head.notes if "distance" in note]
-    if not keys:
+    if layout.rank and not reading["whole"]:
         return log
 
     # Each slice gets an equal part of the sample, so that a small one is read whole.
     sizes = counts.group_by(slices).aggregate([(TIMES, "sum")]).rename_columns([*slices, TIMES])
     rows = rows.join(frame.sparkSession.createDataFrame(sizes).hint("broadcast"), slices or None)
-    lot = sql.pmod(sql.xxhash64(*map(_column, head.keys), sql.lit(seed)), _LOTS) / _LOTS
+    lot = sql.pmod(sql.xxhash64(*map(_column, keys), sql.lit(seed)), _LOTS) / _LOTS
     blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in keys))
     drawn = rows.where(blank | (lot * sql.col(TIMES) * len(sizes) < SAMPLE_ROWS)).drop(TIMES)
     if layout.rank:

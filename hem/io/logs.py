@@ -101,6 +101,8 @@ class Log:
         self.per = per and named(names, source.name, "per", per)
         within = list(dict.fromkeys(filter(None, [*source.partitions, self.per])))
         layout = find_layout(source, query, item, rank, declared, within)
+        if layout.label in within:
+            layout = layout._replace(label="(list)")
         if layout.rank and (not keep or relevance == ""):
             layout = layout._replace(relevance=None)
         self.layout, self.relevance = layout, layout.relevance
@@ -148,7 +150,7 @@ class Log:
                 self._places.take(own[_ITEM], mode="clip"),
                 own[_RANK] - self.first_rank,
             )
-            relevance = -own[_SCORE] if self.is_distance else own.get(_SCORE)
+            relevance = own[_SCORE] * (-1 if self.is_distance else 1) if _SCORE in own else None
             table = rows.drop_columns(list(own))
             yield Lists(starts, item, position, relevance, own.get(TIMES), table, self.keys)
 
@@ -157,7 +159,7 @@ class Log:
     ) -> Iterator[pa.Table]:
         """Yield the rows with their items numbered. A number is a place in `shown`, end to end."""
         layout, read, padded, known = self.layout, 0, 0, 0
-        for batch in batches:
+        for batch in (batch for batch in batches if len(batch.table)):
             for name in [layout.item, *self.keys]:
                 if pa.types.is_nested(batch.table[name].type):
                     raise InputError(f'In {batch.source}, "{name}" must hold plain ids.')

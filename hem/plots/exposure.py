@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter
 
 from hem.plots.gaps import draw_intervals, label_rows
 from hem.plots.theme import GREY, INDIGO, INK, OLIVE, WINE, axes_or_new, palette, short, themed
@@ -83,7 +83,8 @@ def plot_lorenz(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> A
     ax = axes_or_new(ax, height=4)
     lines = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     for curve, (colour, dashes) in zip(curves.values(), _CURVES, strict=False):
-        points = curve.to_numpy()[_thinned(len(curve))].T
+        kept = np.unique(np.linspace(0, len(curve) - 1, _MAX_POINTS).round().astype(int))
+        points = curve.to_numpy()[kept].T
         lines += ax.plot(*points, color=colour, linestyle=dashes, marker="." * (colour != INK))
     ax.set(xlabel="Share of the items, least shown first", ylabel="Share of the attention")
     ax.set(xlim=(0, 1), ylim=(0, 1))
@@ -91,24 +92,6 @@ def plot_lorenz(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> A
         axis.set_major_formatter(PercentFormatter(1))
     names = ["equality", *(short(name, 27) for name in curves)]
     ax.legend(lines, names[: len(lines)], loc="upper left")
-    return ax
-
-
-@themed
-def plot_scores(items: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw each item's score, from the highest down, against its fair score."""
-    ax = axes_or_new(ax)
-    kept = _thinned(len(items))
-    items = items.sort_values("score", ascending=False, kind="stable").iloc[kept]
-    ax.stairs(
-        items["score"], np.append(kept, kept[-1] + 1) + 0.5, fill=True, color=GREY, label="score"
-    )
-    style = "--" if items["fair_score"].round(9).nunique() == 1 else "."
-    ax.plot(kept + 1, items["fair_score"], style, color=INK, markersize=3, label="fair score")
-    ax.locator_params(axis="x", integer=True)
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    ax.set(xlabel="Items, from the most attention to the least", ylabel="Score", ylim=(0, None))
-    ax.legend(loc="upper right")
     return ax
 
 
@@ -128,7 +111,3 @@ def _named(groups: pd.DataFrame) -> pd.DataFrame:
         name=[short(g) if " × " in a else f"{short(a, 12)}: {short(g, 18)}" for a, g in pairs],
         colour=[INK if " × " in a else colours[a][g] for a, g in pairs],
     )
-
-
-def _thinned(size: int) -> np.ndarray:
-    return np.unique(np.linspace(0, size - 1, _MAX_POINTS).round().astype(int))

@@ -28,7 +28,7 @@ def test_a_log_alone_gives_its_items_and_warns_on_stderr(run_hem, tmp_path):
     _, out, err = run_hem("exposure", LOG, "--report", tmp_path / "report.html")
     assert "Gini 0.376" in out
     assert "never shown are left out" in err
-    assert (tmp_path / "report.html").read_text().count("<img") == 2
+    assert (tmp_path / "report.html").read_text().count("<img") == 1
 
 
 def test_per_item_lists_an_artist_who_is_never_shown(run_hem):

@@ -190,3 +190,11 @@ def test_files_that_separate_their_lists_differently_are_refused(tmp_path):
 
 def test_a_column_of_seconds_is_no_misspelt_position(tmp_path):
     assert scores(tmp_path, "query,first,second,seconds\nq,a,b,9\n") == {"a": 2, "b": 1}
+
+
+def test_each_row_stays_a_list_of_its_own_when_its_query_repeats():
+    log = pd.DataFrame({"query": [1, 1, 2], "items": [["a", "c"], ["c", "a"], ["a", "c"]]})
+    assert audit_exposure(log, ITEMS, by="label", per="query").lists == 3
+    assert hem.rerank(log, ITEMS, by="label")["query"].unique().tolist() == ["1", "1 #2", "2"]
+    with pytest.raises(InputError, match="no recommendations"):
+        attention_scores(log.assign(items=[[]] * 3))
