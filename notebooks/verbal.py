@@ -80,7 +80,7 @@ pd.DataFrame(arrows @ arrows.T, index=four, columns=four, dtype=float)
 # eigenvalues is the square of the area between them.
 
 # %% tags=["hide-input"] caption="Two topics of length 1. The wider the angle between them, the larger the shaded area and the product of the eigenvalues." alt="Three parallelograms, whose area grows as the angle between two arrows opens."
-figure, axes = panels(3, columns=3, height=1.0)
+figure, axes = panels(3, columns=3, height=1.2)
 for ax, degrees in zip(axes, (15, 45, 90), strict=True):
     a, b = pair = np.array([[1, 0], [np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]])
     small, large = np.linalg.eigvalsh(pair @ pair.T)
@@ -89,7 +89,7 @@ for ax, degrees in zip(axes, (15, 45, 90), strict=True):
         [0, 0], [0, 0], *pair.T, angles="xy", scale_units="xy", scale=1, color=INK, width=0.015
     )
     ax.set(xlim=(-0.1, 2.05), ylim=(-0.1, 1.1), aspect="equal")
-    ax.set_title(f"{degrees}° apart\n{large:.2f} × {small:.2f} = {large * small:.2f}", loc="left")
+    ax.set_title(f"{degrees}° apart\n{large:.3f} × {small:.3f}\n= {large * small:.3f}", loc="left")
     ax.set_axis_off()
 
 # %% [markdown]
@@ -102,8 +102,8 @@ for ax, degrees in zip(axes, (15, 45, 90), strict=True):
 #    $w$ a probability $p_i(w)$.
 # 2. The topic's arrow $T_i$ is the weighted sum of the vectors $v(w)$ of its $n = 10$ likeliest words.
 # 3. The table $U$ compares every pair of arrows: $T$ has an arrow in each row, and the product
-#    $T T^\top$ multiplies every two rows, number by number, and adds up. The metric is the product of its $k = 5$ largest
-#    eigenvalues.
+#    $T T^\top$ multiplies every two rows, number by number, and adds up. The metric is the
+#    product of the $k = 5$ largest eigenvalues of $U$.
 #
 # $$
 # \begin{aligned}
@@ -147,8 +147,9 @@ print(f"The transcript has {len(words):,} content words, of which {len(set(words
 # from a random guess, so we fit it twenty times, and follow the first fit here.
 
 # %%
-found = fit_topics(words, n_topics=10, n_words=10, restarts=20, random_state=seed)
-top_words, probabilities = found.vocabulary[found.words], found.weights
+numbers, distinct = pd.factorize(np.array(words))
+top, probabilities = fit_topics(numbers, n_topics=10, n_words=10, restarts=20, random_state=seed)
+top_words = distinct[top]
 topics = pd.DataFrame(
     {
         "likeliest words": [", ".join(topic[:5]) for topic in top_words[0]],
@@ -244,20 +245,21 @@ ax.set(xlabel="The value of one fit")
 # gives its *standard error*: how far the mean of twenty other fits would typically lie from this
 # one. *Coverage* is the share of the content words that have a vector.
 
-# %% caption="HEM_tr and its diagnostics over the talks: the lower quartile, the median and the upper quartile."
+# %%
 scores = hem.verbal_heterogeneity(transcripts, word_vectors, **usual, details=True)
 values = scores["hem_tr"].dropna()
 print(f"Of {len(scores):,} transcripts, {len(values):,} can be scored.")
-scores.drop(columns="reason").describe().loc[["25%", "50%", "75%"]].rename(
-    columns={"hem_tr": "HEM_tr"}
-)
+
+# %% caption="HEM_tr and its diagnostics: the values that a quarter, a half and three quarters of the talks lie below."
+quartiles = scores.drop(columns="reason").describe().loc[["25%", "50%", "75%"]]
+quartiles.astype({"words": int, "content_words": int}).rename(columns={"hem_tr": "HEM_tr"})
 
 # %% [markdown]
 # ## Which choices matter?
 #
 # Later chapters use the metric to put talks in order. So we change one choice at a time, on a
 # random sample of them, and ask how much of the order is left. A rank {term}`correlation` of 1 means
-# all of it, and 0 means none.
+# all of it, 0 means none, and −1 means that the order is reversed.
 #
 # Two of the changes are probes. Random vectors tell words apart and know nothing of their meaning,
 # so whatever order survives them comes from how words repeat. The first half of a text shows whether
@@ -358,13 +360,14 @@ print(f"The published values follow length at {signed(published_with_length, 2)}
 # Run this chapter with the paper's own vectors, which are a download of about 380 MB.
 
 # %% tags=["remove-input"]
-chapter.answer(
-    "HEM_tr measures how far apart in meaning a transcript's topics lie, and involves chance. "
-    f"Scored again, the {talks.plural} keep their order at a rank "
-    f"correlation of {agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order; "
-    f"with a single fit each, as in the paper, it is {single_fits:.2f}. The score's rank "
-    f"correlation with the length of the text is {signed(with_length, 2)}."
-)
+answer = [
+    "HEM_tr measures how far apart in meaning a transcript's topics lie, and involves chance.",
+    f"Scored again, the {talks.plural} keep their order at a rank correlation of "
+    f"{agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order; with a single fit "
+    f"each, as in the paper, it is {single_fits:.2f}.",
+    f"The score's rank correlation with the length of the text is {signed(with_length, 2)}.",
+]
+chapter.answer(" ".join(answer[:2] if pd.isna(with_length) else answer))
 chapter.record(transcripts=len(scores), scored=len(values), coverage=scores["coverage"].mean())
 # Topics rest on near ties, which another processor may round the other way.
 chapter.record_estimates(

@@ -1,11 +1,8 @@
 """Latent Dirichlet allocation within one talk, fitted many times at once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
@@ -18,52 +15,38 @@ SWEEPS = 10
 _FITS_AT_ONCE = 20
 
 
-@dataclass(frozen=True)
-class Topics:
-    """A talk's distinct words, how often it uses each, and the likeliest words of each topic.
-
-    `words` are places in `vocabulary` and `weights` their probabilities, likeliest first. Both are
-    shaped (restarts, topics, top words).
-    """
-
-    vocabulary: NDArray[np.object_]
-    counts: NDArray[np.intp]
-    words: NDArray[np.intp]
-    weights: NDArray[np.float32]
-
-
 def fit_topics(
-    words: Sequence[str], *, n_topics: int, n_words: int, restarts: int, random_state: int
-) -> Topics:
-    """Fit LDA `restarts` times, with passages of five consecutive words as its documents.
+    words: NDArray[np.intp], *, n_topics: int, n_words: int, restarts: int, random_state: int
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Return the topics' likeliest words and their chances, shaped (restarts, topics, words).
 
-    The cuts between passages move from one restart to the next, so that no cut matters much.
+    `words` are a talk's, in order, as `pandas.factorize` numbers them. LDA's documents are passages
+    of five. The cuts between those move from one restart to the next, so that no cut matters much.
 
     Examples
     --------
-    >>> words = ["coral", "whale"] * 10 + ["piano", "flute"] * 10
-    >>> topics = fit_topics(words, n_topics=2, n_words=2, restarts=1, random_state=0)
-    >>> sorted(map(sorted, topics.vocabulary[topics.words[0]]))
-    [['coral', 'whale'], ['flute', 'piano']]
+    >>> words = np.array([0, 1] * 10 + [2, 3] * 10)
+    >>> top, _ = fit_topics(words, n_topics=2, n_words=2, restarts=1, random_state=0)
+    >>> sorted(np.sort(top[0]).tolist())
+    [[0, 1], [2, 3]]
     """
-    ids, vocabulary = pd.factorize(np.array(words, dtype=object))
     found = []
     for done in range(0, restarts, _FITS_AT_ONCE):
         cuts = min(PASSAGE_WORDS, restarts - done)
         fits = -(-min(_FITS_AT_ONCE, restarts - done) // cuts)
-        rows = cuts * len(ids)
-        start = _random_shares((1 << rows.bit_length(), fits, n_topics), (random_state, done))
-        counts = topic_counts(ids, start[:rows].reshape(cuts, len(ids), n_topics, fits))
-        found.append(_likeliest(counts.transpose(3, 0, 2, 1), n_words))
+        size = cuts * len(words) * fits
+        start = _random_shares(1 << size.bit_length(), n_topics, (random_state, done))[:size]
+        counts = topic_counts(words, start.reshape(cuts, len(words), fits, n_topics))
+        found.append(_likeliest(counts.transpose(2, 0, 3, 1), n_words))
     top, weights = (np.concatenate(parts)[:restarts] for parts in zip(*found, strict=True))
-    return Topics(vocabulary, np.bincount(ids), top, weights)
+    return top, weights
 
 
 @lru_cache(maxsize=8)
-def _random_shares(shape: tuple[int, ...], seed: tuple[int, int]) -> NDArray[np.float32]:
+def _random_shares(size: int, n_topics: int, seed: tuple[int, int]) -> NDArray[np.float32]:
     """Every talk starts from the same numbers, so they are drawn once for all of like size."""
-    weights = 1 - np.random.default_rng(seed).random(shape, dtype=np.float32)
-    return (weights / weights.sum(axis=2, keepdims=True)).mT.copy()
+    weights = 1 - np.random.default_rng(seed).random((size, n_topics), dtype=np.float32)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _likeliest(counts: NDArray[np.float32], n_words: int) -> tuple[NDArray, NDArray]:
@@ -75,7 +58,8 @@ def _likeliest(counts: NDArray[np.float32], n_words: int) -> tuple[NDArray, NDAr
     keys |= np.arange(counts.shape[-1])
     keys.partition(-n_words)
     top = np.sort(keys[..., -n_words:])[..., ::-1] & 0xFFFFFFFF
-    return top, np.take_along_axis(counts, top, axis=2) / counts.sum(axis=2, keepdims=True)
+    totals = counts @ np.ones((counts.shape[-1], 1), np.float32)
+    return top, np.take_along_axis(counts, top, axis=2) / totals
 
 
 def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -85,10 +69,10 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
     topic k in proportion to (n_wk + β)(n_dk + α) / (n_k + Vβ), where the counts n leave the token
     itself out. All tokens of all fits move together, so a sweep is a few array operations.
 
-    `start` has each token's first shares, shaped (cuts, tokens, topics, fits). Under cut c, the
+    `start` has each token's first shares, shaped (cuts, tokens, fits, topics). Under cut c, the
     first passage is c words short. The result has words in place of tokens.
     """
-    cuts, tokens, n_topics, fits = start.shape
+    cuts, tokens, fits, n_topics = start.shape
     vocabulary, passages = int(words.max()) + 1, -(-(tokens + cuts - 1) // PASSAGE_WORDS)
     # A row for each place in a passage, each passage and each cut, in that order. Sums over a
     # passage then run along the longest axis, and NumPy is many times slower along a short one.
@@ -99,7 +83,7 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
     ones, rows = np.ones(max(len(word), n_topics), np.float32), len(word)
     pointers = np.arange(rows + 1, dtype=np.int32)
     by_word = csc_array((ones[:rows], word, pointers), (cuts * vocabulary, rows))
-    by_fit = np.tile(np.eye(fits, dtype=np.float32), (n_topics, 1))
+    for_each_topic = np.eye(fits, dtype=np.float32).repeat(n_topics, axis=1)
 
     # Two arrays fit in the processor's cache and a third does not, so all is done in place.
     # In any mode but "clip", `take` would fill a copy first.
@@ -117,7 +101,8 @@ def topic_counts(words: NDArray, start: NDArray[np.float32]) -> NDArray[np.float
         new -= own
         new *= np.subtract(in_passage.ravel(), own, out=own)
         new /= np.add(elsewhere.ravel(), own, out=own)
-        scale = 1 / (weights @ by_fit)
+        scale = 1 / (weights.reshape(-1, n_topics) @ ones[:n_topics]).reshape(rows, fits)
         scale[empty] = 0
-        np.multiply(weights, scale.repeat(n_topics, axis=0).reshape(rows, -1), out=shares)
-    return (by_word @ shares).reshape(cuts, vocabulary, n_topics, fits)
+        np.matmul(scale, for_each_topic, out=shares)
+        shares *= weights
+    return (by_word @ shares).reshape(cuts, vocabulary, fits, n_topics)

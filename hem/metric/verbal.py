@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hem.errors import InputError
 from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.parallel import in_batches
-from hem.metric.topics import PASSAGE_WORDS, Topics, fit_topics
+from hem.metric.topics import PASSAGE_WORDS, fit_topics
 from hem.metric.words import content_of, language_code, spoken_words
 from hem.wording import count
 
@@ -132,9 +132,9 @@ def fit_talks(texts: Iterable[Any], settings: VerbalSettings) -> list[dict[str, 
     # All are read first, since a fit pushes the lemmas out of the processor's cache.
     rows = [_counted(text, settings) for text in texts]
     for row in rows:
-        if "content" in row:
+        if "vocabulary" in row:
             row["fit"] = fit_topics(
-                row.pop("content"),
+                row["numbers"],
                 n_topics=settings.n_topics,
                 n_words=settings.n_words,
                 restarts=settings.restarts,
@@ -148,16 +148,17 @@ def _counted(text: Any, settings: VerbalSettings) -> dict[str, Any]:
         return {"words": 0, "content_words": 0, "reason": "no transcript"}
     spoken = spoken_words(text)
     words = content_of(spoken, settings.language)
+    numbers, vocabulary = pd.factorize(np.array(words, dtype=object))
     row = {"words": len(spoken), "content_words": len(words)}
     if len(words) < (needed := settings.n_topics * PASSAGE_WORDS):
         found = count(len(words), "content word")
         return row | {"reason": f"too short: {found}, and the topics need {needed}"}
-    if len(set(words)) < (needed := max(settings.n_words, settings.n_eigenvalues)):
-        found = count(len(set(words)), "distinct content word")
+    if len(vocabulary) < (needed := max(settings.n_words, settings.n_eigenvalues)):
+        found = count(len(vocabulary), "distinct content word")
         return row | {"reason": f"too repetitive: {found}, and the topics need {needed}"}
     if len(words) > MAX_CONTENT_WORDS:
         return row | {"reason": f"too long: over {MAX_CONTENT_WORDS:,} content words; split it"}
-    return row | {"reason": "", "content": words}
+    return row | {"reason": "", "numbers": numbers, "vocabulary": vocabulary}
 
 
 def add_volumes(
@@ -166,7 +167,7 @@ def add_volumes(
     """Replace each row's `fit` by its HEM_tr. An encoder is faster on many talks' words at once."""
     if not (rows := [row for row in rows if "fit" in row]):
         return
-    vocabularies = [row["fit"].vocabulary for row in rows]
+    vocabularies = [row.pop("vocabulary") for row in rows]
     codes, words = pd.factorize(np.concatenate(vocabularies))
     matrix = vectors.lookup(words.tolist(), language_code(settings.language))
     if matrix.shape[1] < settings.n_eigenvalues:
@@ -176,13 +177,12 @@ def add_volumes(
         )
     covered = np.isfinite(matrix.sum(axis=1))
     matrix[~covered] = 0
-    for row, own in zip(
-        rows, np.split(codes, np.cumsum(list(map(len, vocabularies)))[:-1]), strict=True
-    ):
-        fit = row.pop("fit")
-        row |= {"vectors": vectors.name, "coverage": fit.counts @ covered[own] / fit.counts.sum()}
+    places = np.split(codes, np.cumsum(list(map(len, vocabularies))))
+    for row, own in zip(rows, places, strict=False):
+        top, weights = row.pop("fit")
+        row |= {"vectors": vectors.name, "coverage": covered[own[row.pop("numbers")]].mean()}
         if row["coverage"] >= MIN_COVERAGE:
-            row |= _volumes(fit, matrix.take(own[fit.words], axis=0), settings)
+            row |= _volumes(own[top], weights, words, matrix, settings)
         else:
             keys = f', with keys that are plain words (one of theirs is "{vectors.example}")'
             row["reason"] = (
@@ -191,9 +191,11 @@ def add_volumes(
             )
 
 
-def _volumes(fit: Topics, top_vectors: NDArray, settings: VerbalSettings) -> dict[str, Any]:
+def _volumes(
+    top: NDArray, weights: NDArray, words: NDArray, matrix: NDArray, settings: VerbalSettings
+) -> dict[str, Any]:
     """Return the mean of the restarts, and the most typical one's `topics` and their cosines."""
-    summed = (fit.weights[..., None, :] @ top_vectors)[..., 0, :].astype(float)
+    summed = (weights[..., None, :] @ matrix.take(top, axis=0))[..., 0, :].astype(float)
     unit = summed / np.sqrt(np.vecdot(summed, summed))[..., None].clip(min=1e-30)
     volumes = volume(unit if settings.unit_length else summed, settings.n_eigenvalues)
     mean, restarts = volumes.mean(), len(volumes)
@@ -201,7 +203,7 @@ def _volumes(fit: Topics, top_vectors: NDArray, settings: VerbalSettings) -> dic
     return {
         "hem_tr": mean,
         "standard_error": volumes.std(ddof=1) / restarts**0.5 if restarts > 1 else np.nan,
-        "topics": fit.vocabulary[fit.words[typical, :, :5]].tolist(),
+        "topics": words[top[typical, :, :5]].tolist(),
         "overlap": unit[typical] @ unit[typical].T,
     }
 

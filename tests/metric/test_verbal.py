@@ -63,17 +63,17 @@ def test_volume_is_the_squared_area_for_two_topics():
 def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
     words = np.array([[[0, 2], [0, 1]]])  # T = (0.5, 0) and (0.4, 0.4). "lost" has no vector.
     weights = np.array([[[0.5, 0.3], [0.4, 0.2]]])
-    found = topics.Topics(np.array(["east", "north", "lost"]), np.array([5, 3, 2]), words, weights)
+    talk = {"vocabulary": ["east", "north", "lost"], "numbers": [0] * 5 + [1] * 3 + [2] * 2}
     settings = VerbalSettings(2, 2, 2, unit_length=unit_length)
-    row = scored({"fit": found}, plane(), settings)
+    row = scored(talk | {"fit": (words, weights)}, plane(), settings)
     assert row["hem_tr"] == pytest.approx(expected)
     assert row["coverage"] == 0.8
 
 
 def test_the_value_is_the_mean_over_restarts():
     weights = np.sqrt([1.0, 1, 1, 5]).reshape(4, 1, 1)  # One topic, so a volume is its square.
-    found = topics.Topics(np.array(["east"]), np.array([9]), np.zeros((4, 1, 1), int), weights)
-    row = scored({"fit": found}, plane(), VerbalSettings(1, 1, 1, unit_length=False))
+    talk = {"vocabulary": ["east"], "numbers": [0], "fit": (np.zeros((4, 1, 1), int), weights)}
+    row = scored(talk, plane(), VerbalSettings(1, 1, 1, unit_length=False))
     assert (row["hem_tr"], row["standard_error"]) == pytest.approx((2, 1))
 
 
@@ -94,17 +94,17 @@ def test_sweeps_follow_cvb0_written_out(cut):
             rows.append(row / row.sum())
         shares = np.array(rows)
     expected = [shares[words == word].sum(axis=0) for word in range(4)]
-    np.testing.assert_allclose(
-        topics.topic_counts(words, start.mT).mT[cut, :, 1], expected, atol=1e-3
-    )
+    np.testing.assert_allclose(topics.topic_counts(words, start)[cut, :, 1], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("restarts", [1, 3, 7, 20, 43])
 def test_every_restart_is_another_fit(restarts):
-    words = content_words(TALKS["talk 12"])
-    found = topics.fit_topics(words, n_topics=10, n_words=10, restarts=restarts, random_state=0)
-    assert len(np.unique(found.weights, axis=0)) == restarts
-    assert (np.diff(found.weights) <= 0).all()
+    words, _ = pd.factorize(pd.Series(content_words(TALKS["talk 12"])))
+    _, weights = topics.fit_topics(
+        words, n_topics=10, n_words=10, restarts=restarts, random_state=0
+    )
+    assert len(np.unique(weights, axis=0)) == restarts
+    assert (np.diff(weights) <= 0).all()
 
 
 def test_scores_are_those_of_the_first_release():
@@ -114,10 +114,10 @@ def test_scores_are_those_of_the_first_release():
 
 
 def test_one_topic_holds_the_commonest_words_at_their_frequency():
-    words = ["a"] * 50 + ["b"] * 30 + ["c"] * 20
-    found = topics.fit_topics(words, n_topics=1, n_words=2, restarts=7, random_state=0)
-    assert found.words.shape == (7, 1, 2)
-    weights = dict(zip(found.words[0, 0], found.weights[0, 0], strict=True))
+    words = np.repeat([0, 1, 2], [50, 30, 20])
+    top, chances = topics.fit_topics(words, n_topics=1, n_words=2, restarts=7, random_state=0)
+    assert top.shape == (7, 1, 2)
+    weights = dict(zip(top[0, 0], chances[0, 0], strict=True))
     assert weights == pytest.approx({0: 0.5, 1: 0.3}, abs=1e-3)
 
 
