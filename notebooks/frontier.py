@@ -47,6 +47,7 @@ from hem.plots.theme import (
     panels,
     short,
 )
+from hem.reports.explorer import explorer
 from hem.studies.features import BLOCKS, Features
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores
 from hem.wording import listing
@@ -485,6 +486,25 @@ look |= {"dodge": 0.5, "markersize": 5, "err_kws": {"linewidth": 1}}
 sns.pointplot(rates, x="value", y="group", hue="rate", errorbar=("se", 1.96), ax=ax, **look)
 ax.set(xlabel=f"Rate of {label}", ylabel="", xlim=(-0.03, 1.03))
 sns.move_legend(ax, "lower right", bbox_to_anchor=(1, 1), ncols=3, title=None)
+
+# %% [markdown]
+# Pick any other model, setting or label, and look.
+
+
+# %% caption="Each bar is a group's rate of predicted 1s, from 0 to 100%, and the tick is its true rate. Accuracy and SPD are means over all labels. Rates of under five people are withheld."
+def group_rates(found):
+    ones = pd.DataFrame((found > 0).mean(axis=0), talks.table.index, talks.studied)
+    return pd.concat(
+        {
+            name: ones[visible[name]].groupby(groups).mean().reindex(groups.value_counts().index)
+            for name, groups in talks.table[list(talks.attributes)].items()
+        }
+    )
+
+
+visible = {name: talks.shown(talks.table[name]) for name in talks.attributes}
+by_group = pd.concat({key: group_rates(found) for key, found in scores.items()})
+explorer(summary, by_group, start=(AWARE, DEFAULT), truth=("True labels", ""))
 
 # %% [markdown]
 # ## What this cannot show
