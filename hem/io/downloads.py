@@ -3,6 +3,7 @@
 import csv
 import os
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Download:
 
     def fetch(self) -> Path:
         """Return the verified file, and download it if it is not on this machine."""
+        warnings.filterwarnings("ignore", "IProgress not found")  # Importing pooch warns so.
         import pooch
         import requests
 

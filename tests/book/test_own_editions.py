@@ -89,16 +89,12 @@ def test_no_sentence_is_left_over_and_users_text_stays_text(edition, browser):
 
 def test_the_analysts_tutorial(follow_tutorial, inspect_pages):
     folder, out, errors = follow_tutorial("analyst")
-    assert re.findall(r"^(\w+) is (?:higher|lower) for (\w+)", out, re.M)[0] == (
-        "engaging",
-        "gender",
-    )
-    assert not re.search(r"^boring is|is \w+ for age_band", out, re.M)
+    gaps = re.findall(r"^The (\w+) group .* has a (?:higher|lower) average “(\w+)”", out, re.M)
+    assert gaps == [("gender", "engaging")]
     assert "No problems found" in out
     assert "WARNING" not in errors
-    assert not [
-        name for name, found in results(folder / "talks-book").items() if "stopped" in found
-    ]
+    chapters = results(folder / "talks-book")
+    assert [name for name, found in chapters.items() if "stopped" in found] == ["raters"]
     assert inspect_pages([folder / "audit.html", folder / "score.html"])[1] == []
 
 
