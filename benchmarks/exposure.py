@@ -68,13 +68,16 @@ def against_peers(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
     """Time each peer's part of the job, on data that is already in the form that it takes."""
     from FairRankTune import Metrics
 
-    seconds = best_time(lambda: audit_exposure(log, items, by="label"))
-    beside = partial(versus, "`audit_exposure`", rows_in(log), seconds)
+    calls = {"`attention_scores`": attention_scores, "`audit_exposure`": audit_exposure}
+    ours = {name: best_time(partial(call, log, items, by="label")) for name, call in calls.items()}
+
+    def beside(peer: str, call: Callable[[], object]) -> Iterator[Figure]:
+        seconds = best_time(call, 2)
+        return (versus(name, rows_in(log), own, peer, seconds) for name, own in ours.items())
+
     table = log["item"].to_numpy().reshape(-1, log["rank"].max())
     wide, labels = pd.DataFrame(table.T), dict(zip(items["item"], items["label"], strict=True))
-    yield beside(
-        "FairRankTune `EXP`", best_time(lambda: Metrics.EXP(wide, labels, "MinMaxRatio"), 2)
-    )
+    yield from beside("FairRankTune `EXP`", lambda: Metrics.EXP(wide, labels, "MinMaxRatio"))
     if not find_spec("lenskit"):
         print("LensKit is left out: pip install --no-deps lenskit==2025.8.1", file=sys.stderr)
         return
@@ -87,7 +90,7 @@ def against_peers(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:
     def theirs() -> object:
         return metric.global_aggregate([metric.compute_list_data(x, None) for x in lists])
 
-    yield beside("LensKit `ExposureGini`", best_time(theirs, 2))
+    yield from beside("LensKit `ExposureGini`", theirs)
 
 
 def in_memory(log: pd.DataFrame, items: pd.DataFrame) -> Iterator[Figure]:

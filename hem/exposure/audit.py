@@ -117,7 +117,7 @@ def audit_exposure(
         judged = groups.dropna(subset="fair_share")
         test = _judge(judged["gap"], sums.score[:, :known], fair, catalogue, attributes, deals)
         groups = groups.join(test)
-        notes += _list_notes(by_list[0], tied=rows.sample.tied)
+        notes += _list_notes(by_list[0], tied=(rows.sample or rows).tied)
     groups = groups.reindex(columns=["slice", *GROUP_COLUMNS]).astype({"verdict": "str"})
     groups["verdict"] = groups["verdict"].fillna("not judged")
 

@@ -226,10 +226,9 @@ def rerank(  # type: ignore[misc]
     tables = changes.apply(solution.chosen)
     if out is None:
         new = pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
-        kinds = (
-            log.dtypes.items() if isinstance(log, pd.DataFrame) and source.layout.is_long else []
-        )
-        new = new.astype({name: kind for name, kind in kinds if name in new and kind.kind in "iub"})
+        if isinstance(log, pd.DataFrame) and source.layout.is_long:
+            whole = log.select_dtypes(include=["integer", "bool"]).filter(new.columns)
+            new = new.astype(whole.dtypes)
     else:
         write_table(tables, out)
         new = pd.DataFrame()
@@ -279,9 +278,8 @@ class _Changes:
             changed = batch.query[filler != batch.shown]
             self.lists.append(lists.assign(places_changed=np.bincount(changed, None, len(lists))))
             table = batch.lists.table.take(batch.row[filler])
-            yield table.set_column(
-                table.column_names.index(rank), rank, [batch.position + log.first_rank]
-            )
+            ranks = batch.position + log.first_rank
+            yield table.set_column(table.column_names.index(rank), rank, [ranks])
 
     def _count(self, turn: int, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""

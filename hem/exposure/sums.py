@@ -96,7 +96,7 @@ def list_sums(
     """
     from scipy.special import stdtrit
 
-    log, members = log.sample, attribute.members
+    log, members = log.sample or log, attribute.members
     add = _compiled() if log.counts.sum() >= _COMPILED_FROM else _add_lists
     k = np.arange(1, log.longest + 1)
     with np.errstate(divide="ignore"):

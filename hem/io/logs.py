@@ -23,6 +23,7 @@ TIMES = "(times)"
 
 _PADDING = ["-1", "[PAD]"]  # What FAISS and implicit, and RecBole, fill short lists with.
 _ITEM, _RANK, _SCORE = "(item)", "(rank)", "(score)"
+_OWN = (_ITEM, _RANK, _SCORE, TIMES)
 _BLANK = 'column "{}" is blank. Fill it in, or delete the row.'
 
 
@@ -77,7 +78,7 @@ class Log:
     is_distance
         Whether less of the relevance column is better, so that `Lists` have it negated.
     sample
-        A log of whole lists. It is this one, unless this one was counted beforehand.
+        Some whole lists of a log that was counted beforehand.
     """
 
     def __init__(
@@ -112,14 +113,14 @@ class Log:
         self.keys = [self.per] if self.per else []
         if whole := whole or not layout.rank:
             queries = layout.queries if layout.is_long else [layout.label]
-            self.keys = list(
-                dict.fromkeys((queries or [named(names, source.name, "query")]) + within)
-            )
+            queries = queries or [named(names, source.name, "query")]
+            self.keys = list(dict.fromkeys(queries + within))
         self.notes: list[str] = []
         self.counts, self.longest, self.tied = np.zeros(MAX_RANK + 1, np.int64), 0, False
         self._starts: list[np.ndarray] = []
         self._falls = self._rises = 0
-        self.sample, self._keep = self, keep
+        self._keep = keep
+        self.sample: Log | None = None
 
         shown: list[pa.Array] = []
         listed = pd.Index([], np.int64) if listed is None else listed
@@ -143,13 +144,9 @@ class Log:
 
     def __iter__(self) -> Iterator[Lists]:
         for rows, starts in zip(self._rows, self._starts, strict=True):
-            own = {
-                n: rows[n].to_numpy() for n in {_ITEM, _RANK, _SCORE, TIMES} & {*rows.schema.names}
-            }
-            item, position = (
-                self._places.take(own[_ITEM], mode="clip"),
-                own[_RANK] - self.first_rank,
-            )
+            own = {n: rows[n].to_numpy() for n in rows.column_names if n in _OWN}
+            item = self._places.take(own[_ITEM], mode="clip")
+            position = own[_RANK] - self.first_rank
             relevance = own[_SCORE] * (-1 if self.is_distance else 1) if _SCORE in own else None
             table = rows.drop_columns(list(own))
             yield Lists(starts, item, position, relevance, own.get(TIMES), table, self.keys)
@@ -167,15 +164,14 @@ class Log:
                     batch.refuse(batch.table[name].is_null().to_numpy(), _BLANK.format(name))
             codes, distinct = numbered(_comparable(batch.table[layout.item]))
             if (padding := _padding(pd.Index(distinct.to_pandas()), listed)).any():
-                padded += _times(batch.table)[padding[codes]].sum()
+                times = batch.table[TIMES] if TIMES in batch.table.column_names else 1
+                padded += (padding[codes] * np.asarray(times)).sum()
                 batch = batch.where(~padding[codes])
                 codes, distinct = numbered(_comparable(batch.table[layout.item]))
             if not len(codes):
                 continue
             table = batch.table
-            columns = {
-                name: table[name] for name in table.column_names if self._keep or name == TIMES
-            }
+            columns = {n: table[n] for n in table.column_names if self._keep or n == TIMES}
             columns |= {name: _comparable(table[name]) for name in self.keys}
             columns[_ITEM] = codes + known
             if layout.rank:
@@ -209,11 +205,8 @@ class Log:
             self._note_steps(table, lists)
         levels = table[_RANK if ranked else _SCORE].to_numpy()
         levels = levels if ranked or self.is_distance else -levels
-        kept = (
-            table
-            if self._keep
-            else table.select([n for n in table.schema.names if n in (_ITEM, _RANK, self.per)])
-        )
+        needed = (_ITEM, _RANK, self.per)
+        kept = table.select([name for name in table.column_names if self._keep or name in needed])
         rising = levels[1:] > levels[:-1]
         rising[starts[1:-1] - 1] = True
         if not (rising.all() and (lists[1:] >= lists[:-1]).all()):
@@ -262,10 +255,6 @@ class Log:
         self.is_distance |= bool(self.layout.rank and rises > 2 * falls + 3 * np.sqrt(falls) + 1)
         if self.is_distance:
             self.notes.append(f'"{name}" is a distance: less of it counts as better.')
-
-
-def _times(table: pa.Table) -> np.ndarray:
-    return table[TIMES].to_numpy() if TIMES in table.column_names else np.ones(len(table), int)
 
 
 def _padding(ids: pd.Index, listed: pd.Index) -> np.ndarray:

@@ -126,6 +126,11 @@ class TestSpark:
         scored = messy[0].assign(score=1 / messy[0]["rank"]).drop(columns="rank")
         check(on_spark(scored))
 
+    def test_without_uncertainty_no_query_is_needed(self, cooltube, on_spark):
+        log = on_spark(cooltube[0][["item", "rank"]])
+        audit = audit_exposure(log, cooltube[1], by="gender", uncertainty=False)
+        assert audit.groups["score"].tolist() == [82, 68]
+
     def test_only_counts_and_a_sample_reach_the_driver(self, on_spark, monkeypatch):
         from hem.io import log_spark
 
