@@ -18,7 +18,7 @@ _FITS_AT_ONCE = 20
 def fit_topics(
     words: NDArray[np.intp], *, n_topics: int, n_words: int, restarts: int, random_state: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """Return the topics' likeliest words and their chances, shaped (restarts, topics, words).
+    """Return the topics' top words and their probabilities, shaped (restarts, topics, words).
 
     `words` are a talk's, in order, as `pandas.factorize` numbers them. LDA's documents are passages
     of five. The cuts between those move from one restart to the next, so that no cut matters much.

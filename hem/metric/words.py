@@ -1,5 +1,6 @@
 """The words of a transcript that topics are made of."""
 
+import logging
 import re
 import sys
 import unicodedata
@@ -78,6 +79,7 @@ class _Lexicon(dict[str, tuple[str, ...]]):
     def __init__(self, language: str) -> None:
         self.language = language
         # Unpacking a dictionary takes longer than scoring a talk, so simplemma keeps it as a trie.
+        logging.getLogger("simplemma").setLevel(logging.ERROR)  # It mends a damaged one unasked.
         tries = TrieDictionaryFactory(
             disk_cache_dir=str(cache_file("lemmas", simplemma.__version__))
         )

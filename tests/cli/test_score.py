@@ -96,6 +96,18 @@ def test_a_face_needs_no_vectors_and_no_heavy_library(tmp_path):
     assert out.stdout.endswith("set()\n")
 
 
+def test_a_damaged_cache_of_lemmas_costs_only_time(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path / "cache"))
+    write_talk(tmp_path / "in", "a", face=False)
+    command = [*SCORE, tmp_path / "in", *OFFLINE]
+    first = subprocess.run(command, capture_output=True, check=True)
+    (file,) = (tmp_path / "cache/lemmas").glob("*/*")
+    file.write_bytes(file.read_bytes()[:5000])
+    again = subprocess.run(command, capture_output=True, check=True)
+    assert again.stdout == first.stdout
+    assert b"cache" not in again.stderr
+
+
 def test_names_stay_text(tmp_path, run_hem):
     name = "=1+1 <script> {{x}} $a$ [red] #"
     write_talk(tmp_path / "in", name)

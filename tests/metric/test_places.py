@@ -92,6 +92,13 @@ def test_a_dataset_folder_places_words_and_faces(tmp_path, run_hem):
     assert "in the folder “set”" in str(found.summary())
 
 
+def test_the_readable_table_starts_with_the_most_varied(tmp_path):
+    shown = score_files(write(tmp_path / "t", [0.1] * 5 + [1] + [0.2] * 5), "simulated").readable()
+    assert shown["words: rank"].tolist() == list(range(1, 12))
+    # Wilson's interval for 10 of 10.
+    assert shown.loc[0, ["talk", "words: percentile"]].tolist() == ["t5", "100 (72 to 100)"]
+
+
 def test_without_a_comparison_it_says_how_to_get_one(tmp_path):
     recording(0.5).to_csv(write(tmp_path / "a", [0.5]) / "a0.csv", index=False)
     assert 'use `compare="ted"`' in str(score_files(tmp_path, "simulated").summary())
