@@ -211,6 +211,9 @@ def long_lists(queries: int) -> Iterator[Figure]:
             target="6.6 s, a tenth of the first release's time for five groups",
             met=seconds <= 6.6,
         )
+    log, items = simulated(queries, 100, 5, items=10_000)
+    seconds = best_time(lambda: rerank(log, items, by="label", target={"b": 0.9}, details=True), 1)
+    yield Figure("`rerank`, a target out of reach", f"{queries:,} queries of 100", seconds)
 
 
 def on_disk() -> Iterator[Figure]:

@@ -101,14 +101,29 @@ def test_a_target_out_of_reach_is_reported_and_approached(long):
         rerank(log, items, by="label", target={"b": 0.9})
 
 
-def test_a_long_log_needs_about_one_solution_for_each_list(monkeypatch):
-    solved = []
+@pytest.fixture
+def solved(monkeypatch):
+    """The number of lists in each call of the solver."""
+    sizes = []
 
     def counted(lists, which, *others):
-        solved.append(len(which))
+        sizes.append(len(which))
         return best_orders(lists, which, *others)
 
     monkeypatch.setattr(pricing, "best_orders", counted)
+    return sizes
+
+
+def test_a_hopeless_target_is_not_sought_on_a_larger_sample(solved):
+    log, items = simulate_log(10_000)
+    result = rerank(log, items, by="label", target={"b": 0.95}, details=True)
+    in_b = result.log["item"].map(items["label"]).eq("b").to_numpy().reshape(-1, 10)
+    assert not result.reachable
+    assert (in_b[:, :-1] >= in_b[:, 1:]).all()
+    assert sum(solved) < 30_000
+
+
+def test_a_long_log_needs_about_one_solution_for_each_list(solved):
     for seed in range(3):
         log, items = simulate_log(30_000, penalty=0.4, random_state=seed)
         assert rerank(log, items, by="label", details=True).gap_after < 1e-5
@@ -185,14 +200,7 @@ def test_bad_relevance_is_refused(long, change, message):
         rerank(long([0, 5]).assign(**change), TEN, by="label")
 
 
-def test_many_groups_need_few_solutions_of_long_lists(monkeypatch):
-    solved = []
-
-    def counted(lists, which, *others):
-        solved.append(len(which))
-        return best_orders(lists, which, *others)
-
-    monkeypatch.setattr(pricing, "best_orders", counted)
+def test_many_groups_need_few_solutions_of_long_lists(solved):
     log, items = simulate_log(1000, items=1000, length=200, shares=[1 / 12] * 12, penalty=0.4)
     assert rerank(log, items, by="label", top=20, details=True).gap_after < 1e-4
     assert sum(solved) < 20_000
