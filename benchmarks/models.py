@@ -47,7 +47,7 @@ def thresholds(rows: int, groups: int) -> Iterator[Figure]:
         theirs = best_time(partial(peers.oxon_fair, scores, y, cells), 7)
         yield versus(name, size, seconds, "OxonFair", theirs, at_least=2)
     else:
-        result = "not run: OxonFair's grid of thresholds needs over 4 GB for 12 groups"
+        result = "not run: for 12 groups, OxonFair's grid of thresholds takes gigabytes"
         yield Figure(name, size, seconds, baseline="OxonFair", result=result)
 
 
