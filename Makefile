@@ -15,7 +15,7 @@ book: $(VENV)/.site  ## Build the committed TED edition into _build/html.
 	$(BUILD)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.folders import conference, interviews, podcasts
+from benchmarks.folders import interviews, podcasts
 from benchmarks.harness import HEM, Figure, process, python
 from hem.io.resources import resource
 
@@ -39,10 +39,8 @@ def run() -> Iterator[Figure]:
         folders = {
             "60 interviews, ratings only": interviews(work / "interviews", seed=7),
             "300 podcasts with captions": podcasts(work / "podcasts", seed=7),
-            "5,000 talks with text and faces": conference(work / "conference", seed=7),
         }
         for size, folder in folders.items():
-            yield cold("`hem check`", size, [HEM, "check", folder])
             yield cold("`hem book`", size, [*book, folder])
         kept = [HEM, "book", "--out", resource("_build/edition"), "--dataset", "ted"]
         yield cold("`hem book`, effort `full`", "TED", [*kept, "-p", "effort", "full"], 40)

@@ -106,15 +106,20 @@ blind.summary()
 # $\tau$ predicts 1 where
 #
 # $$
-# p(x) - \frac12 > \sum_k \mu_k \, g_k, \qquad g_k = \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
+# \begin{gathered}
+# p(x) - \frac12 > \sum_k \mu_k \, g_k, \\
+# g_k = \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
+# \end{gathered}
 # $$
 #
 # Here $\pi_k$ is the share of group $k$, and $a_k$ is 1 for its members and 0 for everyone else.
 # So one side's threshold rises and the other's falls. The prices $\mu_k$ are those that minimise
 #
 # $$
-# \operatorname{mean} \, \max\Big(p(x) - \frac12 - \sum_k \mu_k g_k, \; 0\Big)
-# + \tau \sum_k |\mu_k|
+# \begin{gathered}
+# \operatorname{mean} \, \max\Big(p(x) - \frac12 - \sum_k \mu_k g_k, \; 0\Big) \\
+# {} + \tau \sum_k |\mu_k|
+# \end{gathered}
 # $$
 #
 # over predictions for people whom the regression has not seen. We round off the corner of the

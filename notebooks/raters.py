@@ -88,7 +88,7 @@ print(f"{title}: {rater.nunique():,} raters gave {len(y):,} marks.")
 # any two ratings at all.
 #
 # $$
-# \alpha = 1 - \frac{\text{mean squared difference within a person}}{\text{mean squared difference overall}}
+# \alpha = 1 - \frac{\text{mean } (y - y')^2 \text{ within a person}}{\text{mean } (y - y')^2 \text{ overall}}
 # $$
 #
 # It is 1 if raters always agree, and 0 if their marks say nothing about the person. A mean squared

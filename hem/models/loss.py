@@ -119,8 +119,8 @@ def authors_loss(
 ) -> Tensor:
     r"""Return the penalty that the authors' code uses, one value for each modality m.
 
-    .. math:: B \; \operatorname{mean}_{i<j,\,l} \; (z_{il} - z_{jl})^2
-              \max(\epsilon - |h_{im} - h_{jm}|, 0)
+    .. math:: B \; \operatorname{mean}_{i<j,\,l} \; & (z_{il} - z_{jl})^2 \\
+              & \max(\epsilon - |h_{im} - h_{jm}|, 0)
 
     Parameters
     ----------

@@ -63,7 +63,7 @@ def test_a_failure_names_the_notebook_and_stops_the_others(tmp_path):
 
 
 def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
-    (tmp_path / "results.json").write_text("earlier")
+    (tmp_path / "results.json").write_text('{"parameters": {}, "chapters": {}}')
     (tmp_path / ".hem-files.json").write_text(json.dumps(["results.json"]))
     command = [
         sys.executable,
@@ -91,7 +91,7 @@ def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
     assert "Traceback" not in errors
     assert not any(kernel.is_running() for kernel in kernels)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".hem-files.json", "results.json"]
-    assert (tmp_path / "results.json").read_text() == "earlier"
+    assert (tmp_path / "results.json").read_text() == '{"parameters": {}, "chapters": {}}'
 
 
 @pytest.mark.parametrize(
