@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
+from threadpoolctl import threadpool_limits
 
 import hem
 from benchmarks import parity_peers as peers
@@ -60,6 +61,7 @@ def large(rows: int) -> Figure:
 
 
 def against_reduction(name: str) -> Iterator[Figure]:
+    """All fit with one thread of BLAS, with which a logistic regression is many times faster."""
     table = peers.load(name)
     train = peers.split_of(table, 0)[0]
     train = train[: max(sized(len(train)), 600)]
@@ -107,7 +109,8 @@ def run() -> Iterator[Figure]:
         yield Figure("The real tables", "", result="not measured: HEM_DATA_DIR has no tabular/")
         return
     for name in peers.NAMES[:3]:
-        yield from against_reduction(name)
+        with threadpool_limits(1, user_api="blas"):
+            yield from against_reduction(name)
     if os.environ.get("BENCH_SMOKE"):
         yield plain_ted(1)
         yield from peers.comparison({"German credit": 0}, range(2))

@@ -83,11 +83,11 @@ def read_catalogue(
         owner = next((name for name in table if column_key(name) == "owner"), None)
     merit, rows = merit and find("merit", merit), table.reset_index(drop=True)
     return Catalogue(
-        ids,
+        ids.rename("item"),
         attributes,
         _merit(table, merit) if merit else None,
         rows[find("owner", owner)].astype("str") if owner else None,
-        rows.drop(columns=[*columns, merit], errors="ignore") if owner is None else None,
+        rows.drop(columns=[*columns, merit, ids.name], errors="ignore") if owner is None else None,
         source,
         notes,
     )

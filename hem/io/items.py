@@ -16,7 +16,7 @@ from hem.io.text_lists import BETWEEN_QUOTES, TextLists
 
 
 def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.DataFrame, pd.Index]:
-    """Return the table and the ids of a file, a frame or a plain list of ids.
+    """Return the table of a file, a frame or a plain list of ids and the ids, named as there.
 
     The ids are in the column that `item` names, or in `item`, `item_id` or `id`, or in the index.
     """
@@ -28,7 +28,7 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
     keys = [key for key in (column_key(item or "item"), "item", "itemid", "id") if key in columns]
     only_counts = table.index.name in ("row", None) and table.index.dtype.kind == "i"
     column = columns[keys[0]] if keys else only_counts and named(table, source, "item", item)
-    ids = pd.Index(table[column] if column else table.index, name="item")
+    ids = pd.Index(table[column] if column else table.index, name=column or "item")
     if ids.hasnans:
         row = table.index[ids.isna()][0]
         raise InputError(f"{place(table, row)}: the item is blank. Fill it in.")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,7 @@ from sklearn.utils import (
 )
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP
@@ -28,6 +30,8 @@ from hem.models.blend import Blend, Categories
 from hem.models.learners import Training, lots_of
 from hem.models.rule import CONSTRAINTS, RATES, Rows, Rule, shortfalls
 from hem.wording import Sentences, listing
+
+_thread_pools = cache(ThreadpoolController)
 
 _NUMBERS: dict[str, Any] = {
     "accept_sparse": "csr",
@@ -189,29 +193,34 @@ class ParityClassifier(LabelsClassifier):
             given = [_safe_indexing(part, np.flatnonzero(weights)) for part in given]
             weights = weights[weights > 0]
         training = Training._make([*given, weights])
-        X, labels, _, membership, people, _ = training
+        _, labels, _, _, people, _ = training
         if len(labels) < 2:
             raise InputError("One sample is too few, since none could be held out.")
 
         self.blend_ = Blend(training, self.get_params(deep=False))
         counts = np.ones(len(labels)) if weights is None else weights / weights.mean()
-        chances, scores = self.blend_.calibrate(labels, counts)
-        self.held_out_margins_, self.block_weights_ = chances - 0.5, self.blend_.block_weights
-        self.by_lot_ = self.constraint == "equalized_odds" or self.blend_.coarse
-        lots = lots_of(X) if self.by_lot_ else None
-        rows = Rows(membership, scores, counts, lots, None if speakers is None else people)
-        aim = self.constraint, self.tolerance, self.rate
-        # The default's estimates of the groups cost little, so it can always decide either way.
-        self.rules_ = {
-            aware: [Rule(p, y, rows, aware, aim) for p, y in zip(chances.T, labels.T, strict=True)]
-            for aware in {True, self.use_attributes and self.estimator is not None}
-        }
+        # On sums this small, waking the threads of BLAS costs more than they save.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            self._fit_rules(training, counts, None if speakers is None else people)
         self.notes_ += shortfalls(
             self.rules_[self.use_attributes], self.label_names_, self._groups()
         )
         if self.notes_:
             warnings.warn(" ".join(self.notes_), ParityWarning, stacklevel=2)
         return self
+
+    def _fit_rules(self, training: Training, counts: NDArray, people: NDArray | None) -> None:
+        X, labels, _, membership, *_ = training
+        chances, scores = self.blend_.calibrate(labels, counts)
+        self.held_out_margins_, self.block_weights_ = chances - 0.5, self.blend_.block_weights
+        self.by_lot_ = self.constraint == "equalized_odds" or self.blend_.coarse
+        rows = Rows(membership, scores, counts, lots_of(X) if self.by_lot_ else None, people)
+        aim = self.constraint, self.tolerance, self.rate
+        # The default's estimates of the groups cost little, so it can always decide either way.
+        self.rules_ = {
+            aware: [Rule(p, y, rows, aware, aim) for p, y in zip(chances.T, labels.T, strict=True)]
+            for aware in {True, self.use_attributes and self.estimator is not None}
+        }
 
     @property
     def gaps_(self) -> pd.DataFrame:
