@@ -12,7 +12,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from hem import InputError
-from hem.book.results import changed_results
+from hem.book.edition import build_edition
+from hem.book.results import changed_results, exact_results
 from hem.book.running import Run, run_all
 from hem.book.tidying import numbered, records_of, tidy
 
@@ -115,6 +116,24 @@ def test_a_study_refuses_a_parameter_that_the_chapter_lacks(run_hem, tmp_path):
     status, _, errors = run_hem("study", tmp_path / "grid.yml", "--out", tmp_path / "out")
     assert status == 1
     assert 'has no parameter "epsilon"' in errors
+
+
+def test_an_edition_of_the_first_release_opens_and_is_kept_whole(tmp_path):
+    rows = [{"epsilon": 0.1, "accuracy": 0.7}, {"epsilon": 0.2, "accuracy": None}]
+    record = {"exact": {"grid": rows}, "estimated": {}, "answer": "It *holds*."}
+    stopped = {"exact": {}, "estimated": {}, "stopped": "No faces."}
+    given = {"dataset": "simulated", "seed": 0, "effort": "quick"}
+    earlier = {"format": 1, "parameters": given, "chapters": {"gesture": stopped, "bias": record}}
+    (tmp_path / "results.json").write_text(json.dumps(earlier))
+    (tmp_path / "notebooks").mkdir()
+    notebook(tmp_path / "notebooks/bias.ipynb", new_markdown_cell("# Earlier gaps"))
+    (tmp_path / ".hem-files.json").write_text(json.dumps(["results.json", "notebooks/bias.ipynb"]))
+    build_edition(tmp_path, {}, only=["data"], strict=True)
+    now = json.loads((tmp_path / "results.json").read_text("utf-8"))
+    assert list(now["chapters"]) == ["data", "gesture", "bias"]
+    assert now["chapters"].items() >= earlier["chapters"].items()
+    assert exact_results(now)["bias.grid.epsilon=0.1.accuracy"] == 0.7
+    assert "Earlier gaps" in (tmp_path / "html/chapters/bias.html").read_text("utf-8")
 
 
 def test_editions_differ_only_by_exact_results():
