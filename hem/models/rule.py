@@ -97,6 +97,9 @@ class Rule:
         The share of 1s among the labels and the held-out decisions, and the share that agree.
     """
 
+    shift: NDArray
+    gaps: NDArray
+
     def __init__(self, chances: NDArray, labels: NDArray, rows: Rows, aware: bool, aim: tuple):
         constraint, tolerance, rate = aim
         self.aware, self.compared, self.tolerance = aware, CONSTRAINTS[constraint], tolerance

@@ -1,6 +1,5 @@
 """Public tables, against values from lme4 2.0.6 and pyfixest 0.60."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +7,8 @@ import pytest
 
 from hem import InputError, audit_ratings, read_table
 
-DATA = Path(os.environ.get("HEM_DATA_DIR", "absent"))
-pytestmark = pytest.mark.skipif(
-    not (DATA / "ratings").is_dir(), reason="HEM_DATA_DIR has no folder of public ratings"
-)
+DATA = Path(__file__).parents[3] / "shared" / "data"
+pytestmark = pytest.mark.usefixtures("shared")
 ENDS = ["gap", "low", "high"]
 
 
