@@ -12,7 +12,8 @@ from pyarrow import csv
 from hem.errors import InputError, setting
 from hem.faces import unit_columns
 from hem.io.layout import kept_columns
-from hem.io.tables import as_numbers, column_key, first_few, read_table
+from hem.io.tables import as_numbers, column_key, read_table
+from hem.wording import first_few
 
 _OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
 _TRACKING = {

@@ -10,7 +10,7 @@ import pandas as pd
 from hem.errors import InputError, setting
 from hem.groups import group_key, tidy_groups
 from hem.io.numbers import NOT_AVAILABLE, as_numbers, refusal
-from hem.io.tables import first_few
+from hem.wording import first_few
 
 # Excel writes TRUE and FALSE in its user's language.
 _YES = "yes y true t 1 j ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from hem.io.json_lines import json_batches
 from hem.io.layout import FOOT_ROWS, ROW, Rows, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
+from hem.wording import first_few
 
 __all__ = ["ROW", "as_numbers", "column_key", "find_column", "read_batches", "read_table"]
 
@@ -148,12 +149,6 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         f'{frame.attrs.get("source", "The table")} has no column "{name}". '
         f"Its columns are: {first_few(frame.columns, 20)}.{did_you_mean(name, frame.columns)}"
     )
-
-
-def first_few(values: Iterable[object], limit: int = 5) -> str:
-    """Return the first few values, for a message."""
-    shown = [str(value) for value in islice(values, limit + 1)]
-    return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
 
 
 def _cells(
