@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
+from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +32,12 @@ ReportOption = Annotated[
 EncodingOption = Annotated[
     str | None, typer.Option("--encoding", help="The encoding of text files, such as cp1250.")
 ]
+
+
+def options_for(function: Callable[..., object], context: typer.Context) -> dict[str, Any]:
+    """Return those of a command's options that have the names of `function`'s parameters."""
+    taken = signature(function).parameters
+    return {name: value for name, value in context.params.items() if name in taken}
 
 
 def note(message: str) -> None:

@@ -5,10 +5,31 @@ from html import escape
 
 import pandas as pd
 
-from hem.wording import cell_text
+from hem.wording import Sentences, cell_text
 
 _ROOM = {"hem-over-phone": 42, "hem-over-page": 84}
 """Characters that fit across. The style sheet stacks the cells of a table that needs more."""
+
+
+class Shown:
+    """A result, which prints as its `summary()` and any `notes`. A notebook adds `readable()`."""
+
+    def summary(self) -> list[str]:
+        raise NotImplementedError
+
+    def readable(self) -> pd.DataFrame:
+        """Return the main table, worded for a reader."""
+        return pd.DataFrame()
+
+    def __repr__(self) -> str:
+        return repr(self._sentences())
+
+    def _repr_html_(self) -> str:
+        table = self.readable()
+        return self._sentences()._repr_html_() + ("" if table.empty else html_table(table))
+
+    def _sentences(self) -> Sentences:
+        return Sentences([*self.summary(), *getattr(self, "notes", [])])
 
 
 def html_table(frame: pd.DataFrame | pd.Series, *, digits: int = 3) -> str:
