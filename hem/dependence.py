@@ -1,7 +1,7 @@
 """Whether rows that are taken for independent belong together, told from the data alone.
 
 No header is read. A column matters where the rows that share one of its values have more alike
-outcomes than chance allows, and the column is so tied to the groups that a gap would be misjudged.
+outcomes than chance allows, and allowing for that would widen a gap's interval or move the gap.
 """
 
 from collections.abc import Iterator
@@ -11,15 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtri, fdtrc
 
 from hem.groups import MISSING, group_codes, indicator, pair_codes, per_code
 
-MANY = 10
-"""A column with this many values may name people."""
-_GROWTH = 1.2
-"""Dependence matters where it makes a gap's variance this many times as large."""
-_MAX_PAIRED, _MAX_GROUPS, _MAX_LISTED = 16, 8, 4
+MANY = 10  # A column with this many values may name people.
+_GROWTH = 1.2  # Dependence matters where it makes a gap's variance this many times as large.
 
 
 class Cluster(NamedTuple):
@@ -27,52 +24,39 @@ class Cluster(NamedTuple):
 
     columns: tuple[str, ...]
     codes: np.ndarray
-    nested: bool
-    """Whether each value keeps to one group, as a person does."""
-    ordered: bool = False
-    """Whether the codes are the ranks of what may be a measurement."""
-
-    @property
-    def size(self) -> int:
-        return int(self.codes.max()) + 1
+    size: int
+    nested: bool  # Each value keeps to one group, as a person does.
+    ordered: bool = False  # The codes are the ranks of what may be a measurement.
 
 
-def _mixing(codes: np.ndarray, group: np.ndarray) -> float:
-    """Return how often two rows of one value differ in their group, against any two rows."""
+def _keeps_group(codes: np.ndarray, group: np.ndarray, slips: float = 0) -> bool:
+    """Return whether the rows of one value share a group, but for a part of what chance gives."""
     codes, group = codes[group >= 0], group[group >= 0]
     sizes, cell = np.bincount(codes), pair_codes(codes, group)
-    within = len(codes) - (np.bincount(cell) ** 2 / sizes[per_code(cell, codes)]).sum()
-    anywhere = 1 - (np.bincount(group) ** 2).sum() / max(len(group), 1) ** 2
-    return within / max(len(codes) - np.count_nonzero(sizes), 1) / anywhere if anywhere else 1
+    mixed = len(codes) - (np.bincount(cell) ** 2 / sizes[per_code(cell, codes)]).sum()
+    by_chance = 1 - ((np.bincount(group) / len(group)) ** 2).sum()
+    return by_chance > 0 and mixed <= slips * by_chance * (len(codes) - np.count_nonzero(sizes))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _anova(codes: np.ndarray, values: np.ndarray, fitted: int = 1) -> tuple[np.ndarray, ...]:
-    """Return each column's p-value, intraclass correlation, and F on a normal scale.
-
-    `fitted` means have been taken from the values before.
-    """
-    by, known = indicator(codes), ~np.isnan(values)
-    values = np.where(known, values, 0)
-    sizes, sums = by @ known, by @ values
+def _anova(codes: np.ndarray, y: np.ndarray, fitted: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's p-value and intraclass correlation. `fitted` means are already out."""
+    by, known = indicator(codes), ~np.isnan(y)
+    y = np.where(known, y, 0)
+    sizes, sums = by @ known, by @ y
     n, levels = sizes.sum(axis=0), np.count_nonzero(sizes, axis=0)
     explained = (sums**2 / sizes.clip(min=1)).sum(axis=0)
     between = (explained - sums.sum(axis=0) ** 2 / n) / (levels - fitted)
-    ratio = between / ((values**2).sum(axis=0) - explained).clip(min=1e-9) * (n - levels)
-    correlation = (ratio - 1) / (ratio - 1 + (n - (sizes**2).sum(axis=0) / n) / (levels - 1))
-    strength = np.log(ratio) / np.sqrt(2 / (levels - 1) + 2 / (n - levels))
-    return fdtrc(levels - fitted, n - levels, ratio), correlation, np.nan_to_num(strength)
+    ratio = between / ((y**2).sum(axis=0) - explained).clip(min=1e-9) * (n - levels)
+    usual_size = (n - (sizes**2).sum(axis=0) / n) / (levels - 1)
+    return fdtrc(levels - fitted, n - levels, ratio), (ratio - 1) / (ratio - 1 + usual_size)
 
 
-def _without_trend(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Take out a smooth trend: outcomes rise or fall with a measurement, but not with an id."""
-    basis = np.vander(ranks / ranks.max() - 0.5, 2 if ranks.max() < 5 else 3)
-    return values - basis @ (np.linalg.pinv(basis) @ np.nan_to_num(values))
-
-
-def lack_of_fit(ranks: np.ndarray, values: np.ndarray) -> float:
-    """Return the p-value of the differences between ranks that a smooth trend leaves."""
-    return float(_anova(ranks, _without_trend(values[:, None], ranks))[0][0])
+def jumps_about(ranks: np.ndarray, y: np.ndarray, alpha: float = 0.001) -> bool:
+    """Return whether an outcome follows no smooth curve over ranks, as with ids and codes."""
+    curve = np.vander(ranks / ranks.max() - 0.5, 2 if ranks.max() < 5 else 3)
+    p, correlation = _anova(ranks, (y - curve @ np.linalg.lstsq(curve, y)[0])[:, None])
+    return bool(p[0] < alpha and correlation[0] > 0.03)  # In a long table no curve fits exactly.
 
 
 def _columns(others: pd.DataFrame, groups: list[np.ndarray]) -> Iterator[Cluster]:
@@ -83,14 +67,17 @@ def _columns(others: pd.DataFrame, groups: list[np.ndarray]) -> Iterator[Cluster
         if not 1 < len(values) < cells.count():
             continue
         numbers = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
-        if ordered := bool(np.isfinite(numbers).all()):
+        ordered = len(values) == 2
+        if np.isfinite(numbers).all():
             if (numbers % 1).any():
                 continue
             codes = np.where(codes < 0, -1, numbers.argsort().argsort()[codes])
-            ordered = not 5 < numbers.max() <= len(values)  # Ids count on past a short scale.
-            ordered |= (uses := np.bincount(codes[codes >= 0])).min() < uses.mean() / 4
+            uses = np.bincount(codes[codes >= 0])
+            is_running = 5 < numbers.max() <= len(uses) and uses.min() >= uses.mean() / 4
+            ordered = not is_running
         codes = codes + (codes < 0).any()
-        yield Cluster((str(name),), codes, min(_mixing(codes, g) for g in groups) < 0.1, ordered)
+        nested = any(_keeps_group(codes, group, slips=0.1) for group in groups)
+        yield Cluster((str(name),), codes, codes.max() + 1, nested, ordered)
 
 
 def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> Iterator[Cluster]:
@@ -99,53 +86,66 @@ def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> I
     def adds_to(part: Cluster, codes: np.ndarray, group: np.ndarray) -> bool:
         known = pair_codes(part.codes, pd.Series(group + 1).groupby(codes).transform("max").values)
         # A column that keeps its groups by itself is the name, unless it joins many people.
-        if codes.max() <= (1 + part.nested) * known.max():
+        if codes.max() <= (2 if part.nested else 1) * known.max():
             return False
         left = y - pd.DataFrame(y).groupby(known).transform("mean").to_numpy()
         return bool((_anova(codes, left, known.max() + 1)[0] < 0.001 / y.shape[1]).any())
 
-    least = min(sorted(column.size for column in columns)[-_MAX_PAIRED:], default=0)
-    for first, second in combinations([c for c in columns if c.size >= least][:_MAX_PAIRED], 2):
+    largest = sorted((column.size for column in columns), reverse=True)[:16]
+    for first, second in combinations([c for c in columns if c.size in largest][:16], 2):
         # One mixed combination rules a pair out, and the first rows nearly always have one.
         start = pair_codes(first.codes[:2000], second.codes[:2000])
-        for group in (group for group in groups if _mixing(start, group[:2000]) < 1e-9):
+        for group in (group for group in groups if _keeps_group(start, group[:2000])):
             codes = pair_codes(first.codes, second.codes)
             adding = (adds_to(part, codes, group) for part in (first, second))
-            if _mixing(codes, group) < 1e-9 and all(adding):
-                yield Cluster(first.columns + second.columns, codes, nested=True)
+            if _keeps_group(codes, group) and all(adding):
+                yield Cluster(first.columns + second.columns, codes, codes.max() + 1, nested=True)
 
 
-def _misleads(codes: np.ndarray, outcome: np.ndarray, sides: np.ndarray, crossed: bool) -> bool:
-    """Return whether a column is so tied to a group that it would move or sharpen the gap.
+def _moves(codes: np.ndarray, rows: np.ndarray, doubt: float) -> bool:
+    """Return whether holding a column equal moves a gap beyond chance, for a group is tied to it.
 
-    Less evidence is enough where it is `crossed` with the people, as raters are.
+    A grade or a second score is tied to a group as well, but only through the outcome. So the tie
+    has to remain at equal outcomes, and to exceed `doubt` times the gap that remains.
     """
-    known = ~np.isnan(outcome)
-    codes, y, x = pd.factorize(codes[known])[0], outcome[known], sides[known]
-    x, y = x - x.mean(axis=0), y - y.mean()
-    by, sizes = indicator(codes), np.bincount(codes)
-    x_sums, y_means, spread = by @ x, by @ y / sizes, (x**2).sum(axis=0).clip(min=1e-9)
-    between, shift = (1 / sizes) @ x_sums**2, np.abs(y_means @ x_sums)
-    # Does a group meet some values more than chance allows, or the strict ones in particular?
-    p = np.minimum(
-        10 * chdtrc(len(sizes) - 1, len(y) * between / spread),
-        chdtrc(1, len(y) * shift**2 / spread / max(sizes @ y_means**2, 1e-9)),
-    )
-    # The gap, in standard errors, that the differences between the values account for.
-    moved = shift / (spread - between).clip(min=0.1 * spread) * np.sqrt(spread) / y.std()
-    growth = 1 + _anova(codes, y[:, None])[1] * ((x_sums**2).sum(axis=0) / spread - 1)
-    matters = (moved > (0.5 if crossed else 1)) | ((growth > _GROWTH) & (len(sizes) >= MANY))
-    return bool((matters & (p * x.shape[1] < (0.05 if crossed else 0.02))).any())
+    rows, n = (rows - rows.mean(axis=0)) / rows.std(axis=0), len(rows)
+    means = (indicator(codes) @ rows / np.bincount(codes).clip(min=1)[:, None])[codes]
+    outcome, level, sides = rows[:, 0], means[:, 0] / means[:, 0].std(), rows[:, 2:]
+    shared, overlap = means[:, 2:].var(axis=0), outcome @ level / n
+    # These are squares of z-scores. The first is Hausman's.
+    moved = (rows[:, 1] @ means[:, 2:]) ** 2 / (n * shared * (1 - shared))
+    tie = ((level - overlap * outcome) @ sides) ** 2 / (n * max(1 - overlap**2, 1e-9))
+    gap = ((outcome - overlap * level) @ sides) ** 2 / (n * max(1 - overlap**2, 1e-9))
+    tie = np.minimum(tie - doubt * gap, (level @ sides) ** 2 / n)
+    return bool((np.minimum(moved, tie) > chdtri(1, 0.04 / sides.shape[1])).any())
 
 
-def _grades(codes: np.ndarray, outcome: np.ndarray) -> bool:
-    """Return whether a column only puts the outcome into bands."""
-    bands = pd.Series(outcome).groupby(codes).agg(["min", "max"]).dropna()
-    low, high = bands.sort_values(["min", "max"]).to_numpy().T
-    return len(bands) < 2 * MANY and bool((low[1:] > high[:-1]).all())
+def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alpha: float) -> bool:
+    """Return whether a gap is misjudged for want of a column.
+
+    `rows` has an outcome, what the groups leave of it, and whether a row is in each group.
+    """
+    known = ~np.isnan(rows[:, 1])
+    codes, rows, measured = column.codes[known], rows[known], column.ordered
+    if person is not None:  # A person counts once for each value.
+        cell = pair_codes(person[known], codes)
+        # Another value in each of a person's rows is a rater's, and no measurement.
+        measured &= not cell.max() + 1 == len(cell) > 1.5 * len(pd.unique(person[known]))
+        codes, rows = per_code(cell, codes), indicator(cell) @ rows / np.bincount(cell)[:, None]
+    # Outcomes rise or fall with a measurement. So they may over two or three raters, by chance.
+    measured = measured and not jumps_about(codes, rows[:, 1], alpha)
+    if measured and (column.nested or column.size > 3):
+        return False
+    p, correlation = _anova(codes, rows[:, [1]])
+    sides = np.ones((len(rows), 1)) if column.nested else rows[:, 2:] - rows[:, 2:].mean(axis=0)
+    bunching = ((indicator(codes) @ sides) ** 2).sum(axis=0) / (sides**2).sum(axis=0)
+    widens = bool(p[0] < alpha and (1 + correlation * (bunching - 1) > _GROWTH).any())
+    if column.nested or (widens and column.size >= MANY):
+        return widens
+    return _moves(codes, rows, 2 if measured else 0)
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", divide="ignore")
 def find_clusters(
     others: pd.DataFrame, values: ArrayLike, groups: pd.DataFrame, person: np.ndarray | None = None
 ) -> list[Cluster]:
@@ -162,44 +162,28 @@ def find_clusters(
         residuals = residuals - residuals.groupby(codes).transform("mean")
         attributes.append(np.where(np.asarray(names == MISSING)[codes], -1, codes))
         largest = np.argsort(-np.bincount(codes), kind="stable")
-        sides += [codes == code for code in largest[: 1 if len(names) == 2 else _MAX_GROUPS]]
+        sides += [codes == code for code in largest[: 1 if len(names) == 2 else 8]]
     # Clipped, so that one outlier is not taken for a cluster.
-    standard = (residuals / residuals.std().where(residuals.std() > 1e-12)).clip(-4, 4).to_numpy()
+    left = (residuals / residuals.std().where(residuals.std() > 1e-12)).clip(-4, 4).to_numpy()
 
     tested = list(_columns(others, attributes))
-    tested += list(_pairs(tested, attributes, standard)) if person is None else []
+    tested += list(_pairs(tested, attributes, left)) if person is None else []
     found: list[tuple[float, Cluster]] = []
     for column in tested:
-        codes, y, x, crossed = column.codes, standard, np.transpose(sides).astype(float), False
-        if person is not None:  # A person counts once for each value.
-            cell = pair_codes(person, codes)
-            crossed = cell.max() + 1 == len(cell) > 1.5 * (person.max() + 1)
-            y, x = (pd.DataFrame(v).groupby(cell).mean().to_numpy() for v in (y, x))
-            codes = per_code(cell, codes)
-        if column.size < 3 and not crossed:
-            continue
-        measured = column.ordered and not crossed
-        p, correlation, strength = _anova(codes, _without_trend(y, codes) if measured else y)
-        p[measured & (correlation < 0.03)] = 1  # No trend fits exactly, as a large table shows.
         alpha = 0.03 / sum(c.nested for c in tested) if column.nested else 0.01 / len(tested)
-        growth = 1 + correlation * ((np.bincount(codes) ** 2).sum() / len(codes) - 1)
-        for k in np.argsort(-strength)[: min((p * np.isfinite(p).sum() < alpha).sum(), 3)]:
-            matters = (
-                growth[k] > _GROWTH if column.nested else _misleads(codes, y[:, k], x, crossed)
-            )
-            if matters and not _grades(column.codes, outcomes[:, k]):
-                found.append((round(strength[k], 6), column))
-                break
-    found.sort(key=lambda pair: (not pair[1].nested, -pair[0]))
-    clusters = [column for _, column in found]
-    return [c for c in clusters if c is clusters[0] or _adds(c, clusters[0])][:_MAX_LISTED]
+        correlation = _anova(column.codes, left)[1]
+        clearest = [k for k in np.argsort(-correlation)[:3] if correlation[k] > 0]
+        tables = (np.column_stack([outcomes[:, k], left[:, k], *sides]) for k in clearest)
+        if any(_misleads(column, rows, person, alpha / left.shape[1]) for rows in tables):
+            found.append((correlation[clearest[0]].round(6), column))
+    clusters = [c for _, c in sorted(found, key=lambda f: (not f[1].nested, -f[0]))]
+    # A mere fact about the clearest, as age is about a person, needs no question of its own.
+    return clusters[:1] + [c for c in clusters[1:] if not _is_fact_about(clusters[0], c)][:3]
 
 
-def _adds(column: Cluster, clearest: Cluster) -> bool:
-    """Return whether a column is more than a fact about the clearest, as age is about a person."""
-    follows = pair_codes(clearest.codes, column.codes).max() + 1 == clearest.size > column.size
-    is_part = column.nested and column.columns[0] in clearest.columns
-    return len(column.columns) == 1 and (is_part or not follows)
+def _is_fact_about(owner: Cluster, column: Cluster) -> bool:
+    follows = pair_codes(owner.codes, column.codes).max() + 1 == owner.size > column.size
+    return len(column.columns) > 1 or (follows and column.columns[0] not in owner.columns)
 
 
 def alike(clusters: list[Cluster], rows: str) -> str:

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.rating_designs import Study, independent_rows, is_asked
 from hem import InputError, audit_ratings
+from hem.ratings.verdicts import is_found
 
 ROLES = {"outcomes": "y0", "groups": "gender"}
 
@@ -62,3 +64,23 @@ def test_five_numbered_raters_with_a_rating_a_person_are_mostly_asked_about():
     tables = (study.table(seed) for seed in range(20))
     numbered = (t.assign(by=np.take(numbers, t["by"].str[1:].astype(int))) for t in tables)
     assert sum(is_asked(table, **ROLES) for table in numbered) >= 16
+
+
+@pytest.mark.parametrize("names", [[1, 2], ["Ann", "Bo"], [1, 2, 3], [2, 3, 1]])
+def test_two_or_three_undeclared_raters_seldom_raise_a_false_alarm(names):
+    study, alarms = Study(300, raters=len(names), per_person=(1, 1), confounding=0.6), 0
+    for table in map(study.table, range(100, 160)):
+        table["by"] = np.take(names, table["by"].str[1:].astype(int))
+        if not is_asked(table, **ROLES):
+            alarms += is_found(audit_ratings(table, **ROLES).gaps["verdict"]).any()
+    assert alarms <= 0.07 * 60
+
+
+def test_other_scores_and_a_grade_are_no_raters():
+    def scorecard(seed):
+        rng, woman = np.random.default_rng(seed), np.arange(1000) % 2
+        merit = rng.normal(3 - 0.4 * woman)
+        marks = pd.DataFrame(rng.normal(merit[:, None], 0.7, (1000, 4)).round().clip(1, 5))
+        return marks.add_prefix("y").assign(gender=woman, grade="grade " + marks[0].astype(str))
+
+    assert sum(is_asked(scorecard(seed), **ROLES) for seed in range(20)) <= 1

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from hem.dependence import MANY, alike, find_clusters, lack_of_fit
+from hem.dependence import MANY, alike, find_clusters, jumps_about
 from hem.errors import InputError, setting
 from hem.groups import (
     MIN_GROUP,
@@ -315,7 +315,7 @@ def _ask_about_codes(data: RatingsTable) -> None:
         for _, outcome in data.outcomes.items():
             rows = outcome.groupby([data.person, amounts]).mean().dropna()
             codes, values = pd.factorize(rows.index.get_level_values(1), sort=True)
-            if 3 < len(values) < len(rows) and lack_of_fit(codes, rows.to_numpy()) < 0.001:
+            if 3 < len(values) < len(rows) and jumps_about(codes, rows.to_numpy()):
                 raise InputError(
                     f'"{name}" holds whole numbers that behave like codes. If they are, add '
                     f"{setting('category', name)}. If they are amounts, give the column as "
