@@ -12,6 +12,7 @@ FolderArgument = Annotated[Path, typer.Argument(help="The folder of a dataset.")
 
 def init(folder: FolderArgument) -> None:
     """Draft or complete dataset.yml for a folder's table. A new folder gets a simulated example."""
+    from hem.datasets.description import Folder
     from hem.datasets.draft import complete_description
     from hem.datasets.example import is_unused, write_example
 
@@ -19,7 +20,8 @@ def init(folder: FolderArgument) -> None:
         write_example(folder)
         print(f"Wrote a simulated example to {folder}. Its dataset.yml explains each setting.")
         return
-    path, added = complete_description(folder)
+    opened = Folder(folder)
+    path, added = opened.file, complete_description(opened)
     done = "\n".join([f"Wrote to {path}:\n", *added, ""]) if added else f"{path} is left as it is."
     print(f"{done}\nRead that file, correct it, and run `hem check` on the folder.")
 

@@ -1,29 +1,34 @@
-"""dataset.yml: what a user says about a folder."""
+"""A user's folder as it lies on disk: its tables, and what its dataset.yml says about them."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from hem.errors import InputError
-from hem.io.settings import Names
-from hem.io.tables import column_key, find_column
+from hem.io.settings import Names, parse_settings
+from hem.io.tables import TABLE_SUFFIXES, column_key, find_column, read_table, table_suffix
+from hem.io.text import read_text
 from hem.ratings.table import Roles, as_list
+from hem.wording import first_few, listing
 
-_HEADERS = {
-    "id": ("id", "talk"),
-    "total": ("total_count",),
-    **{role: (role,) for role in ("views", "keywords", "hem_tr", "hem_ges")},
+KNOWN = {name: name for name in ("views", "keywords", "hem_tr", "hem_ges")} | {
+    "total": "total_count"
 }
-"""The headers that declare a role by themselves, beside those that an audit knows."""
+"""The roles whose column `Talks` knows by a name. As a header, that name declares the role."""
 _PEOPLE = ("speaker", "rater", "rater_group", "count")
 _HELD = ("covariates", "category", "quality")
-_ROLES = (*_HEADERS, *_PEOPLE, "attributes", "positive", "negative", "other_ratings", *_HELD)
+_ROLES = ("id", *_PEOPLE, "attributes", "positive", "negative", "other_ratings", *_HELD, *KNOWN)
+
+Name = Annotated[Names, Field(max_length=1)]
 
 
-def _with_blank_references(value: Any) -> Any:
+def _with_blank_references(value: Any) -> dict[str, Any]:
     entries = value if isinstance(value, list) else [value]
-    pairs = (e.items() if isinstance(e, dict) else [(str(e), "")] for e in entries)
+    pairs = (e.items() if isinstance(e, dict) else [(str(e), "")] for e in entries if e)
     return {name: group or "" for entry in pairs for name, group in entry}
 
 
@@ -36,27 +41,27 @@ class Settings(BaseModel):
     noun: str = ""
     plural: str = ""
     table: Names = []
-    id: str | None = None
+    id: Name | None = None
     speaker: Names | None = None
     rater: Names | None = None
-    rater_group: Names | None = None
-    count: Names | None = None
+    rater_group: Name | None = None
+    count: Name | None = None
     attributes: Annotated[dict[str, str], BeforeValidator(_with_blank_references)] = Field(
         default={}, validation_alias=AliasChoices("attributes", "groups")
     )
-    reference: Names | dict[str, str] | None = None
+    reference: Names | dict[str, str] = []
     outcomes: Names = []
     positive: Names | dict[str, Names] = []
     negative: Names = []
     other_ratings: Names = []
-    levels: Names | dict[str, Names] | None = None
-    missing: Names | dict[str, Names] | None = None
+    levels: Names | dict[str, Names] = []
+    missing: Names | dict[str, Names] = []
     votes: bool | None = None
-    total: str | None = None
-    views: str | None = None
-    keywords: str | None = None
-    hem_tr: str | None = None
-    hem_ges: str | None = None
+    total: Name | None = None
+    views: Name | None = None
+    keywords: Name | None = None
+    hem_tr: Name | None = None
+    hem_ges: Name | None = None
     covariates: Names = []
     category: Names = []
     quality: Names = []
@@ -65,35 +70,22 @@ class Settings(BaseModel):
     voice: str | None = None
     fps: float | None = Field(default=None, gt=0)
     encoding: str | None = None
+    _yes: Any = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Drop "" where it declares nothing. `positive: {rating: word}` names ratings too."""
-        given = {key: v for key, v in given.items() if v != "" or key in (*_HEADERS, *_PEOPLE)}
-        if isinstance(given.get("positive"), dict):
-            return {"outcomes": list(given["positive"])} | given
-        return given
+    def model_post_init(self, _: Any) -> None:
+        """Beside `outcomes`, `positive` was written as in an audit: the word for yes."""
+        if self.outcomes or isinstance(self.positive, dict):
+            self._yes, worse = self.positive or None, set(map(column_key, self.negative))
+            studied = self.outcomes or self.positive
+            self.positive = [name for name in studied if column_key(name) not in worse]
 
     def of(self, *roles: str) -> list[str]:
-        """Return the columns that have these roles."""
-        columns: list[str] = []
-        for role in roles:
-            if role == "positive" and self.outcomes:  # Then the setting names the word for yes.
-                negative = set(map(column_key, self.negative))
-                columns += [name for name in self.outcomes if column_key(name) not in negative]
-            else:
-                columns += as_list(getattr(self, role) or None)
-        return columns
+        """Return the columns that have these roles or, by default, any role."""
+        return [name for role in roles or _ROLES for name in as_list(getattr(self, role))]
 
     @property
     def named(self) -> dict[str, list[str]]:
-        """The columns of each role that has any."""
-        return {role: columns for role in _ROLES if (columns := self.of(role))}
-
-    @property
-    def columns(self) -> list[str]:
-        return self.of(*_ROLES)
+        return {role: self.of(role) for role in _ROLES if self.of(role)}
 
     @property
     def studied(self) -> list[str]:
@@ -107,43 +99,78 @@ class Settings(BaseModel):
     def roles(self) -> Roles:
         """The part that an audit has too."""
         shared = {role: getattr(self, role) for role in (*_PEOPLE, *_HELD, "levels", "missing")}
-        yes = (self.outcomes and self.positive) or None
-        return Roles(self.studied, list(self.attributes), positive=yes, **shared)
+        return Roles(self.ratings, list(self.attributes), positive=self._yes, **shared)
 
     def found_in(self, cells: pd.DataFrame) -> Self:
         """Return the settings with the table's own headers, and the roles that headers declare."""
-        header, problems = {}, []
-        for name in dict.fromkeys(self.columns + self.outcomes):
-            try:
-                header[name] = find_column(cells, name)
-            except InputError as error:
-                problems.append(f"dataset.yml: {error}")
-        if problems:
-            raise InputError("\n".join(problems))
-        found: dict[str, Any] = {}
-        for role, names in self.named.items():
-            columns = [header[name] for name in names]
-            role = "outcomes" if role == "positive" and self.outcomes else role
-            found[role] = columns[0] if role in _HEADERS else columns
-        found["attributes"] = {header[name]: group for name, group in self.attributes.items()}
-        own = self.model_copy(update=found)
-        held = own.roles.held_equal
-        used = [*own.ratings, *own.of("attributes", *_HEADERS, "rater", "rater_group"), *held]
-        used += [name for name in own.of("speaker") if name not in (own.id, *held)]
-        if twice := [column for column in used if used.count(column) > 1]:
+        header = partial(find_column, cells)
+        if unknown := list(failures(header, self.of())):
+            raise InputError("\n".join(f"dataset.yml: {problem}" for problem in unknown))
+        own = self.model_copy(update={r: list(map(header, self.of(r))) for r in self.named})
+        own.attributes = {header(name): group for name, group in self.attributes.items()}
+        sole = own.ratings + own.of("attributes", "rater", "rater_group", "count", *KNOWN)
+        if twice := [name for name in sole if own.of().count(name) > 1]:
             raise InputError(f'dataset.yml gives the column "{twice[0]}" two roles. Keep one.')
-        return own._with_headers(cells)
-
-    def _with_headers(self, cells: pd.DataFrame) -> Self:
-        # A speaker's or an id's column may be the other's too.
-        taken = set(self.columns) - set(self.of("speaker", "id"))
+        taken = set(own.of()) - set(own.of("speaker", "id"))
         free = {column_key(name): name for name in cells if name not in taken}
-        own = self.model_copy()
-        for role, headers in _HEADERS.items():
-            declared = [free[key] for key in map(column_key, headers) if key in free]
-            if getattr(self, role) is None and declared:
-                setattr(own, role, declared[0])
+        for role, name in [("id", "id"), ("id", "talk"), *KNOWN.items()]:
+            if getattr(own, role) is None and column_key(name) in free:
+                setattr(own, role, [free[column_key(name)]])
         if own.id and own.count is None:  # A row with an id is one thing.
             own.count = []
-        roles = own.roles.found_in(cells.drop(columns=own.other_ratings))
+        roles = own.roles.found_in(cells)
         return own.model_copy(update={role: getattr(roles, role) for role in _PEOPLE})
+
+
+class Folder:
+    """A folder's `tables`, all their `cells` stacked, and the `settings` that apply to them.
+
+    `file` is its dataset.yml, which may not exist. That holds `text`, which says `written`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise InputError(f'There is no folder "{path}". `hem init` writes one to start from.')
+        described = (p for p in visible_files(path, (".yml", ".yaml")) if _stem(p) == "dataset")
+        self.path, self.file = path, next(described, path / "dataset.yml")
+        self.text = read_text(self.file) if self.file.exists() else ""
+        self.written = parse_settings(self.text, Settings, self.file)
+        files = [path / name for name in self.written.table] or _usual_tables(path)
+        tables = [read_table(file, encoding=self.written.encoding) for file in files]
+        spelt = {column_key(name): name for rows in tables[::-1] for name in rows}
+        self.tables = [rows.rename(columns=lambda name: spelt[column_key(name)]) for rows in tables]
+        self.cells = pd.concat(self.tables, ignore_index=True)
+        self.source = self.cells.attrs["source"] = listing(rows.attrs["source"] for rows in tables)
+        self.settings = self.written.found_in(self.cells)
+
+
+def _usual_tables(folder: Path) -> list[Path]:
+    files = visible_files(folder, [s for s in TABLE_SUFFIXES if s not in (".txt", ".json")])
+    if not files:
+        raise InputError(f"{folder} has no table. Add one, such as talks.csv or talks.xlsx.")
+    usual = files if len(files) == 1 else [p for p in files if _stem(p) in ("talks", "ratings")]
+    if not usual or len(set(map(_stem, usual))) < len(usual):
+        raise InputError(
+            f"{folder} has several tables: {first_few(path.name for path in files)}. "
+            "Name the one to use as `table` in dataset.yml."
+        )
+    return sorted(usual, key=_stem, reverse=True)
+
+
+def _stem(path: Path) -> str:
+    return path.name.lower().partition(table_suffix(path))[0]
+
+
+def visible_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    """Return a folder's files of these kinds, without what Excel and macOS leave behind."""
+    files = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    return sorted(path for path in files if table_suffix(path) in suffixes and path.is_file())
+
+
+def failures(action: Callable[[str], object], names: Iterable[str]) -> Iterator[str]:
+    """Try an action on each name and yield the errors, so that a user learns of all at once."""
+    for name in names:
+        try:
+            action(name)
+        except InputError as error:
+            yield str(error)

@@ -3,23 +3,17 @@
 import re
 from pathlib import Path
 
-from hem.datasets import skating, ted_files
+from hem.datasets import ted
 from hem.datasets.simulated import simulate_talks
 from hem.datasets.talks import Talks
-from hem.datasets.ted import load_ted
 from hem.errors import InputError, did_you_mean
+from hem.io.downloads import pinned
 
 
 def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
-    """Return a dataset of rated talks.
+    """Return "ted", "simulated", or the talks of a folder of your own.
 
-    Parameters
-    ----------
-    dataset
-        "ted"; "simulated"; "simulated:GAP" for a planted bias of that size, such as
-        "simulated:0" for none; or a folder of your own.
-    random_state
-        The seed of the simulated corpus.
+    "simulated:GAP" plants a bias of that size, and "simulated:0" none. `random_state` seeds it.
 
     Examples
     --------
@@ -27,7 +21,7 @@ def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
     <Talks: Simulated talks, 800 talks>
     """
     if dataset == "ted":
-        return load_ted()
+        return ted.load_ted()
     if dataset == "simulated":
         return simulate_talks(random_state=random_state)
     if planted := re.fullmatch(r"simulated:(-?\d*\.?\d+)", str(dataset)):
@@ -45,5 +39,5 @@ def load_talks(dataset: str | Path, *, random_state: int = 0) -> Talks:
 
 def fetch_datasets() -> list[Path]:
     """Download and verify all that the TED edition reads, and return where it is."""
-    ted_files.converted("archive")  # Only its content can verify it.
-    return [download.fetch() for download in (ted_files.FILES | skating.FILES).values()]
+    ted.archive()  # Only its content can verify it.
+    return [download.fetch() for download in (ted.FILES | pinned("skating")).values()]

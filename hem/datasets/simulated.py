@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from hem.datasets import simulated_raw
 from hem.datasets.talks import RawInput, Talks
-from hem.datasets.ted_files import NEGATIVE, POSITIVE, RATINGS
+from hem.datasets.ted import NEGATIVE, POSITIVE, RATINGS
 from hem.errors import InputError
 
 MAX_BIAS = 0.5

@@ -1,45 +1,32 @@
 """A collection of rated talks, whatever its source."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
-import numpy as np
+import joblib
 import pandas as pd
 
 from hem.groups import MIN_GROUP
 from hem.ratings.audit import RatingAudit, audit_ratings
 from hem.ratings.labels import median_labels
 from hem.ratings.table import by_blanks
-from hem.ratings.withholding import safe_rows
-
-T = TypeVar("T")
+from hem.ratings.withholding import Cells, safe_rows
 
 HEM_COLUMNS = ("hem_tr", "hem_ges")
 BY_TALK = {"speaker": "speaker", "rater": "", "unit": "row"}
 """The paper's way to audit: each talk counts once, and one speaker's talks are related."""
 
 
-class OnDemand(Mapping[str, T]):
+class OnDemand(UserDict[str, Any]):
     """A mapping that loads a value when it is asked for, so that an archive never fills memory."""
 
-    def __init__(self, ids: Iterable[str], load: Callable[[str], T]) -> None:
-        self._ids = dict.fromkeys(ids)
-        self._load = load
+    def __init__(self, ids: Iterable[str], load: Callable[[str], Any]) -> None:
+        self.data = dict.fromkeys(ids, load)
 
-    def __getitem__(self, talk: str) -> T:
-        if talk not in self._ids:
-            raise KeyError(talk)
-        return self._load(talk)
-
-    def __contains__(self, talk: object) -> bool:
-        return talk in self._ids
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
+    def __getitem__(self, talk: str) -> Any:
+        return self.data[talk](talk)
 
 
 @dataclass(frozen=True)
@@ -59,30 +46,19 @@ class Talks:
     Attributes
     ----------
     table
-        A row for each talk, indexed by its id as text. It has a column for each attribute and
-        rating, and `speaker`. Where known: `views`, `length` (seconds), `words`, `age_days`,
-        `keywords` (separated by ";"), `hem_tr`, `hem_ges`, and further covariates.
+        A row for each talk, indexed by its id as text, with `speaker` and a column for each
+        attribute, rating and covariate. Where known: `views`, `keywords` (separated by ";"),
+        `hem_tr` and `hem_ges`. Where ratings are `votes` and not scores, `total_count` sums them.
     attributes
         Each sensitive attribute's reference group, which SPD compares with everyone else.
     ratings, positive, negative
         All rating columns, and the studied ones that are good or bad to get.
-    votes
-        Whether ratings are vote counts, which `total_count` sums, and not scores.
-    covariates
-        Columns that may explain ratings, and that adjusted gaps hold equal.
-    quality
-        Those covariates that are amounts whatever they look like, and enter with their square.
+    covariates, quality
+        Columns that adjusted gaps hold equal, and those of them that enter with their square.
     given, design
-        For a folder of scores, a row for each rating as it was given, indexed by talk, and who is
-        who in it. It has the talks too that `table` leaves out for lack of some rating.
-    noun, plural
-        What one row is called, and several.
-    vectors, language
-        The word vectors and the language that a folder asks for, if any.
-    planted
-        For simulated talks, each attribute's true gap in the rate of a positive label.
-    notes
-        What loading merged or left out.
+        A folder's scores as they were given, indexed by talk, and who is who in those rows.
+    planted, notes
+        A simulation's true gaps in the rate of a positive label; what loading merged or left out.
     """
 
     table: pd.DataFrame
@@ -128,14 +104,9 @@ class Talks:
         return median_labels(self.shares[self.studied])
 
     @property
-    def outcomes(self) -> pd.DataFrame:
-        """What an audit compares: scores as they are, and votes as their labels."""
-        return self.labels if self.votes else self.shares[self.studied]
-
-    @property
     def hem(self) -> pd.DataFrame:
         """Whichever of `hem_tr` and `hem_ges` the table has."""
-        return self.table[[name for name in HEM_COLUMNS if name in self.table]]
+        return self.table.filter(HEM_COLUMNS)
 
     @property
     def sides(self) -> pd.DataFrame:
@@ -146,11 +117,14 @@ class Talks:
         sides = {a: rows[a].where(rows[a] == g, self.rest(a)) for a, g in self.attributes.items()}
         return pd.DataFrame(sides)
 
+    def rest(self, attribute: str) -> str:
+        """Return the name of everyone outside an attribute's reference group."""
+        others = set(self.table[attribute].unique()) - {self.attributes[attribute]}
+        return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
+
     @property
     def fingerprint(self) -> str:
         """A digest of the content, which keys cached results."""
-        import joblib
-
         frames = [frame for frame in (self.table, self.given) if frame is not None]
         rows = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
         rest = vars(self) | dict.fromkeys(["table", "given", "raw", "title", "notes"])
@@ -160,21 +134,31 @@ class Talks:
     def rows(self) -> pd.DataFrame:
         """The table to audit, indexed by talk: each score as given, or else each talk's labels."""
         if self.given is None:
-            return self.table.assign(**self.outcomes)
+            return self.table.assign(**self.labels) if self.votes else self.table
         return self.given.join(self.table.drop(columns=self.given.columns, errors="ignore"))
 
     @property
     def shown_rows(self) -> pd.DataFrame:
         """`rows` without the ratings that an audit leaves out, lest the totals reveal them."""
         rows = self.rows
-        groups = np.transpose([rows[name].factorize()[0] for name in self.roles["groups"]])
-        people, known = (
+        groups, people = (
+            _codes(rows[self.roles["groups"]]).to_numpy(),
             rows["speaker"].factorize()[0],
-            rows[self.studied].notna().to_numpy(copy=True),
         )
+        known = rows[self.studied].notna().to_numpy(copy=True)
         for rated, columns in by_blanks(known.copy()):
-            known[np.ix_(rated, columns)] = safe_rows(groups[rated], people[rated])[:, None]
+            known[rated[:, None], columns] = safe_rows(groups[rated], people[rated])[:, None]
         return rows.assign(**rows[self.studied].where(known))[known.any(axis=1)]
+
+    def shown(self, groups: pd.Series, within: pd.Series | None = None) -> pd.Series:
+        """Return whether the ratings of each talk's group may be shown, `within` other groups.
+
+        That takes five people. A folder's ratings are private, so no total may reveal fewer.
+        """
+        keys = pd.concat([groups, within], axis=1, ignore_index=True).dropna()
+        cells = Cells(_codes(keys).to_numpy(), self.table["speaker"][keys.index].factorize()[0])
+        hidden = cells.hidden() if self.kind == "folder" else cells.sizes < MIN_GROUP
+        return pd.Series(~hidden[cells.of_row], keys.index).reindex(groups.index, fill_value=False)
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -192,46 +176,17 @@ class Talks:
     ) -> RatingAudit:
         """Return `audit_ratings(rows, **roles)`, where `options` add to or replace the roles.
 
-        Parameters
-        ----------
-        columns
-            Further columns, with a row for each talk, for `options` to name.
-        sides
-            Join all groups but the reference group, as the paper does.
+        They may name further `columns`, which have a row for each talk. `sides` joins all groups
+        but the reference group, as the paper does.
         """
         # Joined to a larger group, a tiny one would not be left out by the audit itself.
-        rows = self.shown_rows if sides else self.rows
+        rows, roles = self.shown_rows if sides else self.rows, self.roles
         if sides:
             rows = rows.assign(**self._sides(rows))
-            options = {
-                "groups": list(self.attributes),
-                "rater_group": "",
-                "reference": None,
-            } | options
+            roles |= {"groups": list(self.attributes), "rater_group": "", "reference": None}
         if columns is not None:
             rows = rows.drop(columns=columns.columns, errors="ignore").join(columns)
-        return audit_ratings(rows, **self.roles | options)
-
-    def rest(self, attribute: str) -> str:
-        """Return the name of everyone outside an attribute's reference group."""
-        others = set(self.table[attribute].unique()) - {self.attributes[attribute]}
-        return others.pop() if len(others) == 1 else f"not {self.attributes[attribute]}"
-
-    def shown(self, groups: pd.Series, within: pd.Series | None = None) -> pd.Series:
-        """Return whether the ratings of each talk's group may be shown, `within` other groups.
-
-        A group needs five people. A folder's ratings are private, so there the smallest groups
-        are withheld until no total reveals fewer.
-        """
-        people = self.table["speaker"]
-        within = pd.Series(0, people.index) if within is None else within
-        sizes = people.groupby([groups, within]).transform("nunique")
-        hidden = sizes < MIN_GROUP
-        if self.kind == "folder":
-            for group, fewest in sizes.groupby(groups).min().sort_values(kind="stable").items():
-                revealed = people[hidden].groupby(within).nunique() < MIN_GROUP
-                hidden |= (groups == group) & (fewest < MIN_GROUP or revealed.any())
-        return sizes.notna() & ~hidden
+        return audit_ratings(rows, **roles | options)
 
     def subset(self, rows: pd.Index | pd.Series) -> Self:
         """Return the talks with these ids, or where this mask is true."""
@@ -252,5 +207,9 @@ class Talks:
         vectors = self.raw.doc2vec()
         return None if vectors is None else vectors.reindex(self.table.index)
 
-    def _own(self, everything: Mapping[str, T]) -> Mapping[str, T]:
+    def _own(self, everything: Mapping[str, Any]) -> OnDemand:
         return OnDemand((t for t in self.table.index if t in everything), everything.__getitem__)
+
+
+def _codes(groups: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: column.factorize()[0] for name, column in groups.items()})

@@ -1,10 +1,43 @@
-"""The TED talks that the HEM paper studies."""
+"""The TED talks that the HEM paper studies, from the files that its authors published."""
 
+import hashlib
+import json
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from hem.datasets.talks import RawInput, Talks
-from hem.datasets.ted_files import ARCHIVE_DIGEST, NEGATIVE, POSITIVE, RATINGS, converted
+from hem.errors import InputError
+from hem.groups import MISSING
+from hem.io.cache import cached
+from hem.io.downloads import pinned
+from hem.io.pickles import load_pickle
 from hem.io.resources import resource
+
+FILES = pinned("ted")
+ARCHIVE_DIGEST = "b87fd9eb13b199906ee51be3483b943bd05bbc532f28f32a75c7f5df73f246f8"
+"""GitHub may repack an archive, so the fields that are read are verified, and not the file."""
+
+POSITIVE = ("fascinating", "ingenious", "jaw-dropping")
+NEGATIVE = ("longwinded", "unconvincing", "ok")
+_UNSTUDIED = "beautiful confusing courageous funny informative inspiring obnoxious persuasive"
+RATINGS = tuple(sorted([*POSITIVE, *NEGATIVE, *_UNSTUDIED.split()]))
+_GENDERS = ("female", "male", "other")
+_RACES = ("White", "African American", "Asian", "other")
+_RENAMED = {
+    "Totalviews": "views",
+    "Video_Length_(sec)": "length",
+    "Nb_Words_in_Transcript_(without_tags)": "words",
+    "Retention_time_in_days": "age_days",
+    "Keywords": "keywords",
+}
 
 
 def load_ted() -> Talks:
@@ -13,7 +46,7 @@ def load_ted() -> Talks:
     Gender and race are as crowd workers perceived them, and "(missing)" where they did not look.
     """
     return Talks(
-        table=converted("talks"),
+        table=_table(),
         kind="ted",
         title="TED talks",
         attributes={"gender": "male", "race": "White"},
@@ -22,25 +55,107 @@ def load_ted() -> Talks:
         negative=NEGATIVE,
         covariates=("length", "words", "age_days"),
         raw=RawInput(
-            digest=lambda: ARCHIVE_DIGEST,
-            transcripts=lambda: dict(converted("archive")["lines"].items()),
-            doc2vec=lambda: converted("doc2vec"),
+            lambda: ARCHIVE_DIGEST, lambda: dict(archive()["lines"].items()), doc2vec=doc2vec
         ),
     )
 
 
 def related_talks() -> pd.DataFrame:
     """Return TED's own recommendations as a log: `query`, `item`, and `rank` from 0."""
-    items = converted("archive")["related"].explode().dropna()
+    items = archive()["related"].explode().dropna()
     log = items.astype("str").rename("item").rename_axis("query").reset_index()
     return log.assign(rank=log.groupby("query").cumcount())
-
-
-def published_predictions() -> pd.DataFrame:
-    """Return the authors' test predictions behind Table 3, a row a setting, talk and rating."""
-    return converted("predictions")
 
 
 def table_3() -> pd.DataFrame:
     """Return Table 3 as the paper prints it, a row for each setting and rating."""
     return pd.read_csv(resource("data/table_3.csv"))
+
+
+@cached
+def published_predictions() -> pd.DataFrame:
+    """Return the authors' test predictions behind Table 3, a row a setting, talk and rating."""
+    parts = []
+    for key in (key for key in FILES if key.startswith("predictions")):
+        predicted, true = _unpickle(key)
+        epsilon, strength = map(float, key.split()[1:])
+        talks = pd.DataFrame(
+            {"epsilon": epsilon, "strength": strength, "talk": range(len(true["a"]))}
+        )
+        talks["gender"] = np.take(_GENDERS, true["a"][:, :3].argmax(axis=1))
+        talks["race"] = np.take(_RACES, true["a"][:, 3:].argmax(axis=1))
+        labels = zip(POSITIVE + NEGATIVE, predicted["rating"].T, true["rating"].T, strict=True)
+        parts += [talks.assign(rating=name, predicted=guess, true=y) for name, guess, y in labels]
+    return pd.concat(parts, ignore_index=True)
+
+
+@cached
+def doc2vec() -> pd.DataFrame:
+    """Return the authors' document vectors, a row for each talk."""
+    content = _unpickle("doc2vec")
+    return _by_text_id(pd.DataFrame(content["transcript"], content["Video_ID"]).add_prefix("d"))
+
+
+@cached
+def archive() -> pd.DataFrame:
+    """Return each talk's `speaker`, the `lines` of its transcript, and its `related` talks."""
+    download = FILES["archive"]
+    for _ in range(2):  # The copy in the cache may be damaged.
+        path = download.fetch()
+        with suppress(InputError, tarfile.TarError, EOFError, OSError, zlib.error):
+            rows = sorted(_archive_rows(path))
+            if hashlib.sha256(json.dumps(rows).encode()).hexdigest() == ARCHIVE_DIGEST:
+                frame = pd.DataFrame(rows, columns=["talk", "speaker", "lines", "related"])
+                return _by_text_id(frame.set_index("talk"))
+        with suppress(OSError):
+            download.cached_path.unlink()
+    raise InputError(f"{path} is not the published archive. Put {download.url} into HEM_DATA_DIR.")
+
+
+def _archive_rows(path: Path) -> Iterator[tuple[int, str, list[str], list[str]]]:
+    with tarfile.open(path) as tar:
+        for member in tar:
+            if re.fullmatch(r"[^/]+/talks/\d+\.pkl", member.name) and (
+                file := tar.extractfile(member)
+            ):
+                talk = load_pickle(file.read(), f"{member.name} in {path}")
+                about = talk["talk_meta"]
+                related = json.loads(about["alldata_JSON"])["talks"][0]["related_talks"]
+                lines = [line for paragraph in talk["talk_transcript"] for line in paragraph]
+                yield about["id"], about["author"], lines, [str(other["id"]) for other in related]
+
+
+@cached
+def _table() -> pd.DataFrame:
+    table = pd.read_csv(FILES["ratings"].fetch(), index_col="Video_ID").rename(columns=_RENAMED)
+    flags = pd.read_csv(FILES["attributes"].fetch(), index_col="Video_ID").eq(1).assign(other=True)
+    # The file's Male and Female headers are swapped.
+    flags = flags.rename(columns={"Male": "female", "Female": "male"})
+    flags = flags.rename(columns={"Black_or_African_American": "African American"})
+    for attribute, groups in (("gender", _GENDERS), ("race", _RACES)):
+        table[attribute] = flags[list(groups)].idxmax(axis=1).reindex(table.index).fillna(MISSING)
+    table["speaker"] = speakers(table["url"], archive()["speaker"].rename(index=int))
+    table = table.assign(**{key: pd.Series(_unpickle(key)) for key in ("hem_tr", "hem_ges")})
+    return _by_text_id(table.drop(columns=["Title", "Words_per_second", "Is_a_Talk?", "url"]))
+
+
+def speakers(addresses: pd.Series, authors: pd.Series) -> pd.Series:
+    """Return each talk's speaker, by the archive's names, which are separated by ";".
+
+    A joint talk goes to whichever of its speakers has most talks. One that the archive lacks goes
+    to whoever has other talks whose address starts with the same two words, as a name does.
+    """
+    names = authors.str.rstrip(";").str.split(";").explode()
+    busiest = names.iloc[np.argsort(-names.map(names.value_counts()).to_numpy(), kind="stable")]
+    named = busiest.groupby(level=0).first().reindex(addresses.index)
+    start = addresses.str.extract(r"/talks/([^_]+(?:_[^_]+)?)", expand=False)
+    return named.fillna(named.groupby(start).transform("first")).fillna(start).str.lower()
+
+
+def _unpickle(key: str) -> Any:
+    path = FILES[key].fetch()
+    return load_pickle(path.read_bytes(), str(path))
+
+
+def _by_text_id(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.sort_index().rename(index=str).rename_axis("talk")

@@ -1,62 +1,69 @@
 """What `hem check` says about a folder."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from hem.datasets.description import Settings
-from hem.datasets.folder import inspect_folder
+from hem.datasets.description import Folder, failures
+from hem.datasets.folder import read_talks
+from hem.datasets.folder_files import raw_input
+from hem.datasets.folder_table import ids_of
 from hem.datasets.talks import Talks
+from hem.errors import InputError, as_yaml
 from hem.studies.cohort import with_hem, without_exposed_groups
-from hem.studies.support import CHAPTERS, features, lacks
+from hem.studies.support import CHAPTERS, lacks
 from hem.wording import count, listing
 
-_LOPSIDED = 0.25
 
-
-def check_folder(folder: Path) -> dict[str, list[str]]:
+def check_folder(path: Path) -> dict[str, list[str]]:
     """Read every file. Return the "Problems", or else how it is read and its "Chapters"."""
-    talks, findings = inspect_folder(folder, read_files=True)
-    if talks is not None:
-        with findings.collecting():
-            kept = without_exposed_groups(talks)
-            kept.audit(**kept.controls, n_resamples=99)  # Whatever it refuses would stop the book.
-            reading, notes = _reading(kept, findings.settings), [*kept.notes, *_ties(kept)]
-            return {"Read as": reading, "Notes": notes, "Chapters": _chapters(kept)}
-    return {"Problems": findings.problems, "Notes": findings.notes}
+    problems: list[str] = []
+    try:
+        folder = Folder(path)
+        problems += _unreadable(folder)
+        talks = without_exposed_groups(read_talks(folder))
+        talks.audit(**talks.controls, n_resamples=99)  # Whatever it refuses would stop the book.
+    except InputError as error:
+        problems = str(error).splitlines() + problems
+    if problems:
+        return {"Problems": list(map(as_yaml, problems))}
+    reading = [f"{role}: {listing(columns)}" for role, columns in folder.settings.named.items()]
+    reading += _contents(talks)
+    return {"Read as": reading, "Notes": list(talks.notes), "Chapters": list(_chapters(talks))}
 
 
-def _ties(talks: Talks) -> list[str]:
-    return [
-        f"Ties make the median split of {rating} uneven: {rate:.0%} get the label."
-        for rating, rate in talks.labels.mean().items()
-        if abs(rate - 0.5) > _LOPSIDED and talks.shares[rating].nunique() > 2
-    ]
+def _unreadable(folder: Folder) -> Iterator[str]:
+    """Try the files even if the table has faults. Without a column of ids, try them all."""
+    with suppress(InputError):  # Loading reports files that match no id.
+        names = [file.stem for file in folder.path.glob("*/*")]
+        ids = ids_of(folder.tables[0], folder.settings).dropna() if folder.settings.id else names
+        raw = raw_input(folder, pd.Index(ids).unique(), [])
+        for files in (raw.transcripts(), raw.recordings()):
+            yield from failures(files.__getitem__, files)
 
 
-def _reading(talks: Talks, settings: Settings) -> list[str]:
+def _contents(talks: Talks) -> Iterator[str]:
     people = count(talks.table["speaker"].nunique(), "person", "people")
-    lines = [f"{count(len(talks), talks.noun, talks.plural)} by {people}"]
-    lines += [f"{role}: {listing(columns)}" for role, columns in settings.named.items()]
+    yield f"{count(len(talks), talks.noun, talks.plural)} by {people}"
     for attribute, reference in talks.attributes.items():
         sizes = talks.table.groupby(attribute)["speaker"].nunique().sort_values(ascending=False)
         groups = listing(f"{name} ({count(n, 'person', 'people')})" for name, n in sizes.items())
-        lines.append(f"attribute {attribute}: {groups}; reference group {reference}")
-    return [
-        *lines,
-        f"ratings are {'counts of votes' if talks.votes else 'scores'}",
-        f"{count(len(talks.transcripts()), 'transcript')}, "
-        f"{count(len(talks.recordings()), 'recording')} of action units",
-    ]
+        yield f"attribute {attribute}: {groups}; reference group {reference}"
+    yield f"ratings are {'counts of votes' if talks.votes else 'scores'}"
+    yield f"{count(len(talks.transcripts()), 'transcript')}, {count(len(talks.recordings()), 'recording')}"
 
 
-def _chapters(talks: Talks) -> list[str]:
+def _chapters(talks: Talks) -> Iterator[str]:
     """Scoring takes long, so each file is taken to give a value of its own."""
     files = {"hem_tr": talks.transcripts(), "hem_ges": talks.recordings()}
     scores = {metric: {talk: n for n, talk in enumerate(ids)} for metric, ids in files.items()}
-    hoped, certain = with_hem(talks, pd.DataFrame(scores)), features(with_hem(talks, talks.hem))
-    verdicts = dict.fromkeys(CHAPTERS, "yes")
-    for name in set(CHAPTERS) - certain:
-        reason = lacks(name, hoped)
-        verdicts[name] = f"no. {reason}" if reason else "yes, if the files are long enough to score"
-    return [f"{name:<11} {verdict}" for name, verdict in verdicts.items()]
+    hoped, certain = with_hem(talks, pd.DataFrame(scores)), with_hem(talks, talks.hem)
+    for name in CHAPTERS:
+        if not lacks(name, certain):
+            yield f"{name:<11} yes"
+        elif reason := lacks(name, hoped):
+            yield f"{name:<11} no. {reason}"
+        else:
+            yield f"{name:<11} yes, if the files are long enough to score"

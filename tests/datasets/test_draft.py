@@ -8,11 +8,16 @@ import pytest
 
 from benchmarks.folders import conference, interviews, podcasts
 from hem import InputError, load_cohort, load_talks
-from hem.datasets.draft import complete_description
+from hem.datasets import draft
+from hem.datasets.description import Folder
 from hem.studies.checking import check_folder
 
 SIXTY = range(60)
 BASE = {"id": SIXTY, "gender": ["f", "m"] * 30, "score": [1, 2, 3, 4, 5] * 12}
+
+
+def complete_description(path):
+    return draft.complete_description(Folder(path))
 
 
 @pytest.fixture

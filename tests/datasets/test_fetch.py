@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from hem import InputError
-from hem.datasets import ted_files
+from hem.datasets import ted
 
 VECTORS = pickle.dumps({"Video_ID": [7, 3], "transcript": [[1.0, 2.0], [3.0, 4.0]]})
 
@@ -39,10 +39,10 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("HEM_DATA_DIR", raising=False)
-    for key, download in ted_files.FILES.items():
+    for key, download in ted.FILES.items():
         url = f"http://127.0.0.1:{http.server_port}/{download.name}"
         digest = download.sha256 and hashlib.sha256(VECTORS).hexdigest()
-        monkeypatch.setitem(ted_files.FILES, key, replace(download, url=url, sha256=digest))
+        monkeypatch.setitem(ted.FILES, key, replace(download, url=url, sha256=digest))
     yield http
     http.shutdown()
     http.server_close()
@@ -54,7 +54,7 @@ def cached_files(tmp_path):
 
 def test_a_file_is_downloaded_and_converted_once(server):
     for _ in range(2):
-        vectors = ted_files.converted("doc2vec")
+        vectors = ted.doc2vec()
     assert vectors.loc["3"].tolist() == [3, 4]
     assert len(server.requests) == 1
 
@@ -70,10 +70,10 @@ def test_a_file_is_downloaded_and_converted_once(server):
 def test_a_failed_download_leaves_the_cache_usable(server, tmp_path, fault, message):
     vars(server).update(fault)
     with pytest.raises(InputError, match=message):
-        ted_files.converted("doc2vec")
+        ted.doc2vec()
     assert cached_files(tmp_path) == []
     vars(server).update(body=VECTORS, status=200, cut=False)
-    assert len(ted_files.converted("doc2vec")) == 2
+    assert len(ted.doc2vec()) == 2
 
 
 def test_a_pickle_cannot_call_what_it_likes(server, tmp_path, monkeypatch):
@@ -81,16 +81,16 @@ def test_a_pickle_cannot_call_what_it_likes(server, tmp_path, monkeypatch):
         def __reduce__(self):
             return Path.touch, (tmp_path / "called",)
 
-    good = ted_files.FILES["doc2vec"]
+    good = ted.FILES["doc2vec"]
     server.body = pickle.dumps(Touch())
     pinned = replace(good, sha256=hashlib.sha256(server.body).hexdigest())
-    monkeypatch.setitem(ted_files.FILES, "doc2vec", pinned)
+    monkeypatch.setitem(ted.FILES, "doc2vec", pinned)
     with pytest.raises(InputError, match="pathlib"):
-        ted_files.converted("doc2vec")
+        ted.doc2vec()
     assert not (tmp_path / "called").exists()
     server.body = VECTORS
-    monkeypatch.setitem(ted_files.FILES, "doc2vec", good)
-    assert len(ted_files.converted("doc2vec")) == 2
+    monkeypatch.setitem(ted.FILES, "doc2vec", good)
+    assert len(ted.doc2vec()) == 2
 
 
 def test_without_a_network_the_message_names_the_data_folder(server, run_hem):
@@ -104,13 +104,13 @@ def test_without_a_network_the_message_names_the_data_folder(server, run_hem):
 
 def test_the_data_folder_is_verified_too(server, tmp_path, monkeypatch):
     (tmp_path / "ted").mkdir()
-    local = tmp_path / "ted" / ted_files.FILES["doc2vec"].name
+    local = tmp_path / "ted" / ted.FILES["doc2vec"].name
     local.write_bytes(VECTORS + b" ")
     monkeypatch.setenv("HEM_DATA_DIR", str(tmp_path))
     with pytest.raises(InputError, match="not the published file"):
-        ted_files.converted("doc2vec")
+        ted.doc2vec()
     local.write_bytes(VECTORS)
-    assert len(ted_files.converted("doc2vec")) == 2
+    assert len(ted.doc2vec()) == 2
     assert server.requests == []
 
 
@@ -130,21 +130,21 @@ def archive(line):
 
 def test_the_archive_is_verified_by_its_content(server, tmp_path, monkeypatch):
     digest = hashlib.sha256(b'[[1, "A", ["hello"], ["2"]]]').hexdigest()
-    monkeypatch.setattr(ted_files, "ARCHIVE_DIGEST", digest)
+    monkeypatch.setattr(ted, "ARCHIVE_DIGEST", digest)
     for server.body in (archive("altered"), b"not an archive"):
         with pytest.raises(InputError, match="not the published archive"):
-            ted_files.converted("archive")
+            ted.archive()
         assert cached_files(tmp_path) == []
     server.body = archive("hello")
-    assert list(ted_files.converted("archive").at["1", "lines"]) == ["hello"]
+    assert list(ted.archive().at["1", "lines"]) == ["hello"]
 
 
 def test_a_damaged_archive_in_the_cache_is_fetched_again(server, monkeypatch):
     digest = hashlib.sha256(b'[[1, "A", ["hello"], ["2"]]]').hexdigest()
-    monkeypatch.setattr(ted_files, "ARCHIVE_DIGEST", digest)
+    monkeypatch.setattr(ted, "ARCHIVE_DIGEST", digest)
     server.body = archive("hello")
-    ted_files.FILES["archive"].cached_path.write_bytes(server.body[:40])
-    assert ted_files.converted("archive").at["1", "speaker"] == "A"
+    ted.FILES["archive"].cached_path.write_bytes(server.body[:40])
+    assert ted.archive().at["1", "speaker"] == "A"
 
 
 def test_fetch_gets_all_that_an_edition_reads(shared, monkeypatch, run_hem):

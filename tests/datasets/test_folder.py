@@ -103,7 +103,7 @@ def test_files_match_by_stem_and_a_changed_file_changes_the_fingerprint(folder):
     path = folder(**{"000.txt": "one", "001.en.TXT": "two", "nobody.txt": "three"})
     talks = load_talks(path)
     assert dict(talks.transcripts()) == {"000": ["one"], "001": ["two"]}
-    assert talks.notes == ("Not used: 1 file in transcripts named after no id.",)
+    assert talks.notes == ("Not used: 1 file in transcripts, for no id or one with another.",)
     before = talks.fingerprint
     assert load_talks(path).fingerprint == before
     (path / "transcripts/000.txt").write_text("uno")
@@ -114,7 +114,6 @@ def test_ties_at_either_end_still_split(folder):
     for rare, common in ((1, 5), (5, 1)):
         rows = [f"{i},{'ab'[i % 2]},{rare if i < 6 else common}" for i in range(30)]
         assert load_talks(folder(rows)).labels["score"].sum() == (6 if rare == 5 else 24)
-    assert "23% get the label" in str(check_folder(folder([*rows[:-1], "29,b,4"])))
 
 
 @pytest.mark.parametrize(

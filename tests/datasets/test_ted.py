@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 from hem import load_talks, paper_cohort
-from hem.datasets.ted import related_talks
-from hem.datasets.ted_files import converted, speakers
+from hem.datasets.ted import archive, related_talks, speakers
 from hem.groups import intersect
 from hem.metric.binning import hem_bins
 from hem.ratings.parity import cv_prob
@@ -80,7 +79,7 @@ def test_ted_has_the_columns_that_the_simulation_has(ted):
 
 
 def test_no_speaker_whom_the_archive_names_is_split_or_merged(ted):
-    authors = converted("archive")["speaker"].reindex(ted.table.index).dropna()
+    authors = archive()["speaker"].reindex(ted.table.index).dropna()
     alone = authors[authors.str.count(";") == 1]
     pairs = pd.concat({"author": alone, "speaker": ted.table["speaker"]}, axis=1).dropna()
     assert len(pairs.drop_duplicates()) == pairs["author"].nunique() == pairs["speaker"].nunique()
