@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import joblib
+import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP
 from hem.ratings.audit import RatingAudit, audit_ratings
 from hem.ratings.labels import median_labels
 from hem.ratings.table import by_blanks
-from hem.ratings.withholding import Cells, safe_rows
+from hem.ratings.withholding import safe_rows
 
 HEM_COLUMNS = ("hem_tr", "hem_ges")
 BY_TALK = {"speaker": "speaker", "rater": "", "unit": "row"}
@@ -141,10 +142,8 @@ class Talks:
     def shown_rows(self) -> pd.DataFrame:
         """`rows` without the ratings that an audit leaves out, lest the totals reveal them."""
         rows = self.rows
-        groups, people = (
-            _codes(rows[self.roles["groups"]]).to_numpy(),
-            rows["speaker"].factorize()[0],
-        )
+        groups = np.transpose([rows[name].factorize()[0] for name in self.roles["groups"]])
+        people = rows["speaker"].factorize()[0]
         known = rows[self.studied].notna().to_numpy(copy=True)
         for rated, columns in by_blanks(known.copy()):
             known[rated[:, None], columns] = safe_rows(groups[rated], people[rated])[:, None]
@@ -155,10 +154,15 @@ class Talks:
 
         That takes five people. A folder's ratings are private, so no total may reveal fewer.
         """
-        keys = pd.concat([groups, within], axis=1, ignore_index=True).dropna()
-        cells = Cells(_codes(keys).to_numpy(), self.table["speaker"][keys.index].factorize()[0])
-        hidden = cells.hidden() if self.kind == "folder" else cells.sizes < MIN_GROUP
-        return pd.Series(~hidden[cells.of_row], keys.index).reindex(groups.index, fill_value=False)
+        people = self.table["speaker"]
+        within = pd.Series(0, people.index) if within is None else within
+        sizes = people.groupby([groups, within]).transform("nunique")
+        hidden = sizes < MIN_GROUP
+        if self.kind == "folder":
+            for group, fewest in sizes.groupby(groups).min().sort_values(kind="stable").items():
+                revealed = people[hidden].groupby(within).nunique() < MIN_GROUP
+                hidden |= (groups == group) & (fewest < MIN_GROUP or revealed.any())
+        return sizes.notna() & ~hidden
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -209,7 +213,3 @@ class Talks:
 
     def _own(self, everything: Mapping[str, Any]) -> OnDemand:
         return OnDemand((t for t in self.table.index if t in everything), everything.__getitem__)
-
-
-def _codes(groups: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({name: column.factorize()[0] for name, column in groups.items()})

@@ -52,7 +52,8 @@ def _contents(talks: Talks) -> Iterator[str]:
         groups = listing(f"{name} ({count(n, 'person', 'people')})" for name, n in sizes.items())
         yield f"attribute {attribute}: {groups}; reference group {reference}"
     yield f"ratings are {'counts of votes' if talks.votes else 'scores'}"
-    yield f"{count(len(talks.transcripts()), 'transcript')}, {count(len(talks.recordings()), 'recording')}"
+    yield f"{count(len(talks.transcripts()), 'transcript')}"
+    yield f"{count(len(talks.recordings()), 'recording')} of action units"
 
 
 def _chapters(talks: Talks) -> Iterator[str]:

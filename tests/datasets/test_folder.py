@@ -159,10 +159,9 @@ def test_raters_who_disagree_about_a_fact_are_a_problem(folder):
     rows = [f"{row},a" for row in ROWS] + ["000,female,3,b", "001,,3,b"]
     (problem,) = check_folder(folder(rows, "talk,gender,score,rater"))["Problems"]
     assert 'row 32: "gender" is "female"' in problem
-    (problem,) = check_folder(folder([*rows, "002,female,3,A"], "talk,gender,score,rater"))[
-        "Problems"
-    ]
-    assert "row 34 repeats" in problem
+    repeated = check_folder(folder([*rows, "002,female,3,A"], "talk,gender,score,rater"))
+    assert "row 34 repeats" in repeated["Problems"][0]
+    assert repeated["Problems"][1:] == [problem]
 
 
 def test_a_tiny_group_cannot_be_had_by_subtraction(folder):
