@@ -9,12 +9,6 @@ OPENFACE_UNITS = tuple(
 
 
 def unit_columns(names: Iterable[object]) -> list[str]:
-    """Return the names of the intensities: OpenFace's `AU01_r`, or else plain `AU01`.
-
-    Examples
-    --------
-    >>> unit_columns(["frame", "AU01_r", "AU01_c", "AU02_r"])
-    ['AU01_r', 'AU02_r']
-    """
+    """Return the names of the intensities: OpenFace's `AU01_r`, or else plain `AU01`."""
     units = [str(name) for name in names if re.fullmatch(r"AU\d+(_r)?", str(name))]
     return [name for name in units if name.endswith("_r")] or units

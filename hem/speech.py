@@ -2,21 +2,9 @@
 
 import re
 
-_BRACKETS = re.compile(r"\([^()]{0,300}\)|\[[^\[\]]{0,300}\]|（[^（）]{0,20}）")
-_SOUND_WORDS = 4
+_SOUND = re.compile(r"\[[^\[\]]{0,300}\]|\(\s*(?:[^\s()]++\s*){0,4}\)|（[^（）]{0,20}）")
 
 
 def without_sounds(text: str) -> str:
-    """Drop whatever is in square brackets, and asides of up to four words in round ones.
-
-    Examples
-    --------
-    >>> without_sounds("[Music] Yes (Audience laughs) (and I do mean this)").split()
-    ['Yes', '(and', 'I', 'do', 'mean', 'this)']
-    """
-
-    def kept(match: re.Match[str]) -> str:
-        is_speech = match[0][0] == "(" and len(match[0][1:-1].split()) > _SOUND_WORDS
-        return match[0] if is_speech else " "
-
-    return _BRACKETS.sub(kept, text)
+    """Drop what is in square brackets, and asides of up to four words in round ones. Lines stay."""
+    return _SOUND.sub(lambda sound: "\n" * sound[0].count("\n") or " ", text)

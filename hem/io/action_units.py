@@ -6,29 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pyarrow import csv
 
 from hem.errors import InputError, setting
 from hem.faces import unit_columns
-from hem.io.layout import kept_columns
 from hem.io.tables import as_numbers, column_key, read_table
 from hem.wording import first_few
 
+_TRACKING = ["frame", "timestamp", "face_id", "confidence", "success"]
+_NAMES = {column_key(name): name for name in [*_TRACKING, "identity"]}
+_NAMES |= {"frameindex": "frame", "facescore": "confidence"}  # OpenFace 3's and Py-Feat's.
+_OPENFACE_3_LISTS = ("action_units", "face_detection")
 _OPENFACE_3_UNITS = [f"AU{number:02}" for number in (1, 2, 4, 6, 9, 12, 25, 26)]
-_TRACKING = {
-    "frame": "frame",
-    "frameindex": "frame",  # OpenFace 3's name.
-    "timestamp": "timestamp",
-    "faceid": "face_id",
-    "confidence": "confidence",
-    "facescore": "confidence",  # Py-Feat's name.
-    "success": "success",
-    "identity": "identity",  # Py-Feat's guess at who it is, such as Person_0.
-    "actionunits": "action_units",  # OpenFace 3's lists.
-    "facedetection": "face_detection",
-}
-_ORDER = ["frame", "timestamp", "face_id", "confidence", "success", "tracker_id"]
+_EVERY_ROW = csv.ParseOptions(ignore_empty_lines=False)  # So that messages count rows rightly.
 _LONGEST_FRAME_SECONDS = 2
 
 
@@ -41,32 +31,21 @@ def read_action_units(
 ) -> pd.DataFrame:
     """Return a row for each frame and face, with `timestamp` and the action units' intensities.
 
-    `frame`, `face_id`, `confidence` and `success` come too, where the file has them. A frame that
-    cannot be used stays, with a `success` of 0. OpenFace's ids that never share a frame are taken
-    for one person and get one `face_id`, and `tracker_id` then has them as written.
-
-    Parameters
-    ----------
-    path
-        The output of OpenFace 2, OpenFace 3 or Py-Feat, as it was written or saved again.
-    fps
-        Frames a second, for a file without usable timestamps. Usable ones are kept.
-    encoding
-        The encoding of a file that is not in UTF-8, UTF-16 or Windows-1252.
+    `frame`, `face_id`, `confidence` and `success` come too, where the file has them. Ids that never
+    share a frame get one `face_id`, and `tracker_id` then has them as written. `fps` gives the
+    frames a second of a file without usable timestamps, and `encoding` is as in `read_table`.
 
     Examples
     --------
     >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = Path(folder, "talk.csv")
-    ...     _ = path.write_text("frame, x_0, AU01_r, AU02_r\\n1, 9, 0.5, 0\\n2, 9, 1.5, 2\\n")
-    ...     read_action_units(path, fps=25).to_dict("list")
+    >>> path = Path(tempfile.mkdtemp(), "talk.csv")
+    >>> _ = path.write_text("frame, x_0, AU01_r, AU02_r\\n1, 9, 0.5, 0\\n2, 9, 1.5, 2\\n")
+    >>> read_action_units(path, fps=25).to_dict("list")
     {'frame': [1.0, 2.0], 'timestamp': [0.0, 0.04], 'AU01_r': [0.5, 1.5], 'AU02_r': [0.0, 2.0]}
     """
-    path = Path(path)
     if fps is not None and not 0 < fps < np.inf:
         raise InputError(f"{setting('fps')} must be a positive number, not {fps}.")
-    frames = _needed_columns(path, encoding)
+    frames = _numeric_columns(Path(path), encoding)
     units = sorted(unit_columns(frames.columns))
     if len(units) < 2:
         raise (InputError if "frame" in frames else NotARecordingError)(
@@ -75,155 +54,129 @@ def read_action_units(
         )
     if frames.iloc[0].hasnans and (empty := [unit for unit in units if not frames[unit].count()]):
         raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
-    is_tracked = "face_id" in frames  # Py-Feat's identities come from the faces, and are no slots.
-    frames = _with_times(_with_faces(frames, path), fps, path)
-    frames = _with_joined_faces(frames) if is_tracked else frames
-    return frames.filter(_ORDER + units).reset_index(drop=True)
+    has_slots = "face_id" in frames and frames["face_id"].nunique() > 1
+    frames = _with_times(_one_row_a_face(_with_face_ids(frames), path), fps, path)
+    frames = _with_joined_slots(frames) if has_slots else frames
+    return frames.filter([*_TRACKING, "tracker_id", *units]).reset_index(drop=True)
 
 
 def _standard_name(column: str) -> str:
     key = column_key(column)
     unit = re.fullmatch(r"au(\d+)(r?)", key)
-    return f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}" if unit else _TRACKING.get(key, "")
+    return f"AU{int(unit[1]):02}{'_r' if unit[2] else ''}" if unit else _NAMES.get(key, "")
 
 
-def _is_needed(column: str) -> bool:
-    return bool(_standard_name(column))
-
-
-def _needed_columns(path: Path, encoding: str | None) -> pd.DataFrame:
-    """Return numbers under their standard names. Of two columns for one thing, the first wins."""
+def _numeric_columns(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Return the columns that we use, under their standard names, or else all that there are."""
+    # As OpenFace writes it, a file is only numbers, and is read twice as fast without the text.
     with suppress(ValueError, OSError), path.open(encoding=encoding or "utf-8-sig") as file:
-        # As OpenFace writes it, a file is nothing but numbers under a header.
-        header = [name.strip('" \n') for name in file.readline(2**20).split(",")]
-        kept = {header[n]: name for n, name in kept_columns(header, _is_needed, path).items()}
-        options = csv.ConvertOptions(
-            include_columns=list(kept), column_types=dict.fromkeys(kept, pa.float64())
-        )
-        reading = csv.ReadOptions(column_names=header, skip_rows=1)
-        cells = csv.read_csv(path, reading, csv.ParseOptions(ignore_empty_lines=False), options)
-        names, values = list(map(_standard_name, kept.values())), np.array(cells.columns)
-        if len(set(names) - {""}) == len(names) and len(cells) and np.isfinite(values).all():
-            return pd.DataFrame(values.T, pd.RangeIndex(len(cells)) + 2, names, copy=False)
-    table = read_table(path, encoding=encoding, columns=_is_needed)
+        names = [_standard_name(cell.strip('"\n')) for cell in file.readline(2**20).split(",")]
+        types = {name: "float64" for name in names if name}
+        header = csv.ReadOptions(column_names=names, skip_rows=1)
+        wanted = csv.ConvertOptions(include_columns=list(types), column_types=types)
+        if unit_columns(types) and len(types) == len(names) - names.count(""):
+            values = np.array(csv.read_csv(path, header, _EVERY_ROW, wanted).columns).T
+            if len(values) and np.isfinite(values).all():
+                return pd.DataFrame(values, range(2, len(values) + 2), list(types), copy=False)
+    table = read_table(
+        path, encoding=encoding, columns=lambda c: bool(_standard_name(c)) or c in _OPENFACE_3_LISTS
+    )
     table = _openface_3(table, path) if "action_units" in table else table
     frames = {}
-    for column in filter(_is_needed, reversed(table.columns)):
-        name = _standard_name(column)
-        # Times of day are no use, but a frame rate can stand in for them.
-        if name != "timestamp" or not table[column].astype("str").str.contains(":").any():
-            frames[name] = _numbers(table, column, name)
+    for column in filter(_standard_name, reversed(table.columns)):  # Of two alike, the first wins.
+        name, cells = _standard_name(column), table[column].astype("str")
+        if name == "identity":  # Py-Feat's guess at who it is: Person_0, or Unknown.
+            frames[name] = cells.str.extract(r"(\d+)$")[0].astype(float)
+        elif name != "timestamp" or not cells.str.contains(":").any():  # Times of day are no use.
+            # No tracker writes thousands marks, so 1,234 is a decimal. Excel and R write TRUE.
+            cells = cells.str.replace(",", ".").str.replace("(?i)^true$", "1", regex=True)
+            table[column] = cells.str.replace("(?i)^false$", "0", regex=True)
+            frames[name] = as_numbers(table, column)
     return pd.DataFrame(frames).dropna(how="all") if frames else table
 
 
-def _numbers(table: pd.DataFrame, column: str, name: str) -> pd.Series:
-    if name == "identity":
-        return table[column].astype("str").str.extract(r"(\d+)$")[0].astype(float)
-    with suppress(InputError):
-        return as_numbers(table, column)
-    # No tracker writes thousands marks, so 1,234 is a decimal. Spreadsheets and R write TRUE.
-    cells = table[column].astype("str").str.replace(",", ".")
-    table[column] = cells.replace({"(?i)^true$": "1", "(?i)^false$": "0"}, regex=True)
-    return as_numbers(table, column)
-
-
 def _openface_3(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Unpack OpenFace 3's lists. Its timestamp is the time of day when it did the work."""
-
-    def items(column: str) -> pd.DataFrame:
-        return table[column].astype("str").str.strip("[] ").str.split(",", expand=True)
-
-    units = items("action_units")
+    """Unpack its lists. Its timestamp is the time of the work, and its face_id follows nobody."""
+    lists = table.reindex(columns=list(_OPENFACE_3_LISTS)).astype("str")
+    units, box = (lists[name].str.strip("[] ").str.split(",", expand=True) for name in lists)
     if units.shape[1] != len(_OPENFACE_3_UNITS):
-        raise InputError(
-            f"{path}: the lists in action_units should hold OpenFace 3's 8 numbers, "
-            f"not {units.shape[1]}."
-        )
-    # Its face_id is the order within one frame, and does not follow a person.
-    unpacked = table.filter(["frame_index"]).join(units.set_axis(_OPENFACE_3_UNITS, axis=1))
-    if "face_detection" in table and (box := items("face_detection")).shape[1] > 4:
-        unpacked["confidence"] = box[4]
-    unpacked.attrs = table.attrs
-    return unpacked
+        raise InputError(f"{path}: each list in action_units should hold OpenFace 3's 8 numbers.")
+    table = table.filter(["frame_index"])
+    table[_OPENFACE_3_UNITS] = units
+    return table.assign(confidence=box[4]) if 4 in box else table
 
 
-def _with_faces(frames: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Return at most one row for each face in each frame. One that may be anyone's has failed."""
-    if "face_id" not in frames:
-        frames = frames.rename(columns={"identity": "face_id"})
-    if "face_id" in frames and (ids := frames["face_id"]).hasnans:
-        if ids.nunique() == 1:  # A face without a name, alone in its frame, is the only person's.
-            is_shared = frames.filter(["frame", "timestamp"]).duplicated(keep=False)
-            ids = ids.where(ids.notna() | is_shared, ids.max())
-        named = _failed(frames, ids.isna()).assign(face_id=ids.fillna(-1.0))
-        frames = named if ids.count() else frames.drop(columns="face_id")
+def _with_face_ids(frames: pd.DataFrame) -> pd.DataFrame:
+    """A face without a name has failed, unless it is alone in a video of one person."""
+    ids = frames.get("face_id", frames.get("identity"))
+    if ids is None or not ids.count():
+        return frames.drop(columns="face_id", errors="ignore")
+    if ids.hasnans and ids.nunique() == 1:
+        is_shared = frames.filter(["frame", "timestamp"]).duplicated(keep=False)
+        ids = ids.where(ids.notna() | is_shared, ids.max())
+    return _failed(frames, ids.isna()).assign(face_id=ids.fillna(-1.0))
+
+
+def _one_row_a_face(frames: pd.DataFrame, path: str | Path) -> pd.DataFrame:
+    """A frame with several faces that nothing tells apart has failed."""
     if "frame" not in frames or pd.Index(frames["frame"]).is_unique:
         return frames
     frames = frames.drop_duplicates()
     keys = frames.filter(["frame", "face_id"])
     crowded = keys.duplicated(keep=False) & frames["frame"].notna()
-    first = ~(crowded & keys.duplicated())
-    if crowded[first].mean() > 0.5:
+    extra = crowded & keys.duplicated()
+    if crowded[~extra].mean() > 0.5:
         raise InputError(
-            f"{path}, row {(~first).idxmax()}: most frames have several rows, and no face_id "
+            f"{path}, row {extra.idxmax()}: most frames have several rows, and no face_id "
             "tells them apart. Crop the video to one speaker, and keep one video in a file."
         )
-    return _failed(frames, crowded)[first]
+    return _failed(frames, crowded)[~extra]
 
 
 def _failed(frames: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
     return frames.assign(success=frames.get("success", 1.0) * ~rows) if rows.any() else frames
 
 
-def _with_joined_faces(frames: pd.DataFrame) -> pd.DataFrame:
-    """Join ids that are never tracked at once, since OpenFace's is a slot that is freed and reused.
-
-    An id that could be either of two people stays apart.
-    """
-    if "face_id" not in frames or frames["face_id"].nunique() < 2:
-        return frames
+def _with_joined_slots(frames: pd.DataFrame) -> pd.DataFrame:
+    """Join the ids that are never tracked at once, unless an id could be either of two people."""
     # A slot that has lost its face writes failed rows for a while, beside the slot that found it.
-    found = frames[frames["success"] > 0] if "success" in frames else frames
-    times = {face: set(rows) for face, rows in found.groupby("face_id")["timestamp"]}
-    people: dict[float, set[float]] = {}
-    person_of = {}
-    for face in sorted(times, key=lambda face: -len(times[face])):
-        free = [person for person, seen in people.items() if seen.isdisjoint(times[face])]
-        person_of[face] = free[0] if len(free) == 1 else face
-        people.setdefault(person_of[face], set()).update(times[face])
-    if len(people) == len(times):
+    is_found = frames.get("success", pd.Series(1, frames.index)) > 0
+    times = {slot: set(rows) for slot, rows in frames[is_found].groupby("face_id")["timestamp"]}
+    person_of: dict[float, float] = {}
+    seen: dict[float, set[float]] = {}
+    for slot in sorted(times, key=lambda slot: -len(times[slot])):
+        free = [person for person in seen if seen[person].isdisjoint(times[slot])]
+        person_of[slot] = free[0] if len(free) == 1 else slot
+        seen.setdefault(person_of[slot], set()).update(times[slot])
+    if len(seen) == len(times):
         return frames
-    joined = frames.assign(tracker_id=frames["face_id"])
-    joined["face_id"] = frames["face_id"].map(person_of).fillna(frames["face_id"])
-    best_first = joined.sort_values("success", ascending=False) if "success" in frames else joined
-    return best_first.drop_duplicates(["timestamp", "face_id"]).sort_index()
+    slots = frames["face_id"]
+    frames = frames.assign(tracker_id=slots, face_id=slots.replace(person_of))
+    found_first = pd.concat([frames[is_found], frames[~is_found]])
+    return found_first.drop_duplicates(["timestamp", "face_id"]).sort_index()
 
 
-def _with_times(frames: pd.DataFrame, fps: float | None, path: Path) -> pd.DataFrame:
+def _with_times(frames: pd.DataFrame, fps: float | None, path: str | Path) -> pd.DataFrame:
     if not (problem := _timestamp_problem(frames)):
         return frames
-    if frames.iloc[-1].isna().any() and not _timestamp_problem(frames.iloc[:-1]):
+    if frames.iloc[-1].hasnans and not _timestamp_problem(frames.iloc[:-1]):
         return frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
     if fps is None:
-        raise InputError(
-            f"{path} {problem}. Give the video's frames a second with {setting('fps')}."
-        )
-    if "frame" in frames and frames["frame"].notna().all():
-        count = frames["frame"] - min(frames["frame"].min(), 1)  # OpenFace counts from 1.
-    elif "face_id" in frames and frames["face_id"].nunique() > 1:
+        raise InputError(f"{path} {problem}. Give its frames a second with {setting('fps')}.")
+    if "frame" in frames and not frames["frame"].hasnans:
+        first = min(frames["frame"].min(), 1)  # OpenFace counts from 1.
+        return frames.assign(timestamp=(frames["frame"] - first) / fps)
+    if "face_id" in frames and frames["face_id"].nunique() > 1:
         raise InputError(f"{path} has several faces, and neither times nor frame numbers.")
-    else:
-        count = np.arange(len(frames))
-    return frames.assign(timestamp=count / fps)
+    return frames.assign(timestamp=np.arange(len(frames)) / fps)
 
 
 def _timestamp_problem(frames: pd.DataFrame) -> str:
     if "timestamp" not in frames:
         return "has no timestamps in seconds"
-    times = frames["timestamp"]
-    if times.hasnans:
-        return f"has no timestamp in row {times.isna().idxmax()}"
-    gaps = np.diff(np.sort(times.to_numpy()))
+    if frames["timestamp"].hasnans:
+        return f"has no timestamp in row {frames['timestamp'].isna().idxmax()}"
+    gaps = np.diff(np.sort(frames["timestamp"]))
     if not gaps.all() and (repeats := frames.filter(["face_id", "timestamp"]).duplicated()).any():
         return f"repeats a timestamp in row {repeats.idxmax()}, as image sequences do"
     if gaps.any() and (usual := np.median(gaps[gaps > 0])) > _LONGEST_FRAME_SECONDS:

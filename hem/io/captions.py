@@ -5,36 +5,34 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from pathlib import Path
 from unicodedata import normalize
 
 from hem.errors import InputError, did_you_mean, setting
+from hem.groups import group_key
 from hem.io.text import read_text
-from hem.io.voices import CLOCK, Line, with_voices
+from hem.io.voices import CLOCK, Line, without_labels
 from hem.speech import without_sounds
 
 TRANSCRIPT_SUFFIXES = (".txt", ".srt", ".vtt", ".json")
 MAX_TRANSCRIPT_MB = 50
 UNNAMED = "(unnamed)"
-"""The voice of the words that come before the first label."""
 
 _TIME = r"[-−]?\d+(?::-?\d\d?){1,2}(?:[.,:]-?\d{1,3})?"  # Shifted captions go below zero.
-_TIMING = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s+[\w-]+:\S+)*")
+_TIMING = rf"{_TIME} *--> *{_TIME}(?:[ \t]+[\w-]+:\S+)*"
 _BROKEN_TIMING = re.compile(
-    rf"-?\d+:\S*\s*[-–—=]+>|\S+ --> {CLOCK}|[\d:]{{8}},\d+\W+[\d:]{{8}},\d+$"
+    rf"(?m)^ *(?!{_TIMING})(-?\d+:\S* *[-–—=]+>.*|\S+ --> {CLOCK}.*|[\d:]{{8}},\d+\W+[\d:,]{{12}}$)"
 )
-# SubRip saved as .txt may stand under a title.
-_CAPTIONS = re.compile(rf"WEBVTT|((?:[^\n]*+\n\s*+){{0,3}}\d+\s+)?{_TIMING.pattern}")
-_NO_CUE = re.compile(r"WEBVTT|NOTE\b|STYLE$|REGION$")
+_CAPTIONS = re.compile(rf"WEBVTT|((?:.*+\n\s*+){{0,3}}\d+\s+)?{_TIMING}")  # Perhaps under a title.
+_COMMENT = re.compile(rf"(?m)(?<=\n\n)(?:WEBVTT|NOTE\b|STYLE$|REGION$).*(?:\n(?!{_TIMING}).+)*")
+_CUE_START = re.compile(rf"(?m)^(?: *\d+ *\n|(?<=\n\n)(?!{_TIMING}).+\n)?[ \t]*({_TIMING})")
 _VOICE_TAG = re.compile(r"<v(?:\.[^\s<>]*)? ([^<>]+)>")
 _TAG = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
 _MOST_CARRIED = 100
-_ROLLING_SHARE = 1 / 3
 
 # The keys of Whisper and WhisperX, whisper.cpp, Teams, Otter and others.
 _SEGMENTS = ("segments", "transcription", "entries", "transcripts", "utterances", "chunks")
-_TEXTS = ("text", "transcript")
 _VOICES = ("speakerDisplayName", "speaker_name", "speaker", "speaker_id")
 
 
@@ -42,58 +40,47 @@ _VOICES = ("speakerDisplayName", "speaker_name", "speaker", "speaker_id")
 class Speech:
     """The spoken lines of a transcript, each with its voice."""
 
-    source: str
+    source: Path
     said: list[tuple[str, str]]
 
     @property
     def shares(self) -> dict[str, float]:
         """Each voice's share of the words, largest first. Empty if the file names no voice."""
-        words: Counter[str] = Counter()
-        for voice, text in self.said:
-            words[voice] += len(text.split())
-        total = words.total()
-        return {} if set(words) == {UNNAMED} else {v: n / total for v, n in words.most_common()}
+        words = Counter(voice for voice, text in self.said for _ in text.split())
+        shares = {voice: count / words.total() for voice, count in words.most_common()}
+        return {} if list(shares) == [UNNAMED] else shares
+
+    def named(self, voice: str) -> str:
+        """Return a voice as the file spells it. The `main` one has most words."""
+        shares = self.shares
+        names = {"main": next(iter(shares), UNNAMED)} | {group_key(name): name for name in shares}
+        if group_key(voice) in names:
+            return names[group_key(voice)]
+        known = ", ".join(f"{name} ({share:.0%})" for name, share in shares.items())
+        choices = f"Its voices are: {known}." if shares else "It has no speakers' labels."
+        hint = did_you_mean(voice, shares)
+        raise InputError(f"{self.source} has no {setting('voice', voice)}. {choices}{hint}")
 
     def lines(self, voice: str | None = None) -> list[str]:
-        """Return the lines of all voices, of the named one, or of the `main`, with most words."""
-        if not voice:
-            return [text for _, text in self.said]
-        shares, key = self.shares, " ".join(str(voice).casefold().split())
-        names = [name for name in shares if name.casefold() == key]
-        if not names and key == "main":
-            names = [next(iter(shares), UNNAMED)]
-        if not names:
-            known = ", ".join(f"{name} ({share:.0%})" for name, share in shares.items())
-            choices = f"Its voices are: {known}." if shares else "It has no speakers' labels."
-            raise InputError(
-                f"{self.source} has no {setting('voice', voice)}. "
-                f"{choices}{did_you_mean(str(voice), shares)}"
-            )
-        return [text for name, text in self.said if name in names]
+        """Return the lines of all voices, or of one."""
+        wanted = self.named(voice).casefold() if voice else None
+        return [text for name, text in self.said if wanted in (None, name.casefold())]
 
 
 def read_transcript(
     path: str | Path, *, voice: str | None = None, encoding: str | None = None
 ) -> list[str]:
-    """Return the spoken lines of a .txt, .srt, .vtt or .json file.
+    """Return the spoken lines of a .txt, .srt, .vtt or .json file, without labels, times or tags.
 
-    Times, speakers' labels, tags and notes such as "(Laughter)" are dropped. Rolling captions,
-    which show each word several times, give it once.
-
-    Parameters
-    ----------
-    voice
-        Keep only this speaker's lines, or with "main" those of the one who says most.
-    encoding
-        The encoding of a file that is not in UTF-8, UTF-16 or Windows-1252.
+    `voice` keeps one speaker's lines, or with "main" those of the one who says most. `encoding`
+    is that of a file which is not in UTF-8, UTF-16 or Windows-1252.
 
     Examples
     --------
     >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = Path(folder, "talk.txt")
-    ...     _ = path.write_text("Ana: Why bread?\\nBen: It rises. (Laughter)\\nBen: So do I.")
-    ...     read_transcript(path, voice="main")
+    >>> path = Path(tempfile.mkdtemp(), "talk.txt")
+    >>> _ = path.write_text("Ana: Why bread?\\nBen: It rises. (Laughter)\\nBen: So do I.")
+    >>> read_transcript(path, voice="main")
     ['It rises.', 'So do I.']
     """
     return read_speech(path, encoding=encoding).lines(voice)
@@ -104,10 +91,7 @@ def read_speech(path: str | Path, *, encoding: str | None = None) -> Speech:
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix not in TRANSCRIPT_SUFFIXES:
-        raise InputError(
-            f"{path} is not a transcript that can be read. "
-            f"Save it as one of: {', '.join(TRANSCRIPT_SUFFIXES)}."
-        )
+        raise InputError(f"Cannot read {path} as a transcript. Save it as txt, srt, vtt or json.")
     if path.is_file() and path.stat().st_size > MAX_TRANSCRIPT_MB * 1e6:
         raise InputError(f"{path} is over {MAX_TRANSCRIPT_MB} MB. Split it into single talks.")
     errors = "strict"
@@ -119,47 +103,41 @@ def read_speech(path: str | Path, *, encoding: str | None = None) -> Speech:
         raise InputError(f"{path} is not a text file. Save the transcript as plain text.")
     if not text:
         raise InputError(f"{path} is empty.")
-    are_captions = suffix in (".srt", ".vtt") or bool(_CAPTIONS.match(text))
     if suffix == ".json":
-        lines = _segments(text, path)
-    elif are_captions:
-        lines = _whole_words(_cue_lines(text, path))
+        lines = without_labels(_segments(text, path), are_captions=False)
+    elif suffix != ".txt" or _CAPTIONS.match(text):
+        lines = _said_once(without_labels(_cue_lines(text, path), are_captions=True))
     else:
         lines = _whole_words([Line(line, n) for n, line in enumerate(text.splitlines())])
-    lines = with_voices(lines, are_captions=are_captions)
-    said = []
-    for voice, turn in groupby(_said_once(lines) if are_captions else lines, lambda x: x.voice):
-        spoken = without_sounds(normalize("NFC", "\n".join(x.text for x in turn))).splitlines()
-        said += [(voice or UNNAMED, " ".join(line.split())) for line in spoken if line.strip()]
-    return Speech(str(path), said)
+        lines = without_labels(lines, are_captions=False)
+    voices = accumulate((line.voice for line in lines), lambda last, voice: voice or last)
+    spoken = without_sounds(normalize("NFC", "\n".join(line.text for line in lines))).split("\n")
+    said = [(v or UNNAMED, " ".join(text.split())) for v, text in zip(voices, spoken, strict=False)]
+    return Speech(path, [(voice, text) for voice, text in said if text])
 
 
 def _segments(text: str, path: Path) -> list[Line]:
     try:
         content = json.loads(text, strict=False)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
-    if isinstance(content, dict):  # The short form has only a "text".
-        content = next((content[key] for key in _SEGMENTS if content.get(key)), [content])
-    lines = []
-    for n, part in enumerate(content if isinstance(content, list) else [content]):
-        fields = part if isinstance(part, dict) else {}
-        words = next((fields[key] for key in _TEXTS if key in fields), None)
-        if not isinstance(words, str):
-            raise InputError(
-                f'{path} is not Whisper\'s JSON: it needs "segments", each with a "text".'
-            )
-        voice = next((str(fields[key]) for key in _VOICES if fields.get(key) is not None), None)
-        lines.append(Line(words, n, voice))
-    try:
+        if isinstance(content, dict):  # The short form has only a "text".
+            content = next((content[key] for key in _SEGMENTS if content.get(key)), [content])
+        lines = []
+        for n, part in enumerate(content):
+            voice = next((str(part[key]) for key in _VOICES if part.get(key) is not None), None)
+            lines.append(Line(part.get("text", part.get("transcript")), n, voice))
         return [
             line._replace(text=line.text.encode(errors="surrogateescape").decode())
             for line in _whole_words(lines, capitals_too=True)
         ]
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+    except (AttributeError, TypeError) as error:
+        raise InputError(
+            f'{path} is not Whisper\'s JSON: it needs "segments", each with a "text".'
+        ) from error
     except UnicodeError as error:
         raise InputError(
-            f"{path} has stray bytes in its words. Save it as UTF-8, or name its encoding with "
-            f"{setting('encoding')}."
+            f"{path} has stray bytes. Save it as UTF-8, or give its {setting('encoding')}."
         ) from error
 
 
@@ -167,92 +145,68 @@ def _whole_words(lines: list[Line], *, capitals_too: bool = False) -> list[Line]
     """Trim lines. Whisper puts a space before each word, so a piece without one continues one."""
     lines = [line for line in lines if line.text.strip() or line.voice]
     is_spaced = sum(line.text[:1] == " " != line.text[1:2] for line in lines[1:]) > len(lines) / 2
-    whole: list[Line] = []
-    for line in lines:
+    whole = lines[:1]
+    for line in lines[1:]:
         start = line.text[:1]
-        continues = is_spaced and start.strip() and (capitals_too or not start.isupper())
-        if continues and whole and not line.text.startswith(("[", "(")):
+        if is_spaced and start not in " \t[(" and (capitals_too or not start.isupper()):
             whole[-1] = whole[-1]._replace(text=whole[-1].text + line.text)
         else:
             whole.append(line)
-    return [Line(text.replace("\xa0", " ").strip(), cue, voice) for text, cue, voice in whole]
+    return [Line(re.sub("[\xa0\n]", " ", text).strip(), cue, voice) for text, cue, voice in whole]
 
 
 def _cue_lines(text: str, path: Path) -> list[Line]:
     """Return the lines of all cues. Unlike a player, pass over no text that may be speech."""
-    is_webvtt = text.startswith("WEBVTT")
-    # SubRip has nothing but cues, so its blank lines say nothing.
-    rows = [(n, row) for n, row in enumerate(text.split("\n"), 1) if is_webvtt or row.strip()]
-    if is_webvtt and not any(row for _, row in rows[1::2]):  # Line ends of CR CR LF.
-        rows = rows[::2]
-    cues: list[tuple[str, list[str]]] = []
-    in_note = False
-    texts = ["", *(row for _, row in rows), ""]
-    for (number, row), before, following in zip(rows, texts, texts[2:], strict=False):
-        if timing := _TIMING.match(row.strip()):
-            cues.append((timing[0], [row.strip()[timing.end() :].strip()]))
-            in_note = False
-        elif _BROKEN_TIMING.match(row.strip()):
-            raise InputError(
-                f'{path}, line {number}: "{row.strip()[:60]}" is not a timing such as '
-                "00:01:02.000 --> 00:01:04.500. Correct it."
-            )
-        elif not row or (is_webvtt and not before and _NO_CUE.match(row)):
-            in_note = bool(row)
-        elif cues and not in_note:
-            names_next = (row.strip().isdigit() or not before) and _TIMING.match(following.strip())
-            cues[-1][1].extend([] if names_next else [row])
-    if not cues:
-        raise InputError(
-            f"{path} has no captions: no line is a timing such as 00:01:02.000 --> 00:01:04.500. "
-            "If it is plain text, end its name in .txt."
-        )
-    lines = []
+    example = "a timing such as 00:01:02.000 --> 00:01:04.500"
+    if broken := _BROKEN_TIMING.search(text):
+        number = text.count("\n", 0, broken.start()) + 1
+        raise InputError(f'{path}, line {number}: "{broken[1][:60]}" is not {example}. Correct it.')
+    if not text.startswith("WEBVTT"):
+        text = re.sub(r"\n\s*\n", "\n", text)  # SubRip has only cues, so blank lines say nothing.
+    elif "\n" not in text.replace("\n\n", ""):
+        text = text.replace("\n\n", "\n")  # Line ends of CR CR LF.
+    _, *parts = _CUE_START.split(_COMMENT.sub("", text))
+    if not parts:
+        raise InputError(f"{path} has no captions: no line is {example}. Is it plain text (.txt)?")
     # A cue that comes twice with one timing was said once.
-    for n, (_, shown) in enumerate(dict.fromkeys((when, tuple(rows)) for when, rows in cues)):
-        for row in shown:
-            parts = [None, *_VOICE_TAG.split(row)]
-            for voice, part in zip(parts[::2], parts[1::2], strict=True):
-                words = html.unescape(_TAG.sub("", part or ""))
-                lines.append(Line(words, n, voice and html.unescape(voice).strip()))
-    return lines
+    cues = dict.fromkeys(zip(parts[::2], map(str.rstrip, parts[1::2]), strict=True))
+    lines = []
+    for n, (_, shown) in enumerate(cues):
+        tagged = ["", *_VOICE_TAG.split(shown.lstrip(" \t"))]
+        for voice, words in zip(tagged[::2], tagged[1::2], strict=True):
+            lines.append(Line("", n, html.unescape(voice).strip()))
+            lines += [Line(html.unescape(_TAG.sub("", row)), n) for row in words.split("\n")]
+    return _whole_words(lines)
 
 
 def _said_once(lines: list[Line]) -> list[Line]:
-    """Return the lines without the words that a rolling caption carries over from the one before.
-
-    A speaker may repeat themselves too, so repeats go only where they are the file's habit.
-    """
+    """Return the lines without the words that a rolling caption repeats from the one before."""
     cues = [list(cue) for _, cue in groupby(lines, lambda line: line.cue)]
-    shown = [[line.text.split() for line in cue] for cue in cues]
-    by_line, by_word, changes = [0], [0], False
+    shown = [[line.text.split() for line in cue if line.text] for cue in cues]
+    by_line, by_word = [0], [0]
     for last, cue in pairwise(shown):
         # When a cue of several lines comes twice, its first line has rolled off.
         kept = last[1:] if cue == last and last[1:] else last
         by_line.append(_carried(kept, cue))
         by_word.append(_carried([[word] for line in kept for word in line], cue))
-        changes |= by_word[-1] > 0 and cue != last
     # Captions roll by whole lines, unless most other cues overlap by some of their words.
-    others = [words for whole, words in zip(by_line, by_word, strict=True) if not whole]
-    carried = by_word if sum(map(bool, others)) > len(others) / 2 else by_line
-    if not changes or sum(map(bool, carried)) < _ROLLING_SHARE * (len(cues) - 1):
+    others = [words > 0 for whole, words in zip(by_line, by_word, strict=True) if not whole]
+    carried = by_word if sum(others) > len(others) / 2 else by_line
+    # A speaker may repeat themselves too, so repeats go only where they are the file's habit.
+    rolls = sum(bool(carried[n]) and shown[n] != shown[n - 1] for n in range(1, len(cues)))
+    if rolls < (len(cues) - 1) / 3:
         return lines
     said = []
     for cue_lines, repeated in zip(cues, carried, strict=True):
-        left = repeated
         for line in cue_lines:
             words = line.text.split()
-            said.append(line._replace(text=" ".join(words[left:])))
-            left = max(left - len(words), 0)
+            said.append(line._replace(text=" ".join(words[max(repeated, 0) :])))
+            repeated -= len(words)
     return said
 
 
-def _carried(last: list[list[str]], lines: list[list[str]]) -> int:
+def _carried(last: list[list[str]], cue: list[list[str]]) -> int:
     """Return how many of a cue's first words repeat the closing pieces of the cue before."""
-    words = [word for line in lines for word in line]
-    for first in range(max(len(last) - _MOST_CARRIED, 0), len(last)):
-        if last[first][0] == words[0]:
-            closing = [word for line in last[first:] for word in line]
-            if words[: len(closing)] == closing:
-                return len(closing)
-    return 0
+    words = list(chain(*cue))
+    endings = (list(chain(*last[n:])) for n in range(len(last))[-_MOST_CARRIED:])
+    return next((len(ending) for ending in endings if words[: len(ending)] == ending), 0)

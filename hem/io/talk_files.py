@@ -2,34 +2,27 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
 
 from hem.errors import InputError, did_you_mean
 from hem.groups import group_key
 from hem.io.captions import TRANSCRIPT_SUFFIXES
 
-RECORDING_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
-
-# OpenFace and yt-dlp write these beside their results.
-_SIDE_FILES = ("_of_details.txt", ".info.json")
+_SUFFIXES = (*TRANSCRIPT_SUFFIXES, ".csv", ".tsv", ".xlsx", ".parquet")
+_SIDE_FILES = ("_of_details.txt", ".info.json")  # OpenFace and yt-dlp write these too.
 _WANTED = (
-    f"Give transcripts ({', '.join(TRANSCRIPT_SUFFIXES)}) or action units "
-    f"({', '.join(RECORDING_SUFFIXES)}). OpenFace makes those from a video: "
-    "FeatureExtraction -f VIDEO -aus"
+    f"Give transcripts or tables of action units ({', '.join(_SUFFIXES)}). "
+    "OpenFace makes those from a video: FeatureExtraction -f VIDEO -aus"
 )
 
 
-@dataclass(frozen=True)
-class TalkFiles:
-    """The files that share a stem: transcripts, the preferred first, and any others.
-
-    `named` are those that the user gave, and not just a folder.
-    """
+class TalkFiles(NamedTuple):
+    """A talk's transcripts, the preferred first, its other files, and those that the user named."""
 
     talk: str
     transcripts: list[Path]
@@ -38,13 +31,7 @@ class TalkFiles:
 
 
 def printable(text: str) -> str:
-    r"""Spell out those bytes of a file's name that are not UTF-8, so that it can be written.
-
-    Examples
-    --------
-    >>> print(printable("caf\udce9"))
-    caf\xe9
-    """
+    """Spell out those bytes of a file's name that are not UTF-8, so that it can be written."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
@@ -55,8 +42,7 @@ def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
     for path in given:
         # pathlib would fail on a name that is too long, and that must cost only its own row.
         for file in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
-            stem = unicodedata.normalize("NFC", printable(file.stem))
-            stems[stem].setdefault(file.resolve(), file)
+            stems[normalize("NFC", printable(file.stem))].setdefault(file.resolve(), file)
     _pair_loosely(stems)
     talks = []
     for stem, found in stems.items():
@@ -91,7 +77,7 @@ def check_kind(file: Path) -> Path:
     if not file.is_file():
         nearby = [other.name for other in islice(file.parent.glob("*"), 1000)]
         raise InputError(f"There is no file or folder {file}.{did_you_mean(file.name, nearby)}")
-    if file.suffix.lower() not in (*TRANSCRIPT_SUFFIXES, *RECORDING_SUFFIXES):
+    if file.suffix.lower() not in _SUFFIXES:
         raise InputError(f"Cannot score {file}. {_WANTED}")
     return file
 
@@ -100,7 +86,7 @@ def _files_in(folder: Path) -> list[Path]:
     files = [
         file
         for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in (*TRANSCRIPT_SUFFIXES, *RECORDING_SUFFIXES)
+        if file.suffix.lower() in _SUFFIXES
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
         and not file.name.endswith(_SIDE_FILES)
         and file.is_file()

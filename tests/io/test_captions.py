@@ -132,6 +132,11 @@ def test_speech_that_looks_like_markup_stays(tmp_path):
     assert read(tmp_path, "a.srt", subrip(["No.", "No."])) == ["No.", "No."]
 
 
+def test_short_asides_are_sounds_and_long_ones_are_speech(tmp_path):
+    text = "[Music] Yes (Audience\nlaughs) (and I do mean this)"
+    assert read(tmp_path, "a.txt", text) == ["Yes", "(and I do mean this)"]
+
+
 def test_a_number_that_ends_a_cue_is_no_cue_number(tmp_path):
     text = f"WEBVTT\n\n{timing(0)}\nin\n1984\n\n{timing(1)}\nthen"
     assert read(tmp_path, "a.vtt", text) == ["in", "1984", "then"]

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import hashlib
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -135,10 +136,10 @@ def published(tmp_path, monkeypatch):
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(vectors, "GENSIM_DATA", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setitem(
-            vectors.PUBLISHED_MD5, vectors.GLOVE, hashlib.md5(file.read_bytes()).hexdigest()
-        )
+        real = vectors.PUBLISHED[vectors.GLOVE]
+        url = f"http://127.0.0.1:{server.server_port}{real.url.partition('/download')[2]}"
+        digest = f"md5:{hashlib.md5(file.read_bytes()).hexdigest()}"
+        monkeypatch.setitem(vectors.PUBLISHED, vectors.GLOVE, replace(real, url=url, sha256=digest))
         for name, value in {"HOME": "home", "HEM_CACHE_DIR": "cache"}.items():
             monkeypatch.setenv(name, str(tmp_path / value))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -169,20 +170,30 @@ def test_a_failed_download_gives_one_message(tmp_path, published, run_hem, fault
     assert not [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
 
 
+def test_simulated_words_are_less_alike_the_further_apart_they_lie():
+    first, second, opposite = ring_vectors()[[0, 1, len(WORDS) // 2]]
+    assert first @ second > 2 * first @ opposite
+
+
 def test_a_misspelt_model_is_not_fetched():
     with pytest.raises(InputError, match='Did you mean "glove-twitter-25"'):
         load_vectors("glove-twiter-25")
 
 
-def test_the_editions_encoder_has_a_revision():
+@pytest.fixture
+def without_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(vectors, "encode_words", lambda _, words: np.ones((len(words), 2)))
+
+
+def test_the_editions_encoder_has_a_revision(without_model):
     name = load_vectors("sentence-transformers/all-MiniLM-L6-v2").name
     assert name == encoder.MINILM
     assert len(name.partition("@")[2]) == 40
 
 
-def test_another_encoder_keeps_the_revision_of_its_first_use(tmp_path, monkeypatch):
+def test_another_encoder_keeps_the_revision_of_its_first_use(tmp_path, without_model):
     pytest.importorskip("transformers")
-    monkeypatch.setenv("HEM_CACHE_DIR", str(tmp_path))
     model, commit = tmp_path / "encoders/models--some--model", "ab" * 20
     for name, text in {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}.items():
         (model / name).parent.mkdir(parents=True)
@@ -210,8 +221,8 @@ def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path, monkeypatch):
     np.testing.assert_allclose(found[1], mean / np.linalg.norm(mean), atol=1e-6)
     assert np.isnan(found[2]).all()
     with monkeypatch.context() as patch:
-        patch.delattr(encoder, "_last_encoder")  # Words that are known need no model.
+        patch.delattr(encoder, "_load")  # Words that are known need no model.
         np.testing.assert_array_equal(load_vectors(tmp_path)["whales"], found[1])
-    (store,) = (tmp_path.parent / "cache").rglob("*.sqlite")
-    store.write_bytes(store.read_bytes()[:5000])
+    (store,) = (tmp_path.parent / "cache").rglob("*.joblib")
+    store.write_bytes(store.read_bytes()[:-20])
     np.testing.assert_allclose(load_vectors(tmp_path)["whales"], found[1], atol=1e-6)

@@ -130,6 +130,12 @@ def test_labels_from_the_first_word_on_need_not_look_like_names(tmp_path, name, 
     assert (list(speech.shares), words(speech.lines())) == (list(names), words(LINES))
 
 
+def test_named_voices_among_numbered_ones_keep_their_words(tmp_path):
+    said = [(("Speaker 1", GUEST, HOST)[n // 2 % 3], line) for n, line in enumerate(LINES)]
+    speech = read_speech(saved(tmp_path, "a.srt", LABELLED["otter.srt"](said)))
+    assert speech.said == said
+
+
 def test_labels_within_a_paragraph_and_initials(tmp_path):
     text = "Ben Okafor: Why? Ana Ruiz: It rises. BO: Slowly? AR: Yes, very slowly."
     assert read_transcript(saved(tmp_path, "a.txt", text), voice="main") == [
