@@ -2,15 +2,30 @@
 
 import json
 import sys
+from math import isclose
 from pathlib import Path
 
-from hem.book.results import changed_results, exact_results
+from hem.book.study import flatten
+
+
+def exact_results(results: dict) -> dict:
+    return dict(flatten({name: found["exact"] for name, found in results["chapters"].items()}))
+
+
+def same(old: object, new: object) -> bool:
+    if isinstance(old, float) and isinstance(new, float):
+        return isclose(old, new, rel_tol=1e-4, abs_tol=1e-7)  # Processors round differently.
+    return old == new
+
 
 committed, fresh = (json.loads(Path(path).read_text(encoding="utf-8")) for path in sys.argv[1:])
 if committed["notebooks"] != fresh["notebooks"]:
     print("warning: book/chapters is older than the notebooks. Run `make reproduce`.")
-if changes := changed_results(committed, fresh):
-    sys.exit("\n".join(["These results differ from the committed edition:", *changes]))
-shared = exact_results(committed).keys() & exact_results(fresh).keys()
+before, after = exact_results(committed), exact_results(fresh)
+shared = [name for name in before if name in after]
+changed = [name for name in shared if not same(before[name], after[name])]
+if changed:
+    lines = [f"{name}: {before[name]} became {after[name]}" for name in changed]
+    sys.exit("\n".join(["These results differ from the committed edition:", *lines]))
 print(f"{len(shared):,} results agree with the committed edition.")
 sys.exit(not shared)

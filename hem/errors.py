@@ -23,16 +23,7 @@ class InputError(ValueError):
 
 
 def setting(name: str, value: object = None) -> str:
-    """Return a keyword as a message names it. `as_flags` and `as_yaml` respell it for their users.
-
-    Examples
-    --------
-    >>> advice = f"Add {setting('speaker', 'prof id')} or {setting('rater')}."
-    >>> print(advice, as_flags(advice), as_yaml(advice), sep="\\n")
-    Add `speaker="prof id"` or `rater=`.
-    Add --speaker "prof id" or --rater.
-    Add `speaker: "prof id"` or `rater:`.
-    """
+    """Return a keyword for a message, as `speaker="id"`. `as_flags` and `as_yaml` respell it."""
     if value is None or isinstance(value, bool):
         return f"`{name}={'' if value is None else value}`"
     return f"`{name}={json.dumps(value, ensure_ascii=False, default=str)}`"
@@ -75,16 +66,16 @@ def missing_extra(module: str | None) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[object]) -> str:
-    """Return a sentence that suggests the closest known name, or nothing if none is close.
-
-    Examples
-    --------
-    >>> did_you_mean("gendre", ["talk", "gender"])
-    ' Did you mean "gender"?'
-    """
+    """Return a sentence that suggests the closest known name, or nothing if none is close."""
     spellings = {str(option).casefold(): str(option) for option in known}
     close = get_close_matches(name.casefold(), spellings, n=1)
     return f' Did you mean "{spellings[close[0]]}"?' if close else ""
+
+
+def no_such(kind: str, name: str, known: Collection[str], opening: str = "There is") -> str:
+    """Return the message for an unknown name, with the first few known ones."""
+    choices = ", ".join(list(known)[:15]) + (", …" if len(known) > 15 else "")
+    return f'{opening} no {kind} "{name}". The {kind}s are: {choices}.{did_you_mean(name, known)}'
 
 
 def explain_invalid(
@@ -95,8 +86,7 @@ def explain_invalid(
     for fault in faults:
         name = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
-            choices = f"The {kind}s are: {', '.join(known)}.{did_you_mean(name, known)}"
-            sentences.append(f'There is no {kind} "{name}". {choices}')
+            sentences.append(no_such(kind, name, known))
         elif fault["type"] == "missing":
             sentences.append(f'The {kind} "{name}" is missing.')
         else:

@@ -18,13 +18,7 @@ class Sentences(list[str]):
 
 
 def listing(names: Iterable[object], *, empty: str = "none") -> str:
-    """Return the names as an English list.
-
-    Examples
-    --------
-    >>> listing(["a", "b", "c"])
-    'a, b and c'
-    """
+    """Return the names as an English list, such as "a, b and c"."""
     words = [str(name) for name in names]
     if len(words) < 2:
         return words[0] if words else empty
@@ -38,46 +32,22 @@ def first_few(values: Iterable[object], limit: int = 5) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """Return a number with its noun.
-
-    Examples
-    --------
-    >>> count(1, "talk"), count(1980, "talk")
-    ('1 talk', '1,980 talks')
-    """
+    """Return a number with its noun, such as "1 talk" or "1,980 talks"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def signed(value: float, digits: int = 3) -> str:
-    """Return a number with its sign, and without the sign of a rounded zero.
-
-    Examples
-    --------
-    >>> signed(-0.0312), signed(-0.0001)
-    ('−0.031', '+0.000')
-    """
+    """Return a number with its sign, such as "−0.031". What rounds to zero has a plus."""
     return "undefined" if isnan(value) else f"{value:+z.{digits}f}".replace("-", "−")
 
 
 def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
-    """Return an estimate followed by its interval.
-
-    Examples
-    --------
-    >>> with_interval(0.1, -0.02, 0.22, digits=2)
-    '+0.10 (−0.02 to +0.22)'
-    """
+    """Return an estimate followed by its interval, such as "+0.10 (−0.02 to +0.22)"."""
     return f"{signed(value, digits)} ({signed(low, digits)} to {signed(high, digits)})"
 
 
 def cell_text(value: object, *, digits: int = 3) -> str:
-    """Return a table's cell as a person reads it.
-
-    Examples
-    --------
-    >>> [cell_text(value) for value in (-0.12345, 1980, True, float("nan"))]
-    ['−0.123', '1,980', 'yes', '–']
-    """
+    """Return a table's cell as a person reads it."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

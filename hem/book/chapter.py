@@ -13,13 +13,11 @@ from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
-from hem.book.parameters import check_parameters
+from hem.book.parameters import check_parameters, notebook_path
 from hem.datasets.talks import Talks
 from hem.io.plain import plain
-from hem.io.resources import resource
-from hem.plots.images import ignore_missing_glyphs, svg
 from hem.plots.tables import html_table
-from hem.plots.theme import use_theme
+from hem.plots.theme import svg, use_theme
 from hem.studies.support import features, lacks
 
 RECORD = "application/vnd.hem.record+json"
@@ -32,13 +30,7 @@ _SIMULATED = (
 
 
 def md(text: object) -> str:
-    r"""Return plain text, which may be a user's, so that Markdown shows it as it is.
-
-    Examples
-    --------
-    >>> print(md("$a$ <b>, HEM_tr"))
-    \$a\$ \<b\>, HEM<sub>tr</sub>
-    """
+    """Return plain text, which may be a user's, so that Markdown shows it as it is."""
     line = re.sub(r"[\\`*_{}\[\]<>$#|&~]", r"\\\g<0>", " ".join(str(text).split()))
     return notation(re.sub(r"^(\d*)([-+:%(=.)](?!\d))", r"\1\\\2", line))  # Or it opens a list.
 
@@ -48,8 +40,11 @@ def notation(text: str) -> str:
     return re.sub(r"\b(HEM|CV)\\?_(tr|ges|prob)\b", r"\1<sub>\2</sub>", text)
 
 
-def callout(title: str, style: str, body: str) -> str:
-    """Return Markdown for a titled box."""
+def answer_box(answer: str) -> str:
+    return _box("This run's answer", "tip", answer)
+
+
+def _box(title: str, style: str, body: str) -> str:
     return f"````{{admonition}} {title}\n:class: {style}\n\n{body}\n````"
 
 
@@ -68,13 +63,7 @@ class Chapter:
     """
 
     def __init__(
-        self,
-        name: str,
-        talks: Talks | None = None,
-        /,
-        *,
-        has: Iterable[str] = (),
-        **parameters: Any,
+        self, name: str, talks: Talks | None = None, *, has: Iterable[str] = (), **parameters: Any
     ) -> None:
         self.name = name
         self.parameters = check_parameters(parameters)
@@ -84,9 +73,9 @@ class Chapter:
             _style_outputs(shell)
             _skip_cells(shell, name, present)
         if "simulated" in present:
-            display(Markdown(callout("Simulated data", "warning", _SIMULATED)))
+            display(Markdown(_box("Simulated data", "warning", _SIMULATED)))
         if talks is not None and (reason := lacks(name, talks)):
-            display(Markdown(callout("Not in this dataset", "note", md(reason))))
+            display(Markdown(_box("Not in this dataset", "note", md(reason))))
             _emit("stopped", md(reason))
             warnings.filterwarnings("ignore", "To exit")  # IPython's advice is for a terminal.
             raise SystemExit(0)  # papermill takes this for success.
@@ -94,8 +83,7 @@ class Chapter:
     def answer(self, text: str | Sequence[str]) -> None:
         """Show this run's answer, in plain text. An edition moves it to the top of the page."""
         body = md(text if isinstance(text, str) else " ".join(text))
-        box = callout("This run's answer", "tip", body)
-        display({"text/markdown": box, RECORD: {"answer": body}}, raw=True)
+        display({"text/markdown": answer_box(body), RECORD: {"answer": body}}, raw=True)
 
     def record(self, **values: object) -> None:
         """Put headline numbers that do not depend on `effort` into results.json."""
@@ -122,7 +110,6 @@ def _style_outputs(shell: Any) -> None:
     shell.run_line_magic("matplotlib", "inline")
     set_matplotlib_formats()
     use_theme()
-    ignore_missing_glyphs()
     formatters = shell.display_formatter.formatters
     formatters["image/svg+xml"].for_type(Figure, svg)
     for table in (pd.DataFrame, pd.Series):
@@ -131,8 +118,7 @@ def _style_outputs(shell: Any) -> None:
 
 def _skip_cells(shell: Any, name: str, present: Collection[str]) -> None:
     """A kernel never sees a cell's tags, so it knows the cells to skip by their source."""
-    path = resource("notebooks") / f"{name}.ipynb"
-    cells = nbformat.read(path, 4).cells if path.exists() else []
+    cells = nbformat.read(notebook_path(name), 4).cells
     unmet = {c.source.strip() for c in cells if not applies(c.metadata.get("tags", []), present)}
     shell.input_transformers_cleanup.append(
         lambda lines: [] if "".join(lines).strip() in unmet else lines

@@ -1,18 +1,20 @@
-"""The parameters that notebooks share."""
+"""The chapters' notebooks, and the parameters that they share."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+import yaml
+from pydantic import BaseModel, Field, ValidationError
 
-from hem.errors import InputError, explain_invalid
+from hem.errors import InputError, explain_invalid, no_such
+from hem.io.resources import resource
+
+OPENING = "overview"
 
 
-class Parameters(BaseModel):
+class Parameters(BaseModel, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False):
     """A parameter has one name, one type and one default in every notebook."""
-
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
     dataset: str = "simulated"
     seed: int = Field(0, ge=0, lt=2**31)
@@ -27,15 +29,7 @@ class Parameters(BaseModel):
 
 
 def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the parameters with their proper types, or refuse an unknown name or a bad value.
-
-    Paths become absolute, so that a notebook can be run again from anywhere.
-
-    Examples
-    --------
-    >>> check_parameters({"seed": "3", "epsilon": "0.05"})
-    {'seed': 3, 'epsilon': 0.05}
-    """
+    """Return the parameters with their types, and with paths that hold from any folder."""
     try:
         checked = Parameters(**given).model_dump(exclude_unset=True)
     except ValidationError as error:
@@ -46,3 +40,16 @@ def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
         if value not in ("", "ted", "simulated") and (name == "log" or Path(value).exists()):
             checked[name] = str(Path(value).absolute())
     return checked
+
+
+def chapter_names() -> list[str]:
+    """Return the notebooks in the order of the table of contents."""
+    parts = yaml.safe_load(resource("_toc.yml").read_bytes())["parts"]
+    files = [Path(entry["file"]) for part in parts for entry in part["chapters"]]
+    return [OPENING, *(file.name for file in files if file.parent.name == "chapters")]
+
+
+def notebook_path(name: str) -> Path:
+    if name not in (names := chapter_names()):
+        raise InputError(no_such("chapter", name, names))
+    return resource("notebooks") / f"{name}.ipynb"

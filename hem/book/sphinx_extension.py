@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import sklearn.base  # noqa: F401  SciPy cannot load later, beside the API page's mocked torch.
+from sphinx.addnodes import pending_xref
 
 _OUTPUT_STYLES = Path(__file__).parents[1] / "reports" / "templates" / "outputs.css"
 # A browser shows a linked notebook as raw JSON, and ignores `download` on a link to a local file.
 _DOWNLOAD = """<script>addEventListener("DOMContentLoaded", () => {
   for (const link of document.querySelectorAll("a.btn-download-source-button")) {
     link.href = URL.createObjectURL(new Blob([%s], {type: "application/x-ipynb+json"}));
-    link.download = %s;
+    link.download = "%s.ipynb";
     link.removeAttribute("target");
   }
 })</script>"""
@@ -26,8 +27,18 @@ def _gather(app: Any, config: Any) -> None:
     shutil.copytree(book.parent / "docs", book / "docs", dirs_exist_ok=True)
     if (opening := book / "chapters" / "overview.ipynb").exists():
         shutil.copy(opening, book / "index.ipynb")
+    else:
+        (book / "index.md").write_text("# Selected chapters\n\n```{tableofcontents}\n```\n")
     config.html_static_path.append(str(_OUTPUT_STYLES))
     app.add_css_file(_OUTPUT_STYLES.name)
+
+
+def _unlink(app: Any, tree: Any) -> None:
+    """A link to a page that the table of contents names, and this edition lacks, becomes text."""
+    absent = {Path(page).name for page in set(app.config.external_site_map) - app.env.found_docs}
+    for link in list(tree.findall(pending_xref)):
+        if link["reftype"] == "myst" and Path(link["reftarget"]).stem in absent:
+            link.replace_self(link.children)
 
 
 def _mend(app: Any, page: str, _template: str, context: dict[str, Any], _tree: Any) -> None:
@@ -41,22 +52,15 @@ def _mend(app: Any, page: str, _template: str, context: dict[str, Any], _tree: A
     for name in ("root_title", "pagetitle", *(["docstitle"] if page == "search" else [])):
         context[name] = escape(context.get(name, ""))
     if context.get("page_source_suffix") == ".ipynb":
+        notebook = json.loads(Path(app.env.doc2path(page)).read_bytes())
+        for cell in notebook["cells"]:
+            cell.get("outputs", []).clear()
         name = "overview" if page == "index" else Path(page).name
-        values = (_without_outputs(Path(app.env.doc2path(page))), f"{name}.ipynb")
-        context["metatags"] += _DOWNLOAD % tuple(
-            json.dumps(value).replace("<", "\\u003c") for value in values
-        )
+        content = json.dumps(json.dumps(notebook)).replace("<", "\\u003c")
+        context["metatags"] += _DOWNLOAD % (content, name)
 
 
-def _without_outputs(path: Path) -> str:
-    notebook = json.loads(path.read_text(encoding="utf-8"))
-    for cell in notebook["cells"]:
-        if cell["cell_type"] == "code":
-            cell |= {"outputs": [], "execution_count": None}
-    return json.dumps(notebook)
-
-
-def setup(app: Any) -> dict[str, bool]:
+def setup(app: Any) -> None:
     app.connect("config-inited", _gather)
+    app.connect("doctree-read", _unlink)
     app.connect("html-page-context", _mend, priority=900)
-    return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -3,17 +3,20 @@
 import atexit
 import gc
 import io
+import logging
 import signal
 import sys
+import threading
+import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import typer
 
 from hem.cli import audit, book, exposure, folder, rerank, score
 from hem.cli.output import note
-from hem.cli.progress import showing_progress
 from hem.errors import InputError, missing_extra
+
+QUIET_SECONDS = 3.0
 
 app = typer.Typer(
     help="Fairness in ratings and recommendations.",
@@ -33,6 +36,24 @@ app.command()(book.study)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(book.book)
 
 
+class Heartbeat(logging.Handler):
+    """Prints, ever less often, the last step that the package logged and the time taken."""
+
+    step = "Working"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.step = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            note(self.step)
+
+    def beat(self, done: threading.Event) -> None:
+        logging.getLogger("hem").addHandler(self)
+        logging.getLogger("hem").setLevel(logging.INFO)
+        started = time.monotonic()
+        while not done.wait(max(QUIET_SECONDS, (time.monotonic() - started) / 3)):
+            note(f"{self.step} ({time.monotonic() - started:.0f} s)")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and a non-zero exit."""
     interrupts = []
@@ -49,9 +70,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows pipe has no "−" by default.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    done = threading.Event()
+    if arguments is None:
+        threading.Thread(target=Heartbeat().beat, args=[done], daemon=True).start()
     try:
-        with showing_progress() if arguments is None else nullcontext():
-            app(arguments, prog_name="hem")
+        app(arguments, prog_name="hem")
     except (Exception, KeyboardInterrupt) as error:
         if interrupts:  # Compiled libraries turn Ctrl-C into errors of their own.
             sys.exit(130)
@@ -59,6 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         note(f"Error: {message}")
         sys.exit(1)
+    finally:
+        done.set()
 
 
 def _explain(error: BaseException) -> str:

@@ -35,7 +35,7 @@ def book(
     parameters = {"dataset": dataset} | _parameters(context.args)
     from hem.book.edition import build_edition
 
-    print(build_edition(out, parameters, only=only or (), strict=strict, progress=note))
+    print(build_edition(out, parameters, only=only or (), strict=strict))
 
 
 def _parameters(words: list[str]) -> dict[str, str]:
@@ -55,6 +55,6 @@ def study(
     """Run one chapter over a grid of parameters, and gather a table and a plot."""
     from hem.book.study import run_study
 
-    table, main_columns = run_study(grid, out, progress=note)
+    table, main_columns = run_study(grid, out)
     print_frame(table[main_columns] if output is Format.table else table, output)
     note(f"Wrote {out / 'study.csv'} and {out / 'study.html'}.")

@@ -79,16 +79,15 @@ def check_outputs(
     inputs: Iterable[Path | None], *, report: Path | None, out: Path | None = None
 ) -> None:
     """Refuse, before any work is done, an output that cannot be written or would replace data."""
-    taken = {file.resolve() for file in inputs if file}
+    from hem.io.writing import check_outside
+
+    taken = list(inputs)
     for path in filter(None, [out, report]):
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
         if path.is_dir():
             raise InputError(f"Cannot write {path}, which is a folder. Name a file.")
-        if path.resolve() in taken:
-            raise InputError(
-                f"{path} is named twice, and would be overwritten. Write to another file."
-            )
-        taken.add(path.resolve())
+        check_outside(path, taken)
+        taken.append(path)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write a report to {report}. End its name in .html.")

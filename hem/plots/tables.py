@@ -18,7 +18,6 @@ class Shown:
         raise NotImplementedError
 
     def readable(self) -> pd.DataFrame:
-        """Return the main table, worded for a reader."""
         return pd.DataFrame()
 
     def __repr__(self) -> str:

@@ -1,8 +1,12 @@
-"""The look of every figure, and one colour for each group."""
+"""The look of every figure, one colour for each group, and figures as SVG."""
 
-from collections.abc import Callable, Iterable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+import base64
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -13,9 +17,6 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from hem.groups import MISSING, group_key
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Okabe and Ito's colour-blind-safe colours, then three of Paul Tol's.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -63,13 +64,7 @@ _FIXED = {
 
 
 def palette(groups: Iterable[object]) -> dict[Any, str]:
-    """Return a colour for each group. It depends on the set of names, and not on their order.
-
-    Examples
-    --------
-    >>> palette(["b", "a"]) == palette(["a", "b"]) == {"a": BLUE, "b": VERMILION}
-    True
-    """
+    """Return a colour for each group. It depends on the set of names, and not on their order."""
     keys = {group: group_key(group) for group in groups}
     names = sorted(set(keys.values()))
     owners = {_FIXED[name]: name for name in reversed(names) if name in _FIXED}
@@ -85,17 +80,19 @@ def palette(groups: Iterable[object]) -> dict[Any, str]:
 def use_theme() -> None:
     """Make the theme matplotlib's default, as the chapters do."""
     mpl.rcParams.update(_STYLE)
+    # matplotlib only measures an SVG's text. The browser has the fonts to draw it.
+    warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
 
 
-def themed(plot: Callable[P, R]) -> Callable[P, R]:
-    """Draw a plot in the theme, whatever the caller's own settings are."""
+@contextmanager
+def _theme() -> Iterator[None]:
+    with mpl.rc_context(), warnings.catch_warnings():
+        use_theme()
+        yield
 
-    @wraps(plot)
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        with mpl.rc_context(_STYLE):
-            return plot(*args, **kwargs)
 
-    return wrapper
+themed = _theme()
+"""Decorates a plot, to draw it in the theme whatever the caller's own settings are."""
 
 
 def axes_or_new(ax: Axes | None, height: float = 3.0) -> Axes:
@@ -117,14 +114,20 @@ def panels(
     return figure, axes[:number]
 
 
-def figure_of(drawn: Figure | Axes) -> Figure:
-    """Return the figure that a plot function drew on."""
-    figure = drawn.get_figure(root=True)
-    assert figure is not None
-    return figure
-
-
 def short(label: object, width: int = 36) -> str:
     """Return a label cut to a length that leaves room for the plot."""
     text = str(label)
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+@themed
+def svg(figure: Figure) -> str:
+    """Return a figure as SVG, the same for the same content."""
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def svg_image(drawing: str, alt: str) -> str:
+    data = base64.b64encode(drawing.encode()).decode()
+    return f'<img class="hem-image" alt="{escape(alt)}" src="data:image/svg+xml;base64,{data}">'

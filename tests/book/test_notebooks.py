@@ -6,8 +6,7 @@ import re
 import jupytext
 import pytest
 
-from hem.book.parameters import Parameters
-from hem.book.site import chapter_names
+from hem.book.parameters import Parameters, chapter_names
 from hem.io.resources import resource
 
 SCRIPTS = sorted(resource("notebooks").glob("*.py"))

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.folders import interviews
 from hem.book.edition import build_edition
-from hem.book.results import flatten
+from hem.book.study import flatten
 
 TITLE = "<script>alert(1)</script> {{x}} $a$ & *co*"
 NAMES = {"under 35": "<script>alert(2)</script>", "35-49": "{{x}} $a$", "50+": "=1+1"}

@@ -1,10 +1,14 @@
 import base64
 import json
 import re
+import runpy
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import psutil
@@ -12,10 +16,27 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from hem import InputError
+from hem.book.chapter import md
 from hem.book.edition import build_edition
-from hem.book.results import changed_results, exact_results
 from hem.book.running import Run, run_all
-from hem.book.tidying import numbered, records_of, tidy
+from hem.book.study import flatten
+from hem.book.tidying import in_own_words, tidy
+
+ESSAYS = SimpleNamespace(noun="essay", plural="essays")
+
+
+def kernels_of(process):
+    found = []
+    for child in process.children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] if "ipykernel" in str(child.cmdline()) else []
+    return found
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def notebook(path, *cells):
@@ -29,7 +50,8 @@ def test_a_page_has_its_answer_first_its_captions_and_no_records_or_timings(tmp_
     run = notebook(
         tmp_path / "a.ipynb",
         new_markdown_cell("# A talk"),
-        "from hem.book.chapter import Chapter; c = Chapter('a'); c.record(x=1); c.record(y=2)",
+        "from hem.book.chapter import Chapter; c = Chapter('data')",
+        "c.record(x=1); c.record(y=2)",
         new_code_cell("print('only there')", metadata={"tags": ["ted"]}),
         new_code_cell(
             "import matplotlib.pyplot as plt; plt.bar(['日本', 'हिन्दी'], [1, 2])",
@@ -37,11 +59,12 @@ def test_a_page_has_its_answer_first_its_captions_and_no_records_or_timings(tmp_
         ),
         "c.answer(['It is <b>.', 'Yes.'])",
     )
-    first, second = run_all([run, run], print)
+    first, second = run_all([run, run])
     assert "Warning" not in nbformat.writes(first)
     answer = r"It is \<b\>. Yes."
-    assert records_of(first) == {"exact": {"x": 1, "y": 2}, "estimated": {}, "answer": answer}
-    first, second = (numbered(tidy(n, noun="essay", plural="essays")) for n in (first, second))
+    for executed in (first, second):
+        records = tidy(executed, ESSAYS)
+        assert records == {"exact": {"x": 1, "y": 2}, "estimated": {}, "answer": answer}
     page = nbformat.writes(first)
     assert page == nbformat.writes(second)
     assert first.cells[0].source == "# An essay"
@@ -53,14 +76,31 @@ def test_a_page_has_its_answer_first_its_captions_and_no_records_or_timings(tmp_
     assert ">हिन्दी</text>" in drawing
 
 
-def test_a_failure_names_the_notebook_and_stops_the_others(tmp_path):
+def test_a_failure_names_the_notebook_and_stops_the_others(tmp_path, monkeypatch):
+    pid = tmp_path / "pid"
+    record = f"import os, pathlib; pathlib.Path({str(pid)!r}).write_text(str(os.getpid()))"
+    wait = f"import os, time\nwhile not os.path.exists({str(pid)!r}): time.sleep(0.1)"
     runs = [
-        notebook(tmp_path / "broken.ipynb", "1 / 0"),
-        notebook(tmp_path / "slow.ipynb", "while True: pass"),
+        notebook(tmp_path / "broken.ipynb", wait, "1 / 0"),
+        notebook(tmp_path / "slow.ipynb", record, "while True: pass"),
     ]
+    monkeypatch.setattr("hem.book.running.cpu_count", lambda: 2)
     with pytest.raises(InputError, match=r"broken failed\. ZeroDivisionError: division by zero"):
-        run_all(runs, print)
-    assert not [p for p in psutil.Process().children() if "ipykernel" in str(p.cmdline())]
+        run_all(runs)
+    with suppress(psutil.NoSuchProcess):
+        assert not is_alive(psutil.Process(int(pid.read_text())))
+
+
+def test_a_kernel_that_dies_is_reported(tmp_path):
+    with pytest.raises(InputError, match=r"killed failed\. Its Python process ended"):
+        run_all([notebook(tmp_path / "killed.ipynb", "import os; os._exit(1)")])
+
+
+def test_prose_takes_the_datasets_noun_and_users_text_stays_text():
+    assert in_own_words("A talk's score. Talks are in `talks`.", ESSAYS) == (
+        "An essay's score. Essays are in `talks`."
+    )
+    assert md("$a$ <b>, HEM_tr") == r"\$a\$ \<b\>, HEM<sub>tr</sub>"
 
 
 def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
@@ -83,14 +123,14 @@ def test_ctrl_c_leaves_no_kernel_and_the_earlier_edition(tmp_path):
     (folder / "dataset.yml").write_text("id: id\nattributes: sex\npositive: score")
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     hem = psutil.Popen([*command, *options], stderr=subprocess.PIPE, text=True, preexec_fn=restore)
-    while not (kernels := [p for p in hem.children() if "ipykernel" in str(p.cmdline())]):
+    while not (kernels := kernels_of(hem)):
         assert hem.poll() is None
         time.sleep(0.05)
     hem.send_signal(signal.SIGINT)
     _, errors = hem.communicate(timeout=120)
     assert hem.returncode == 130
     assert "Traceback" not in errors
-    assert not any(kernel.is_running() for kernel in kernels)
+    assert not any(map(is_alive, kernels))
     assert sorted(path.name for path in tmp_path.iterdir()) == [".hem-files.json", "results.json"]
     assert (tmp_path / "results.json").read_text() == '{"parameters": {}, "chapters": {}}'
 
@@ -132,17 +172,24 @@ def test_an_edition_of_the_first_release_opens_and_is_kept_whole(tmp_path):
     now = json.loads((tmp_path / "results.json").read_text("utf-8"))
     assert list(now["chapters"]) == ["data", "gesture", "bias"]
     assert now["chapters"].items() >= earlier["chapters"].items()
-    assert exact_results(now)["bias.grid.epsilon=0.1.accuracy"] == 0.7
+    assert dict(flatten(now["chapters"]))["bias.exact.grid.epsilon=0.1.accuracy"] == 0.7
     assert "Earlier gaps" in (tmp_path / "html/chapters/bias.html").read_text("utf-8")
 
 
-def test_editions_differ_only_by_exact_results():
+def test_editions_differ_only_by_exact_results(tmp_path, monkeypatch):
     def edition(rate, accuracy, **more):
         exact = {"gaps": [{"group": "a", "rate": rate}], **more}
-        return {"chapters": {"bias": {"exact": exact, "estimated": {"accuracy": accuracy}}}}
+        bias = {"exact": exact, "estimated": {"accuracy": accuracy}}
+        return json.dumps({"notebooks": "", "chapters": {"bias": bias}})
 
-    assert changed_results(edition(0.5, 0.7), edition(0.5000001, 0.6, added=1)) == []
-    assert changed_results(edition(0.5, 0.7), edition(0.501, 0.7)) == [
-        "bias.gaps.a.rate: 0.5 became 0.501"
-    ]
-    assert len(changed_results(edition(0.5, 0.7), edition(None, 0.7))) == 1
+    def compared(fresh):
+        (tmp_path / "old").write_text(edition(0.5, 0.7))
+        (tmp_path / "new").write_text(fresh)
+        monkeypatch.setattr(sys, "argv", ["", tmp_path / "old", tmp_path / "new"])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(Path(__file__).parents[2] / ".ci/compare_editions.py")
+        return stop.value.code
+
+    assert not compared(edition(0.5000001, 0.6, added=1))
+    assert compared(edition(0.501, 0.7)).endswith("\nbias.gaps.a.rate: 0.5 became 0.501")
+    assert compared(edition(None, 0.7)).endswith("0.5 became None")

@@ -16,9 +16,9 @@ import pytest
 
 from hem import InputError
 from hem.book.edition import build_edition
-from hem.book.results import changed_results
+from hem.book.parameters import chapter_names
 from hem.book.running import Run, run_all
-from hem.book.site import chapter_names
+from hem.book.study import flatten
 from hem.book.tidying import records_of
 
 
@@ -45,7 +45,7 @@ def test_every_chapter_runs_and_the_site_has_no_warning(tutorial, edition):
     assert list(chapters(edition)) == chapter_names()
     assert [name for name, found in chapters(edition).items() if "stopped" in found] == ["related"]
     from_hem_book, _ = tutorial[2].split("Input Notebook:")  # There papermill takes over.
-    assert "Building the site" in from_hem_book
+    assert re.search(r"Ran \d+ of 12 notebooks \(\d+ s\)", from_hem_book)
     assert not re.search("WARNING|Warning|ERROR", from_hem_book)
 
 
@@ -77,8 +77,10 @@ def test_the_visible_cells_alone_give_each_chapters_numbers(edition, tmp_path):
         notebook.cells.sort(key=lambda cell: "remove-input" in cell.metadata.get("tags", []))
         nbformat.write(notebook, tmp_path / f"{name}.ipynb")
         runs.append(Run(name, tmp_path / f"{name}.ipynb", {}))
-    alone = dict(zip(whole, map(records_of, run_all(runs, print)), strict=True))
-    assert changed_results({"chapters": whole}, {"chapters": alone}) == []
+    alone = dict(zip(whole, map(records_of, run_all(runs)), strict=True))
+    for name in whole:
+        expected, found = (dict(flatten(records[name]["exact"])) for records in (whole, alone))
+        assert found == pytest.approx(expected, rel=1e-4, abs=1e-7)
     assert [r.get("answer") for r in alone.values()] == [r.get("answer") for r in whole.values()]
 
 

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from hem.cli import app, progress
+from hem.cli import app
 from hem.errors import as_flags, setting
 
 
@@ -34,13 +34,20 @@ def test_ctrl_c_is_quiet_even_where_a_library_renames_it(run_hem, monkeypatch):
 
 def test_a_slow_command_shows_its_last_step(monkeypatch):
     lines, printed = [], threading.Event()
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(app, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(logging.getLogger("hem"), "handlers", [])
     monkeypatch.setattr(
-        progress, "note", lambda line: "Read" in line and (lines.append(line), printed.set())
+        app, "note", lambda line: "Read" in line and (lines.append(line), printed.set())
     )
-    with progress.showing_progress():
-        logging.getLogger("hem.io").info("Read %d rows", 5)
-        assert printed.wait(60)
+
+    def slow_command(*_, **__):
+        for _ in range(6000):
+            logging.getLogger("hem.io").info("Read %d rows", 5)
+            if printed.wait(0.01):
+                return
+
+    monkeypatch.setattr(app, "app", slow_command)
+    app.main()
     assert lines[0].startswith("Read 5 rows (")
 
 
