@@ -29,9 +29,7 @@ from sklearn.manifold import TSNE
 
 import hem
 from hem.datasets.simulated_raw import recording
-from hem.plots.scores import plot_agreement
 from hem.plots.theme import INDIGO, OLIVE, panels
-from hem.studies.scoring import gesture_scores, rank_agreement
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -156,10 +154,12 @@ ax.set(xlabel="HEM_ges", ylabel=f"Number of {talks.plural}")
 # These are the published values.
 
 # %% [markdown] tags=["needs-recordings"]
-# `gesture_scores` calls `gesture_heterogeneity` on every recording, and keeps its diagnostics.
+# With `details=True`, each value comes with what it rests on.
 
 # %% tags=["needs-recordings"]
-scores = gesture_scores(talks)
+recordings = talks.recordings()
+details = {talk: hem.gesture_heterogeneity(recordings[talk], details=True) for talk in recordings}
+scores = pd.DataFrame(details).T.infer_objects()
 total = scores[["frames", "frames_dropped", "windows", "windows_skipped", "comparable"]].sum()
 print(
     f"Of {len(scores):,} recordings, {len(values):,} can be scored, and {total['comparable']:,} "
@@ -267,7 +267,7 @@ plot_change(failures, "percent", "handling", "Per cent of the frames that fail")
 # We change one choice at a time, on a random sample of the talks, and ask how much of their order
 # is left. A rank correlation of 1 means all of it.
 
-# %% tags=["needs-recordings"] caption="The order of the talks under each change, with 95% intervals. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
+# %% tags=["needs-recordings"] caption="The order of the talks under each change: the median and the middle 95% of 200 resamples of the talks. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
 changes = {
     "usual": {},
     "windows of 5 s": {"window": 5, "step": 2.5},
@@ -276,16 +276,26 @@ changes = {
     "95th percentile, not maximum": {"quantile": 0.95},
 }
 size = min({"quick": 60, "full": 400}[effort], len(values))
-recordings, rows = talks.recordings(), []
+rows = []
 for talk in values.sample(size, random_state=seed).index:
     whole = recordings[talk]
     part = whole[whole["timestamp"] < whole["timestamp"].min() + 7200]  # Two hours are enough.
     row = {name: hem.gesture_heterogeneity(part, **change) for name, change in changes.items()}
     row["first half of the recording"] = hem.gesture_heterogeneity(part[: len(part) // 2])
     rows.append(row)
-changed = pd.DataFrame(rows)
-agreement = rank_agreement(changed.pop("usual"), changed)
-plot_agreement(agreement, "hem_ges")
+orders = pd.DataFrame(rows)
+
+
+def agreement_in(orders):
+    return orders.corr("spearman")["usual"].drop("usual")
+
+
+agreement = agreement_in(orders)
+resamples = (orders.sample(frac=1, replace=True, random_state=n) for n in range(200))
+resampled = pd.DataFrame(map(agreement_in, resamples)).reset_index(drop=True)
+interval = {"estimator": "median", "errorbar": ("pi", 95), "linestyle": "none", "linewidth": 1.5}
+ax = sns.pointplot(resampled, orient="h", color=OLIVE, **interval)
+ax.set(xlabel="Rank correlation with the usual settings")
 
 # %% [markdown]
 # ## What it cannot show
@@ -316,7 +326,7 @@ chapter.record(with_length=with_length)
 
 # %% tags=["remove-input", "needs-recordings"]
 chapter.record(with_length=with_windows)
-chapter.record_estimates(agreement=agreement["rho"])
+chapter.record_estimates(agreement=agreement)
 
 # %% tags=["remove-input", "needs-simulated"]
 chapter.record(with_truth=with_planted)

@@ -29,9 +29,8 @@ from gensim.models import KeyedVectors, LdaModel
 import hem
 from hem.metric.topics import fit_topics
 from hem.metric.words import content_words
-from hem.plots.scores import plot_agreement
 from hem.plots.theme import GREY, INDIGO, INK, panels
-from hem.studies.scoring import rank_agreement, vectors_of
+from hem.studies.scoring import vectors_of
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -265,7 +264,7 @@ quartiles.astype({"words": int, "content_words": int}).rename(columns={"hem_tr":
 # so whatever order survives them comes from how words repeat. The first half of a text shows whether
 # variety is a lasting trait of a talk.
 
-# %% caption="The order of the talks under each change, with 95% intervals. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
+# %% caption="The order of the talks under each change: the median and the middle 95% of 200 resamples of the talks. The further left, the more the choice matters." alt="A dot with an interval for the rank correlation under each changed setting."
 size = min({"quick": 60, "full": 400}[effort], len(values))
 sample = {t: " ".join(transcripts[t]) for t in values.sample(size, random_state=seed).index}
 
@@ -291,8 +290,19 @@ changed = {
     "random vectors": rescore(space=meaningless),
     "first half of the text": rescore({t: text[: len(text) // 2] for t, text in sample.items()}),
 }
-agreement = rank_agreement(values, pd.DataFrame(changed))
-plot_agreement(agreement, "hem_tr")
+orders = pd.DataFrame(changed).assign(usual=values)
+
+
+def agreement_in(orders):
+    return orders.corr("spearman")["usual"].drop("usual")
+
+
+agreement = agreement_in(orders)
+resamples = (orders.sample(frac=1, replace=True, random_state=n) for n in range(200))
+resampled = pd.DataFrame(map(agreement_in, resamples)).reset_index(drop=True)
+interval = {"estimator": "median", "errorbar": ("pi", 95), "linestyle": "none", "linewidth": 1.5}
+ax = sns.pointplot(resampled, orient="h", color=INDIGO, **interval)
+ax.set(xlabel="Rank correlation with the usual settings")
 
 # %% [markdown]
 # The row "one fit, not 20" compares a single fit with the mean of twenty. Two single fits each have their
@@ -344,7 +354,7 @@ with_planted = against(talks.table["true_variety_tr"], "Planted variety")
 # %% tags=["ted"] caption="HEM_tr recomputed, against the published value of each talk." alt="A scatter plot of the recomputed against the published HEM_tr."
 published = talks.table["hem_tr"].reindex(values.index)
 with_published = against(published, "Published HEM_tr")
-published_with_length = rank_agreement(published, scores[["words"]]).loc["words", "rho"]
+published_with_length = published.corr(scores["words"], "spearman")
 print(f"The published values follow length at {signed(published_with_length, 2)}.")
 
 # %% [markdown]
@@ -363,16 +373,14 @@ print(f"The published values follow length at {signed(published_with_length, 2)}
 answer = [
     "HEM_tr measures how far apart in meaning a transcript's topics lie, and involves chance.",
     f"Scored again, the {talks.plural} keep their order at a rank correlation of "
-    f"{agreement.loc['another seed', 'rho']:.2f}, where 1 is the same order; with a single fit "
+    f"{agreement['another seed']:.2f}, where 1 is the same order; with a single fit "
     f"each, as in the paper, it is {single_fits:.2f}.",
     f"The score's rank correlation with the length of the text is {signed(with_length, 2)}.",
 ]
 chapter.answer(" ".join(answer[:2] if pd.isna(with_length) else answer))
 chapter.record(transcripts=len(scores), scored=len(values), coverage=scores["coverage"].mean())
 # Topics rest on near ties, which another processor may round the other way.
-chapter.record_estimates(
-    with_length=with_length, agreement=agreement["rho"], single_fits=single_fits
-)
+chapter.record_estimates(with_length=with_length, agreement=agreement, single_fits=single_fits)
 chapter.try_it(vectors="glove-wiki-gigaword-300")
 
 # %% tags=["remove-input", "ted"]

@@ -5,31 +5,24 @@ from pathlib import Path
 from textwrap import fill
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from hem.cli.output import EncodingOption, Format, FormatOption, note, print_frame
 from hem.errors import as_flags
 
 
 def score(
+    context: Context,
     paths: Annotated[
         list[Path], Argument(help="Transcripts, action-unit files, or folders of them.")
     ],
     vectors: Annotated[
-        str,
-        Option(help="A GloVe or word2vec file, an encoder, or a model of gensim-data to download."),
+        str, Option(help="A GloVe or word2vec file, an encoder, or a model of gensim-data.")
     ] = "glove-wiki-gigaword-300",
     compare: Annotated[
-        str | None,
-        Option(
-            help="ted, or a folder of talks: give each score its percentile among those.",
-            show_default="the batch itself",
-        ),
+        str | None, Option(help="ted, or a folder of talks, to place the scores among.")
     ] = None,
-    voice: Annotated[
-        str | None,
-        Option(help="Whose words to score: a speaker's name, or main.", show_default="all"),
-    ] = None,
+    voice: Annotated[str | None, Option(help="Score only this speaker: a name, or main.")] = None,
     language: Annotated[str, Option(help="The transcripts' language, such as de.")] = "en",
     n_topics: Annotated[int, Option("--topics", min=1, help="K, the topics in a talk.")] = 10,
     n_words: Annotated[int, Option("--top-words", min=1, help="n, the words of a topic.")] = 10,
@@ -48,7 +41,7 @@ def score(
         float, Option(min=0, max=1, help="Leave out frames that are tracked less surely.")
     ] = 0.7,
     n_jobs: Annotated[
-        int | None, Option("--jobs", min=1, help="Processes.", show_default="all cores, if it pays")
+        int | None, Option("--jobs", min=1, help="Processes.", show_default="all, from 300 talks")
     ] = None,
     output: FormatOption = Format.table,
     report: Annotated[
@@ -61,21 +54,21 @@ def score(
 
     Files that share a stem, such as talk.srt and talk.csv, are one talk.
     """
-    settings = {name: value for name, value in locals().items() if name not in ("output", "report")}
     from hem.metric.files import score_files
 
     if report:
         from hem.reports.scores import score_report
 
+    settings = {name: v for name, v in context.params.items() if name not in ("output", "report")}
     with score_report(report, paths) if report else nullcontext() as write:
         scores = score_files(**settings, explain=bool(report))
         for sentence in scores.notes:
             note(sentence)
         for talk in scores.talks:
-            for sentence in talk.notes + talk.reasons:
-                note(f"{talk.talk}: {sentence}")
-            for sentence in talk.errors:
-                note(f"Error: {sentence}")
+            for sentence in filter(None, [*talk["notes"], talk["reason"]]):
+                note(f"{talk['talk']}: {sentence}")
+            if talk["error"]:
+                note(f"Error: {talk['error']}")
         if write:
             write(scores)
     if report:

@@ -1,5 +1,7 @@
 """HEM_ges: how far apart a speaker's two most different patterns of facial movement are."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -7,11 +9,32 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import InputError
-from hem.metric.windows import Windows, cut_windows
-from hem.wording import count
+from hem.faces import OPENFACE_UNITS, unit_columns
+from hem.metric.result import Row
+from hem.wording import count, listing
 
-_ROWS_AT_ONCE = 512
+MIN_GOOD_SHARE = 0.5
+MIN_FRAMES = 5
+MAX_WINDOWS = 20_000
 _QUANTILE_WINDOWS = 2000
+_ROWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class GestureSettings:
+    """How a recording is cut into windows."""
+
+    window: float = 10  #: Seconds in a window.
+    step: float = 5  #: Seconds between the starts of two.
+    face: int | str | None = None  #: The `face_id` to score; by default, that tracked longest.
+    min_confidence: float = 0.7  #: A frame that is tracked less surely has failed.
+    drop_failed: bool = True  #: Leave out failed frames, and the frame on each side.
+
+    def __post_init__(self) -> None:
+        if not (0 < self.window < np.inf and 0 < self.step < np.inf):
+            raise InputError(f"window and step must be positive, not {self.window}, {self.step}.")
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"min_confidence must lie between 0 and 1, not {self.min_confidence}.")
 
 
 @overload
@@ -22,134 +45,197 @@ def gesture_heterogeneity(
 def gesture_heterogeneity(
     frames: pd.DataFrame, *, details: Literal[False] = ..., **settings: Any
 ) -> float: ...
-def gesture_heterogeneity(  # type: ignore[misc]  # The overloads abbreviate the keywords.
-    frames: pd.DataFrame,
-    *,
-    window: float = 10,
-    step: float = 5,
-    face: int | str | None = None,
-    min_confidence: float = 0.7,
-    drop_failed: bool = True,
-    quantile: float | None = None,
-    details: bool = False,
+def gesture_heterogeneity(
+    frames: pd.DataFrame, *, quantile: float | None = None, details: bool = False, **settings: Any
 ) -> float | pd.Series:
-    """Return HEM_ges of one recording: the largest distance between two of its windows.
+    """Return HEM_ges = max ‖pᵢ − pⱼ‖ of the frames that `read_action_units` gives.
 
-    A window is the point pᵢ of the correlations between its action units, 136 for OpenFace's 17.
+    pᵢ holds the correlations between the action units in window i: 136 for OpenFace's 17. With
+    fewer than two usable windows, the value is NaN.
 
-        HEM_ges = max ‖pᵢ − pⱼ‖
-
-    A window that has under half of its frames in good order is skipped. With fewer than two
-    windows left, the value is NaN.
-
-    Parameters
-    ----------
-    frames
-        A row for each frame, as `read_action_units` gives it.
-    window, step
-        The length of a window and the time between two starts, in seconds.
-    face
-        The `face_id` to score. By default, the face that is tracked in the most frames.
-    min_confidence, drop_failed
-        Frames that failed or are less confident are left out, with the frame on each side.
-        `drop_failed=False` keeps them.
-    quantile
-        Return this quantile of the distances. Unlike the maximum, it does not grow with length.
-    details
-        Return a Series with `hem_ges`, `hem_ges_q95`, `windows`, `windows_skipped`,
-        `frames`, `frames_dropped`, `face`, `faces`, `action_units`, `comparable` (whether the
-        units are OpenFace's 17), the starts `moment_a` and `moment_b` of the farthest pair, and
-        `reason`.
+    `settings` are those of `GestureSettings`. A `quantile` of the distances, unlike their maximum,
+    does not grow with length. `details` gives a Series with the face's columns of `hem score`.
 
     Examples
     --------
     >>> from hem.datasets.simulated_raw import recording
-    >>> steady, varied = (gesture_heterogeneity(recording(variety)) for variety in (0, 1))
-    >>> steady < varied
+    >>> gesture_heterogeneity(recording(0)) < gesture_heterogeneity(recording(1))
     True
-    >>> gesture_heterogeneity(recording(1, seconds=12), details=True)["reason"]
-    'too short: 12 s holds 1 whole window of 10 s, and two are needed'
     """
-    if quantile is not None and not 0 <= quantile <= 1:
-        raise InputError(f"quantile must lie between 0 and 1, not {quantile}.")
-    windows = cut_windows(
-        frames,
-        window=window,
-        step=step,
-        face=face,
-        min_confidence=min_confidence,
-        drop_failed=drop_failed,
-    )
-    if not details and quantile is None:
-        return farthest_pair(windows.patterns)[0]
-    row = gesture_row(windows)
-    if quantile is not None:
-        row["hem_ges"] = distance_quantile(windows.patterns, quantile)
-    return pd.Series(row, dtype=object) if details else row["hem_ges"]
+    windows = Windows(frames, GestureSettings(**settings))
+    value = windows.farthest()[0] if quantile is None else windows.quantile(quantile)
+    if details:
+        return pd.Series(windows.row() | {"hem_ges": value}).rename({"reason_ges": "reason"})
+    return value
 
 
-def gesture_row(windows: Windows) -> dict[str, Any]:
-    """Return HEM_ges with its diagnostics."""
-    distance, *pair = farthest_pair(windows.patterns)
-    moments = windows.starts[pair].tolist() if len(windows.starts) > 1 else [np.nan, np.nan]
-    return {
-        "hem_ges": distance,
-        "hem_ges_q95": distance_quantile(windows.patterns),
-        "windows": len(windows.starts),
-        "windows_skipped": len(windows.skipped),
-        "frames": windows.frames,
-        "frames_dropped": windows.frames_dropped,
-        "face": windows.face,
-        "faces": windows.faces,
-        "action_units": len(windows.units),
-        "comparable": windows.comparable,
-        "moment_a": moments[0],
-        "moment_b": moments[1],
-        "reason": _reason(windows) if np.isnan(distance) else "",
-    }
+class Windows:
+    """One face of a recording, in whole windows that start at multiples of the step.
+
+    `starts` are the seconds at which the usable ones start, and `skipped` the others'. Each usable
+    one has a matrix of `correlations` between the units, and those of each pair as its `patterns`.
+    """
+
+    def __init__(self, frames: pd.DataFrame, settings: GestureSettings) -> None:
+        frames = frames.rename(columns=lambda name: str(name).strip())
+        self.settings, self.units = settings, unit_columns(frames.columns)
+        times = np.unique(_column(frames, "timestamp", np.nan))
+        if len(self.units) < 2 or not np.isfinite(times).all():
+            raise InputError(
+                'Each frame needs a "timestamp", in seconds, and action units such as "AU01_r". '
+                "read_action_units gives such a table, and with fps= it supplies the timestamps."
+            )
+        frames, self.face, self.faces = _one_face(frames, settings, len(frames) > len(times))
+        self.tracker_ids = _names(pd.unique(frames.get("tracker_id", _column(frames, "face_id"))))
+        frames = frames.sort_values("timestamp", kind="stable")
+        interval = _frame_interval(_column(frames, "timestamp"))
+        time, values = _good_frames(frames, self.units, settings)
+        first, last = times[[0, -1]] if len(times) else (0, 0)
+        self.seconds, self.frames, self.good_frames = last - first + interval, len(times), len(time)
+
+        starts = _starts(first, last + 1.05 * interval, settings)
+        begin, end = np.searchsorted(time, [starts, (starts + settings.window).round(9)])
+        usable = end - begin >= max(MIN_GOOD_SHARE * settings.window / (interval or 1), MIN_FRAMES)
+        self.starts, self.skipped = starts[usable], starts[~usable]
+        self.correlations = _correlations(values, begin[usable], end[usable])
+        self.patterns = self.correlations[:, *np.triu_indices(len(self.units), 1)]
+
+    def reason(self) -> str:
+        """Say why there is no distance between two windows, if there is none."""
+        usable, whole = len(self.starts), len(self.starts) + len(self.skipped)
+        if whole < 2:
+            held = f"{count(whole, 'whole window')} of {self.settings.window:g} s"
+            return f"too short: {self.seconds:.3g} s holds {held}, and two are needed"
+        if usable < 2:
+            return f"too few good frames: {usable} of {whole} windows are usable, and it takes two"
+        return "" if self.patterns.any() else "no two action units move together in any window"
+
+    def farthest(self) -> tuple[float, float, float]:
+        """Return the largest distance between two windows, and when those start."""
+        if self.reason():
+            return np.nan, np.nan, np.nan
+        patterns, pairs = self.patterns, []
+        for top in range(0, len(patterns), _ROWS_AT_ONCE):  # All pairs at once would fill memory.
+            squared = _squared_distances(patterns[top : top + _ROWS_AT_ONCE], patterns[top:])
+            a, b = top + np.sort(np.unravel_index(squared.argmax(), squared.shape))
+            distance = float(np.linalg.norm(patterns[a] - patterns[b]))
+            pairs.append((distance, float(self.starts[a]), float(self.starts[b])))
+        return max(pairs)
+
+    def quantile(self, share: float) -> float:
+        """Return a quantile of the distances between at most 2,000 evenly spaced windows."""
+        if self.reason():
+            return np.nan
+        size = min(len(self.patterns), _QUANTILE_WINDOWS)
+        sample = self.patterns[np.linspace(0, len(self.patterns) - 1, size).astype(int)]
+        squared = _squared_distances(sample, sample)[np.tri(size, k=-1, dtype=bool)]
+        return float(np.quantile(np.sqrt(squared.clip(min=0)), share))
+
+    def row(self) -> Row:
+        """Return HEM_ges with its diagnostics."""
+        distance, moment_a, moment_b = self.farthest()
+        return Row(
+            hem_ges=distance,
+            hem_ges_q95=self.quantile(0.95),
+            windows=len(self.starts),
+            windows_skipped=len(self.skipped),
+            frames=self.frames,
+            frames_dropped=self.frames - self.good_frames,
+            face=self.face,
+            faces=self.faces,
+            action_units=len(self.units),
+            comparable=set(self.units) == set(OPENFACE_UNITS),
+            moment_a=moment_a,
+            moment_b=moment_b,
+            reason_ges=self.reason(),
+        )
 
 
-def _reason(windows: Windows) -> str:
-    usable, whole = len(windows.starts), len(windows.starts) + len(windows.skipped)
-    if whole < 2:
-        held = f"{count(whole, 'whole window')} of {windows.length:g} s"
-        return f"too short: {windows.seconds:.3g} s holds {held}, and two are needed"
-    if usable < 2:
-        return f"too few good frames: {usable} of {whole} windows are usable, and two are needed"
-    return "no two action units move together in any window"
+def _column(frames: pd.DataFrame, name: str, default: float = 1) -> NDArray:
+    return frames[name].to_numpy(float) if name in frames else np.full(len(frames), default)
+
+
+def _tracked(frames: pd.DataFrame, settings: GestureSettings) -> NDArray[np.bool_]:
+    is_sure = _column(frames, "confidence") >= settings.min_confidence
+    return is_sure & (_column(frames, "success") > 0)
+
+
+def _good_frames(
+    frames: pd.DataFrame, units: list[str], settings: GestureSettings
+) -> tuple[NDArray, NDArray]:
+    values = frames[units].to_numpy(float)
+    good = _without_neighbours(_tracked(frames, settings) | (not settings.drop_failed))
+    is_number = np.abs(values @ np.ones(len(units))) < 1e100
+    good &= _without_neighbours(is_number | ~good)
+    return _column(frames, "timestamp")[good], values if good.all() else values[good]
+
+
+def _without_neighbours(tracked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """OpenFace averages three frames, so a failed frame's zeros leak into one on each side."""
+    padded = np.concatenate([[True], tracked, [True]])
+    return padded[:-2] & tracked & padded[2:]
+
+
+def _one_face(
+    frames: pd.DataFrame, settings: GestureSettings, crowded: bool
+) -> tuple[pd.DataFrame, str | None, int]:
+    """Return the rows of the chosen face, its name, and the number of faces."""
+    face = settings.face
+    if "face_id" not in frames or frames.empty:
+        if face not in (None, 0, "0"):
+            raise InputError(f"There is no face {face}: the recording has no face_id column.")
+        return frames, None, 1
+    # The reader joins the ids of one person. A user who names an id means the tracker's own.
+    column = "tracker_id" if face is not None and "tracker_id" in frames else "face_id"
+    codes, ids = pd.factorize(frames[column], sort=True, use_na_sentinel=False)
+    names = _names(ids)
+    if face is None and not crowded:  # Ids that never share a frame are one person's.
+        return frames, names[0], 1
+    if face is None:
+        face = names[np.bincount(codes, _tracked(frames, settings)).argmax()]
+    if str(face) not in names:
+        raise InputError(f"There is no face {face}. The recording has {listing(names[:20])}.")
+    return frames[codes == names.index(str(face))], str(face), len(names)
+
+
+def _names(ids: Iterable[object]) -> list[str]:
+    return [str(name).removesuffix(".0") for name in ids]
+
+
+def _frame_interval(time: NDArray) -> float:
+    gaps = np.diff(time)
+    if not gaps.all():
+        raise InputError(
+            f"Two frames of one face have the timestamp {time[gaps.argmin()]:g}. Several faces "
+            "need a face_id column; frames without times need read_action_units(path, fps=…)."
+        )
+    # Timestamps are rounded to milliseconds, so average the gaps that skip no frame.
+    return float(gaps[gaps < 1.5 * np.median(gaps)].mean()) if len(gaps) else 0.0
+
+
+def _starts(first: float, end: float, settings: GestureSettings) -> NDArray:
+    lowest, highest = np.floor(np.array([first, end - settings.window]) / settings.step)
+    if highest - lowest >= MAX_WINDOWS:
+        raise InputError(
+            f"The timestamps span {(end - first) / 3600:,.1f} hours, over {MAX_WINDOWS:,} windows. "
+            "Check that they are in seconds, or split the recording."
+        )
+    return (np.arange(lowest, highest + 1) * settings.step).round(9)
+
+
+def _correlations(values: NDArray, begin: NDArray, end: NDArray) -> NDArray:
+    """Return Pearson's between the columns, from each `begin` to its `end`. A constant's are 0."""
+    size = values.shape[1]
+    products, sums = np.empty((len(begin), size, size)), np.empty((len(begin), size))
+    for window, part in enumerate(values[a:b] for a, b in zip(begin, end, strict=True)):
+        products[window], sums[window] = part.T @ part, np.ones(len(part)) @ part
+    covariances = products - np.einsum("wi,wj->wij", sums, sums / (end - begin)[:, None])
+    variances = covariances.diagonal(0, 1, 2)
+    moves = variances > 1e-12 * products.diagonal(0, 1, 2)  # Rounding leaves a constant a trace.
+    scale = np.where(moves, variances, np.inf) ** -0.5
+    return covariances * np.einsum("wi,wj->wij", scale, scale)
 
 
 def _squared_distances(rows: NDArray, others: NDArray) -> NDArray:
-    squared = rows @ others.T
-    squared *= -2
-    squared += np.einsum("ij,ij->i", rows, rows)[:, None]
-    squared += np.einsum("ij,ij->i", others, others)
-    return squared
-
-
-def farthest_pair(patterns: NDArray) -> tuple[float, int, int]:
-    """Return the largest distance between two rows, and their places. NaN if there is no pair.
-
-    Examples
-    --------
-    >>> farthest_pair(np.array([[0.0, 0], [1, 1], [3, 4]]))
-    (5.0, 0, 2)
-    """
-    if len(patterns) < 2 or not patterns.any():
-        return np.nan, 0, 0
-    pairs = []
-    for top in range(0, len(patterns), _ROWS_AT_ONCE):
-        squared = _squared_distances(patterns[top : top + _ROWS_AT_ONCE], patterns[top:])
-        a, b = sorted(top + place for place in divmod(int(squared.argmax()), squared.shape[1]))
-        pairs.append((float(np.linalg.norm(patterns[a] - patterns[b])), a, b))
-    return max(pairs)
-
-
-def distance_quantile(patterns: NDArray, quantile: float = 0.95) -> float:
-    """Return a quantile of the distances between rows, of at most 2,000 evenly spaced ones."""
-    if len(patterns) < 2 or not patterns.any():
-        return np.nan
-    if len(patterns) > _QUANTILE_WINDOWS:
-        patterns = patterns[np.linspace(0, len(patterns) - 1, _QUANTILE_WINDOWS).astype(int)]
-    squared = _squared_distances(patterns, patterns)[np.tri(len(patterns), k=-1, dtype=bool)]
-    return float(np.quantile(np.sqrt(squared.clip(min=0)), quantile))
+    """One product of matrices is several times as fast as SciPy's `cdist`."""
+    return -2 * rows @ others.T + np.vecdot(rows, rows)[:, None] + np.vecdot(others, others)

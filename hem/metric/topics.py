@@ -16,7 +16,7 @@ _FITS_AT_ONCE = 20
 
 
 def fit_topics(
-    words: NDArray[np.intp], *, n_topics: int, n_words: int, restarts: int, random_state: int
+    words: NDArray[np.intp], n_topics: int, n_words: int, restarts: int, random_state: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """Return the topics' top words and their probabilities, shaped (restarts, topics, words).
 

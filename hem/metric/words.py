@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
 
@@ -69,44 +69,36 @@ def spoken_words(lines: str | Iterable[str]) -> list[str]:
 
 def content_of(tokens: Iterable[str], language: str) -> list[str]:
     """Return the content words among those that `spoken_words` gives."""
-    lexicon = _lexicon(language_code(language))
-    return list(chain.from_iterable(filter(None, map(lexicon.__getitem__, tokens))))
+    return list(chain.from_iterable(filter(None, map(_lexicon(language_code(language)), tokens))))
 
 
-class _Lexicon(dict[str, tuple[str, ...]]):
-    """The content words in each token, worked out when it is first met."""
+@cache
+def _lexicon(language: str) -> Callable[[str], tuple[str, ...]]:
+    """Return a function that gives the content words in a token, and remembers them."""
+    # Unpacking a dictionary takes longer than scoring a talk, so simplemma keeps it as a trie.
+    logging.getLogger("simplemma").setLevel(logging.ERROR)  # It mends a damaged one unasked.
+    tries = TrieDictionaryFactory(disk_cache_dir=str(cache_file("lemmas", simplemma.__version__)))
+    lemmatizer = simplemma.Lemmatizer(lemmatization_strategy=DefaultStrategy(False, tries))
+    function_words, corrections = set(_ENGLISH_FUNCTION_WORDS.split()), _ENGLISH_LEMMAS
+    if language != "en":
+        from stop_words import safe_get_stop_words
 
-    def __init__(self, language: str) -> None:
-        self.language = language
-        # Unpacking a dictionary takes longer than scoring a talk, so simplemma keeps it as a trie.
-        logging.getLogger("simplemma").setLevel(logging.ERROR)  # It mends a damaged one unasked.
-        tries = TrieDictionaryFactory(
-            disk_cache_dir=str(cache_file("lemmas", simplemma.__version__))
-        )
-        self.lemmatizer = simplemma.Lemmatizer(lemmatization_strategy=DefaultStrategy(False, tries))
-        self.function_words = set(_ENGLISH_FUNCTION_WORDS.split())
-        if language != "en":
-            from stop_words import safe_get_stop_words
+        function_words, corrections = set(safe_get_stop_words(language)), {}
 
-            self.function_words = set(safe_get_stop_words(language))
-
-    def __missing__(self, token: str) -> tuple[str, ...]:
+    @cache
+    def content(token: str) -> tuple[str, ...]:
         words = []
         for run in _LETTERS.findall(token.lower()):
             shortest = 2 if "가" <= run[0] <= "힣" else MIN_LETTERS
             if _IS_UNSPACED.match(run):
                 words += [run[start : start + 2] for start in range(len(run) - 1)]
-            elif len(run) >= shortest and run not in self.function_words:
-                words.append(self._lemma(run))
-        return self.setdefault(token, tuple(map(sys.intern, words)))
+            elif len(run) >= shortest and run not in function_words:
+                has_lemmas = language in SUPPORTED_LANGUAGES
+                lemma = lemmatizer.lemmatize(run, language).lower() if has_lemmas else run
+                words.append(corrections.get(lemma, lemma))
+        return tuple(map(sys.intern, words))
 
-    def _lemma(self, word: str) -> str:
-        if self.language in SUPPORTED_LANGUAGES:
-            word = self.lemmatizer.lemmatize(word, self.language).lower()
-        return _ENGLISH_LEMMAS.get(word, word) if self.language == "en" else word
-
-
-_lexicon = cache(_Lexicon)
+    return content
 
 
 @cache

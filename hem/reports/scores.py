@@ -5,22 +5,22 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
 from hem.errors import InputError, as_flags
 from hem.io.publishing import publishing
 from hem.io.talk_files import find_talks
-from hem.metric.moments import clock, minute_distances, timeline
-from hem.metric.places import LENGTHS
+from hem.metric.gesture import Windows
 from hem.metric.result import TalkScores
 from hem.plots.scores import plot_grid, plot_timeline
-from hem.reports.page import render, write_page
+from hem.reports.page import write_page
 
 MAX_TALKS_IN_ONE_FILE = 100
 
@@ -30,27 +30,18 @@ def score_report(path: Path, inputs: Sequence[Path]) -> Iterator[Callable[[TalkS
     """Refuse a path before any work, and yield what writes one .html file or a folder of pages."""
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.suffix.lower() in (".html", ".htm") and not path.is_dir():
-        if (talks := len(find_talks(inputs))) > MAX_TALKS_IN_ONE_FILE:
-            raise InputError(
-                f"One file holds up to {MAX_TALKS_IN_ONE_FILE} talks, and there are {talks:,}. "
-                f"For a page each, name a folder: --report {path.with_suffix('')}"
-            )
-        yield partial(_write_file, path)
-    elif not path.is_dir() and (path.suffix or path.exists()):
-        raise InputError(f"Cannot write {path}. Name a folder, or a file that ends in .html.")
-    else:
+    if path.is_dir() or not path.suffix:
         with publishing(path, owner="score", expected=["index.html"]) as draft:
             yield partial(_write_folder, draft)
-
-
-def _write_file(path: Path, scores: TalkScores) -> None:
-    rows = range(len(scores.talks))
-    if len(rows) == 1:
-        _write_talk(path, scores, 0)
+    elif path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write {path}. Name a folder, or a file that ends in .html.")
+    elif (talks := len(find_talks(inputs))) > MAX_TALKS_IN_ONE_FILE:
+        raise InputError(
+            f"One file holds up to {MAX_TALKS_IN_ONE_FILE} talks, and there are {talks:,}. "
+            f"For a page each, name a folder: --report {path.with_suffix('')}"
+        )
     else:
-        sections = [_section(scores, row, in_batch=True) for row in rows]
-        _write_batch(path, scores, [f"#talk-{row}" for row in rows], sections)
+        yield lambda scores: _write(path, scores, range(len(scores.talks)))
 
 
 def _write_folder(folder: Path, scores: TalkScores) -> None:
@@ -59,60 +50,61 @@ def _write_folder(folder: Path, scores: TalkScores) -> None:
     for row, name in enumerate(scores.table["talk"]):
         stem = re.sub(r"\W+", "-", name)[:40]  # The hash keeps "A" and "a" apart.
         pages.append(f"talks/{stem}-{zlib.crc32(name.encode()):08x}.html")
-        _write_talk(folder / pages[-1], scores, row)
-    _write_batch(folder / "index.html", scores, pages, [])
+        _write(folder / pages[-1], scores, [row])
+    _write(folder / "index.html", scores, [], pages)
 
 
-def _write_talk(page: Path, scores: TalkScores, row: int) -> None:
-    title = f"How varied is “{scores.talks[row].talk}”?"
-    write_page(page, "scores.html", title=title, batch=None, sections=[_section(scores, row)])
+def _write(page: Path, scores: TalkScores, rows: Sequence[int], links: Sequence[str] = ()) -> None:
+    """Write a section for each row. Unless there is just one, the batch comes first."""
+    alone = len(rows) == 1
+    title = f"is “{scores.talks[rows[0]]['talk']}”" if alone else "are these talks"
+    sections = (_section(scores, row) for row in rows)  # Each figure is closed before the next.
+    content = {"scores": scores, "alone": alone, "links": links, "sections": sections}
+    helpers = {"as_flags": as_flags, "clock": _clock}
+    write_page(page, "scores.html", title=f"How varied {title}?", **content, **helpers)
 
 
-def _write_batch(page: Path, scores: TalkScores, links: list[str], sections: list[Markup]) -> None:
-    summary = list(map(as_flags, scores.summary()))
-    batch = {"scores": scores, "summary": summary, "links": links}
-    title = "How varied are these talks?"
-    write_page(page, "scores.html", title=title, batch=batch, sections=sections)
-
-
-def _section(scores: TalkScores, row: int, *, in_batch: bool = False) -> Markup:
+def _section(scores: TalkScores, row: int) -> dict[str, Any]:
     logging.getLogger("hem").info(f"Drawing talk {row + 1:,} of {len(scores.talks):,}")
-    talk, values = scores.talks[row], scores.table.iloc[row]
-    summary = [scores.standing(row, m) for m in LENGTHS] if in_batch else scores.summary(row)
-    section = render(
-        "score_talk.html",
-        id=f"talk-{row}",
-        heading=talk.talk if in_batch else "",
-        summary=[as_flags(line) for line in summary if line],
-        notes=list(map(as_flags, talk.errors + talk.reasons + talk.notes)),
-        places=scores.plot(row) if values.filter(like="_percentile").notna().any() else None,
-        words=_topics(talk.words) if "topics" in talk.words else None,
-        face=_moments(talk.face) if pd.notna(values["hem_ges"]) else None,
-    )
-    return Markup(section)
-
-
-def _topics(words: dict[str, Any]) -> dict[str, Any]:
-    numbers = range(1, len(words["topics"]) + 1)
-    distances = pd.DataFrame(1 - words["overlap"], numbers, numbers)
-    return words | _alike(distances, "Topic", "Purples_r")
-
-
-def _moments(face: dict[str, Any]) -> dict[str, Any]:
-    windows = face["patterns"]
-    return {
-        **face,
-        **_alike(minute_distances(windows), "Start of the stretch", "YlGn_r"),
-        "timeline": plot_timeline(timeline(windows)),
-        "times": [clock(face["moment_a"]), clock(face["moment_b"])],
-    }
+    talk, section = scores.talks[row], dict[str, Any](row=row)
+    if "topics" in talk:
+        distances = pd.DataFrame(talk["topic_distances"]).rename(lambda topic: topic + 1)
+        section["topics"] = _alike(distances, "Topic", "Purples_r")
+    if (windows := talk.get("recording")) and not windows.reason():
+        first = windows.patterns[windows.starts == talk["moment_a"]]
+        line = pd.Series(np.linalg.norm(windows.patterns - first, axis=1), windows.starts)
+        line = line.reindex(np.union1d(windows.starts, windows.skipped))
+        section["timeline"] = plot_timeline(line, _clock(talk["moment_a"]))
+        section["stretches"] = _alike(minute_distances(windows), "Start of the stretch", "YlGn_r")
+    return section
 
 
 def _alike(distances: pd.DataFrame, label: str, colours: str) -> dict[str, Any]:
     """Return the three nearest pairs, and a grid of all, if there is more than one pair."""
     if len(distances) < 3:
-        return {"alike": []}
-    pairs = np.transpose(np.triu_indices(len(distances), 1))
-    nearest = pairs[np.argsort(distances.to_numpy()[*pairs.T], kind="stable")[:3]]
-    alike = distances.index.to_numpy()[nearest].tolist()
-    return {"alike": alike, "grid": plot_grid(distances, label, colours)}
+        return {"pairs": []}
+    nearest = sorted(combinations(range(len(distances)), 2), key=distances.to_numpy().item)[:3]
+    pairs = [distances.index[list(pair)] for pair in nearest]
+    return {"pairs": pairs, "grid": plot_grid(distances, label, colours)}
+
+
+def minute_distances(windows: Windows) -> pd.DataFrame:
+    """Return how far apart the windows of each two minutes lie, as a root mean square.
+
+    Under three minutes, single windows are compared. Over an hour, stretches of several minutes.
+    """
+    minutes, length = windows.seconds / 60, windows.settings.window
+    span = max(length, 0 if minutes < 3 else 60 * np.ceil(minutes / 60))
+    stretch, offset = np.divmod(windows.starts, span)
+    # A window that reaches into the next stretch would make neighbours look alike.
+    inside = offset + length <= span + 1e-6
+    patterns = pd.DataFrame(windows.patterns[inside]).groupby(stretch[inside] * span)
+    centres, spread = patterns.mean().to_numpy(), patterns.var(ddof=0).sum(axis=1).to_numpy()
+    squared = ((centres[:, None] - centres) ** 2).sum(axis=2) + spread[:, None] + spread
+    np.fill_diagonal(squared, np.nan)
+    names = [f"{_clock(start)} to {_clock(start + span)}" for start, _ in patterns]
+    return pd.DataFrame(np.sqrt(squared), names, names)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:").removeprefix("0")

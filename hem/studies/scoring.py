@@ -1,18 +1,18 @@
-"""HEM for every talk of a dataset, the model's inputs that come with it, and its stability."""
+"""HEM for every talk of a dataset, and the model's inputs that come with it."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from hem.datasets import ted
 from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.cache import cached
 from hem.io.encoder import MINILM
 from hem.io.vectors import GLOVE, WordVectors, load_vectors
-from hem.metric.gesture import gesture_row
+from hem.metric.gesture import GestureSettings, Windows
 from hem.metric.verbal import verbal_heterogeneity
-from hem.metric.windows import cut_windows
 from hem.metric.words import content_words
 
 
@@ -26,17 +26,11 @@ def score_talks(talks: Talks, *, vectors: str = "", random_state: int = 0) -> pd
     """Return `hem_tr` and `hem_ges` from each talk's raw input, and NaN where it has too little."""
     scores = pd.DataFrame(np.nan, index=talks.table.index, columns=["hem_tr", "hem_ges"])
     if talks.transcripts():
-        scores["hem_tr"] = _verbal_scores(
-            _raw_only(talks), vectors_of(talks, vectors), random_state
-        )
+        space = vectors_of(talks, vectors)
+        scores["hem_tr"] = _verbal_scores(_raw_only(talks), space, random_state)
     if talks.recordings():
-        scores["hem_ges"] = gesture_scores(talks)["hem_ges"]
+        scores["hem_ges"] = _gestures(_raw_only(talks))[0]
     return scores
-
-
-def gesture_scores(talks: Talks) -> pd.DataFrame:
-    """Return HEM_ges and its diagnostics, for the talks that have a recording."""
-    return _gestures(_raw_only(talks))[0]
 
 
 def gesture_eigenvalues(talks: Talks) -> pd.DataFrame | None:
@@ -46,31 +40,10 @@ def gesture_eigenvalues(talks: Talks) -> pd.DataFrame | None:
 
 
 def document_vectors(talks: Talks, *, random_state: int = 0) -> pd.DataFrame | None:
-    """Return the dataset's own doc2vec, or else train it. None without transcripts."""
-    if (given := talks.doc2vec()) is not None:
-        return given
+    """Return TED's published doc2vec, or else train it. None without transcripts."""
+    if talks.kind == "ted":
+        return ted.doc2vec().reindex(talks.table.index)
     return _trained_doc2vec(_raw_only(talks), random_state) if talks.transcripts() else None
-
-
-def rank_agreement(reference: pd.Series, others: pd.DataFrame) -> pd.DataFrame:
-    """Return each column's Spearman correlation with the reference, and its 95% interval.
-
-    The interval is Fisher's, with Bonett and Wright's variance (1 + ρ²/2) / (n − 3).
-
-    Examples
-    --------
-    >>> found = rank_agreement(pd.Series(range(5)), pd.DataFrame({"a": [0, 1, 2, 4, 3]}))
-    >>> found.loc["a"].round(2).tolist()
-    [0.9, -0.17, 1.0, 5.0]
-    """
-    rows = {}
-    for name, values in others.items():
-        pairs = pd.concat([reference, values], axis=1).dropna()
-        rho = pairs.astype(float).corr("spearman").iloc[0, 1]
-        margin = 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3)) if len(pairs) > 3 else np.nan
-        centre = np.arctanh(np.clip(rho, -1 + 1e-12, 1 - 1e-12))
-        rows[name] = (rho, np.tanh(centre - margin), np.tanh(centre + margin), len(pairs))
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["rho", "low", "high", "n"])
 
 
 def _raw_only(talks: Talks) -> Talks:
@@ -85,20 +58,18 @@ def _verbal_scores(talks: Talks, vectors: WordVectors, random_state: int) -> pd.
 
 
 @cached
-def _gestures(talks: Talks) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rows, eigenvalues = {}, {}
+def _gestures(talks: Talks) -> tuple[pd.Series, pd.DataFrame]:
+    scores, eigenvalues = {}, {}
     for talk, frames in talks.recordings().items():
         try:
-            windows = cut_windows(frames)
+            windows = Windows(frames, GestureSettings())
         except InputError as error:
             raise InputError(f'The recording of "{talk}": {error}') from error
-        rows[talk] = gesture_row(windows)
+        scores[talk] = windows.farthest()[0]
         if len(windows.starts):
-            eigenvalues[talk] = pd.Series(
-                np.linalg.eigvalsh(windows.correlations)[:, :-3:-1].ravel()
-            )
-    padded = pd.DataFrame(eigenvalues).T.fillna(0).rename_axis("talk")
-    return pd.DataFrame.from_dict(rows, orient="index"), padded
+            top_two = np.linalg.eigvalsh(windows.correlations)[:, :-3:-1]
+            eigenvalues[talk] = pd.Series(top_two.ravel())
+    return pd.Series(scores), pd.DataFrame(eigenvalues).T.fillna(0).rename_axis("talk")
 
 
 @cached

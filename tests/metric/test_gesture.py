@@ -9,11 +9,14 @@ from scipy.stats import spearmanr
 from hem import InputError, gesture_heterogeneity, read_action_units
 from hem.datasets.simulated_raw import recording
 from hem.faces import OPENFACE_UNITS
-from hem.metric.gesture import distance_quantile, farthest_pair
-from hem.metric.moments import minute_distances
-from hem.metric.windows import cut_windows
+from hem.metric.gesture import GestureSettings, Windows
+from hem.reports.scores import minute_distances
 
 UNITS = list(OPENFACE_UNITS)
+
+
+def cut_windows(frames, **settings):
+    return Windows(frames, GestureSettings(**settings))
 
 
 def matrices(frames, starts, window=10):
@@ -92,7 +95,7 @@ def test_failed_frames_and_their_neighbours_play_no_part(junk, fault):
 
 
 def test_a_confidence_at_the_limit_is_enough():
-    assert cut_windows(recording(0.5).assign(confidence=0.7)).frames_dropped == 0
+    assert cut_windows(recording(0.5).assign(confidence=0.7)).row()["frames_dropped"] == 0
 
 
 def test_a_blank_intensity_fails_its_frame():
@@ -203,10 +206,12 @@ def test_names_the_moments_that_differ_most():
 
 
 def test_many_windows_are_searched_in_parts():
-    points = np.random.default_rng(0).normal(size=(2500, 3))
-    points[[700, 2400]] = [[30, 0, 0], [0, 40, 0]]
-    assert farthest_pair(points) == (50, 700, 2400)
-    assert distance_quantile(points) == pytest.approx(np.quantile(pdist(points), 0.95), rel=0.02)
+    windows = cut_windows(recording(0.5, seconds=2501, fps=5), window=2, step=1)
+    assert len(windows.starts) == 2500
+    every = pdist(windows.patterns)
+    pair = np.transpose(np.triu_indices(2500, 1))[every.argmax()]
+    assert windows.farthest() == pytest.approx((every.max(), *windows.starts[pair]))
+    assert windows.quantile(0.95) == pytest.approx(np.quantile(every, 0.95), rel=0.02)
 
 
 def test_recovers_the_planted_order():

@@ -1,8 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import pytest
 
 from hem import gesture_heterogeneity, simulate_talks, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
@@ -35,7 +33,7 @@ def test_new_ratings_reuse_the_scores_and_another_corpus_does_not(monkeypatch):
     first = scoring.score_talks(TALKS)
     assert not first.equals(scoring.score_talks(simulate_talks(13).subset(first.index)))
     monkeypatch.delattr(scoring, "verbal_heterogeneity")
-    monkeypatch.delattr(scoring, "cut_windows")
+    monkeypatch.delattr(scoring, "Windows")
     assert scoring.score_talks(replace(TALKS, table=TALKS.table.assign(views=1))).equals(first)
 
 
@@ -64,11 +62,3 @@ def test_doc2vec_is_repeatable_and_puts_like_with_like():
     vectors = vectors.reset_index(drop=True)
     nearest = (vectors.T.corr() - np.eye(12)).idxmax()
     assert (nearest % 2 == nearest.index % 2).all()
-
-
-def test_rank_agreement_by_hand():
-    swapped = np.arange(28).reshape(2, 14)[::-1].ravel()  # Every rank is 14 out.
-    found = scoring.rank_agreement(pd.Series(range(28)), pd.DataFrame({"a": swapped})).loc["a"]
-    rho = 1 - 6 * 28 * 14**2 / (28 * (28**2 - 1))
-    assert found["rho"] == pytest.approx(rho)
-    assert np.arctanh(found["high"]) - np.arctanh(rho) == pytest.approx(0.4159, abs=1e-3)
