@@ -55,7 +55,7 @@ def read_action_units(
     if frames.iloc[0].hasnans and (empty := [unit for unit in units if not frames[unit].count()]):
         raise InputError(f"{path} has no values for {first_few(empty)}. Was a face in view?")
     has_slots = "face_id" in frames and frames["face_id"].nunique() > 1
-    frames = _with_times(_one_row_a_face(_with_face_ids(frames), path), fps, path)
+    frames = _with_times(_one_row_a_face(frames, path), fps, path)
     frames = _with_joined_slots(frames) if has_slots else frames
     return frames.filter([*_TRACKING, "tracker_id", *units]).reset_index(drop=True)
 
@@ -106,19 +106,14 @@ def _openface_3(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table.assign(confidence=box[4]) if 4 in box else table
 
 
-def _with_face_ids(frames: pd.DataFrame) -> pd.DataFrame:
-    """A face without a name has failed, unless it is alone in a video of one person."""
-    ids = frames.get("face_id", frames.get("identity"))
-    if ids is None or not ids.count():
-        return frames.drop(columns="face_id", errors="ignore")
-    if ids.hasnans and ids.nunique() == 1:
-        is_shared = frames.filter(["frame", "timestamp"]).duplicated(keep=False)
-        ids = ids.where(ids.notna() | is_shared, ids.max())
-    return _failed(frames, ids.isna()).assign(face_id=ids.fillna(-1.0))
-
-
 def _one_row_a_face(frames: pd.DataFrame, path: str | Path) -> pd.DataFrame:
-    """A frame with several faces that nothing tells apart has failed."""
+    """Return at most one row for each face in each frame. One that may be anyone's has failed."""
+    ids = frames.pop("face_id") if "face_id" in frames else frames.get("identity")
+    if ids is not None and ids.count():
+        if ids.hasnans and ids.nunique() == 1:  # Alone in its frame, a face is the only person's.
+            is_shared = frames.filter(["frame", "timestamp"]).duplicated(keep=False)
+            ids = ids.where(ids.notna() | is_shared, ids.max())
+        frames = _failed(frames, ids.isna()).assign(face_id=ids.fillna(-1.0))
     if "frame" not in frames or pd.Index(frames["frame"]).is_unique:
         return frames
     frames = frames.drop_duplicates()

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 from unicodedata import normalize
 
@@ -110,10 +110,13 @@ def read_speech(path: str | Path, *, encoding: str | None = None) -> Speech:
     else:
         lines = _whole_words([Line(line, n) for n, line in enumerate(text.splitlines())])
         lines = without_labels(lines, are_captions=False)
-    voices = accumulate((line.voice for line in lines), lambda last, voice: voice or last)
-    spoken = without_sounds(normalize("NFC", "\n".join(line.text for line in lines))).split("\n")
-    said = [(v or UNNAMED, " ".join(text.split())) for v, text in zip(voices, spoken, strict=False)]
-    return Speech(path, [(voice, text) for voice, text in said if text])
+    # All lines at once, since a note such as "(Audience laughs)" may be wrapped.
+    spoken = without_sounds(normalize("NFC", "\n".join(line.text for line in lines)))
+    said, voice = [], UNNAMED
+    for line, words in zip(lines, spoken.split("\n"), strict=False):
+        voice = line.voice or voice
+        said.append((voice, " ".join(words.split())))
+    return Speech(path, [(voice, words) for voice, words in said if words])
 
 
 def _segments(text: str, path: Path) -> list[Line]:

@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Collection, Iterable
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -37,39 +37,41 @@ def printable(text: str) -> str:
 
 def find_talks(paths: Iterable[str | Path]) -> list[TalkFiles]:
     """Return the talks in these files and folders. Folders are searched to any depth."""
-    stems: dict[str, dict[Path, Path]] = defaultdict(dict)
     given = dict.fromkeys(map(Path, paths))
-    for path in given:
-        # pathlib would fail on a name that is too long, and that must cost only its own row.
-        for file in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
-            stems[normalize("NFC", printable(file.stem))].setdefault(file.resolve(), file)
-    _pair_loosely(stems)
+    # pathlib would fail on a name that is too long, and that must cost only its own row.
+    listed = (_files_in(path) if os.path.isdir(path) else [path] for path in given)  # noqa: PTH112
+    files = {(_stem(file), file.resolve()): file for file in chain(*listed)}.values()
+    recordings = [_stem(file) for file in files if file.suffix.lower() not in TRANSCRIPT_SUFFIXES]
+    paired, stems = talks_by_file(files, recordings), defaultdict(list)
+    for file in files:
+        stems[paired.get(file, _stem(file))].append(file)
     talks = []
     for stem, found in stems.items():
-        files = list(found.values())
-        texts = [f for suffix in TRANSCRIPT_SUFFIXES for f in files if f.suffix.lower() == suffix]
-        tables = [file for file in files if file not in texts]
-        talks.append(TalkFiles(stem, texts, tables, given.keys() & files))
+        texts = [f for suffix in TRANSCRIPT_SUFFIXES for f in found if f.suffix.lower() == suffix]
+        tables = [file for file in found if file not in texts]
+        talks.append(TalkFiles(stem, texts, tables, given.keys() & found))
     return talks
+
+
+def talks_by_file(files: Iterable[Path], talks: Collection[str]) -> dict[Path, str]:
+    """Return the talk that each file is named after, in any letter case, if there is one."""
+    known = {group_key(talk): talk for talk in talks} | {talk: talk for talk in talks}
+    found = {}
+    for file in files:
+        # Caption downloads put a language before the suffix, as in abc.en-GB.vtt.
+        stems = (_stem(file), re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", _stem(file)))
+        if keys := [key for stem in stems for key in (stem, group_key(stem)) if key in known]:
+            found[file] = known[keys[0]]
+    return found
+
+
+def _stem(file: Path) -> str:
+    return normalize("NFC", printable(file.stem))
 
 
 def without_language(stem: str) -> str:
     """Drop the language that caption downloads put before the suffix, as in abc.en-GB.vtt."""
     return re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", stem)
-
-
-def _pair_loosely(stems: dict[str, dict[Path, Path]]) -> None:
-    """Join a lone transcript to the one lone recording that it differs from in case or language."""
-    texts, faces = defaultdict(list), defaultdict(list)
-    for stem, files in stems.items():
-        are_texts = [file.suffix.lower() in TRANSCRIPT_SUFFIXES for file in files.values()]
-        if all(are_texts):
-            texts[group_key(without_language(stem))].append(stem)
-        elif not any(are_texts):
-            faces[group_key(stem)].append(stem)
-    for key, found in texts.items():
-        if len(found) == len(faces[key]) == 1:
-            stems[faces[key][0]] |= stems.pop(found[0])
 
 
 def check_kind(file: Path) -> Path:

@@ -60,11 +60,10 @@ def without_labels(lines: list[Line], *, are_captions: bool) -> list[Line]:
             has_title = _starts_within(lines, headings[0], _TITLE_WORDS)
             lines = _cut(lines, headings)[headings[0].line if has_title else 0 :]
         for form in (_TIME_ALONE, _TIME_FIRST):
-            times = [
-                _Label(n, m, "") for n, line in enumerate(lines) if (m := form.match(line.text))
-            ]
-            if len(times) >= 3 and _starts_within(lines, times[0], _OPENING_WORDS):
-                lines = _cut(lines, times)
+            matches = (form.match(line.text) for line in lines)
+            times = [_Label(n, match, "") for n, match in enumerate(matches) if match]
+            is_early = len(times) >= 3 and _starts_within(lines, times[0], _OPENING_WORDS)
+            lines = _cut(lines, times) if is_early or len(times) > len(lines) / 3 else lines
     if not any(line.voice for line in lines):
         lines = _cut(lines, _habitual(lines, _name_lines(lines, are_captions)))
     for _ in range(2):  # A tool may have labelled a transcript that had labels of its own.
@@ -91,10 +90,11 @@ def _name_lines(lines: list[Line], are_captions: bool) -> list[_Label]:
         may_be_name = counts[text] > 1 or _NAME.fullmatch(text)
         if may_be_name and not is_speech and (match := _ALONE.match(text)):
             found[n] = _Label(n, match, text)
-    # Among other lines as short, they only come of how the speech was wrapped.
-    lengths = [len(line.text.split()) for n, line in enumerate(lines) if n not in found]
-    is_wrapped = sum(lengths) < 3 * len(lengths) or all(x.name.islower() for x in found.values())
-    return [] if is_wrapped else list(found.values())
+    # A few such lines, or many among others as short, come of how the speech was wrapped.
+    rest = [len(line.text.split()) for n, line in enumerate(lines) if n not in found]
+    is_habit = len(found) >= len(rest) / 20 and sum(rest) >= 3 * len(rest)
+    is_habit &= not all(label.name.islower() for label in found.values())
+    return [label for label in found.values() if is_habit or _NUMBERED.fullmatch(label.name)]
 
 
 def _habitual(lines: list[Line], found: list[_Label]) -> list[_Label]:

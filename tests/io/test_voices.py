@@ -136,6 +136,13 @@ def test_named_voices_among_numbered_ones_keep_their_words(tmp_path):
     assert speech.said == said
 
 
+@pytest.mark.parametrize("name", ["bracketed.txt", "zoom in line.txt"])
+def test_times_and_labels_under_a_long_description(tmp_path, name):
+    about = "An interview about bread. " * 20
+    path = saved(tmp_path, name, f"{about}\n{FORMS[name](interview(LINES))}")
+    assert words(read_transcript(path)) == words([about, *LINES])
+
+
 def test_labels_within_a_paragraph_and_initials(tmp_path):
     text = "Ben Okafor: Why? Ana Ruiz: It rises. BO: Slowly? AR: Yes, very slowly."
     assert read_transcript(saved(tmp_path, "a.txt", text), voice="main") == [
