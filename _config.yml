@@ -21,12 +21,21 @@ launch_buttons:
 
 sphinx:
   recursive_update: true
-  extra_extensions:
-    - hem.book.sphinx_extension
-    - sphinx-mathjax-offline
-    - sphinx.ext.autodoc
-    - sphinx.ext.napoleon
   config:
+    # In place of jupyter-book's list, whose live-code scripts load twice and point to a CDN.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx_book_theme
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
+      - sphinx-mathjax-offline
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+      - hem.book.sphinx_extension
     language: en
     smartquotes: false
     nb_render_markdown_format: myst

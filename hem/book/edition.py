@@ -29,6 +29,7 @@ _TURN = {"frontier": -3, "prediction": -2, "verbal": -1, "claims": 1, "conclusio
 """The slowest chapters start first. Those that find others' results in the cache start last."""
 _HEADLINES = ("bias", "quality", "claims", "frontier", "related", "raters", "cooltube")
 """The opening page has a finding from each of the first five of these that the edition has."""
+_SENTENCE_END = re.compile(r"(?<=[.?!]) (?=[^a-z])")
 
 
 def build_edition(
@@ -106,24 +107,22 @@ def _kept_chapters(out: Path, only: Sequence[str], given: dict[str, Any]) -> tup
 
 def _complete_opening(opening: NotebookNode, records: Mapping[str, Any], talks: Talks) -> None:
     """Fill in the opening page's cells that are tagged `title`, `findings` and `left-out`."""
-    findings, left_out = [], []
-    for name in _HEADLINES:
-        if answer := records.get(name, {}).get("answer"):
-            first_sentence = re.split(r"(?<=[.?!]) (?=[^a-z])", answer)[0]
-            findings.append(f"- {first_sentence} [{_heading(name, talks)}](/chapters/{name}.ipynb)")
-    for name, record in records.items():
-        if "stopped" in record:
-            left_out.append(f"- **{_heading(name, talks)}**: {record['stopped']}")
-    if left_out:
-        left_out.insert(0, "This data cannot support these chapters:\n")
+    findings = [
+        f"- {_SENTENCE_END.split(answer)[0]} [{_heading(name, talks)}](/chapters/{name}.ipynb)"
+        for name in _HEADLINES
+        if (answer := records.get(name, {}).get("answer"))
+    ]
+    stopped = {name: record["stopped"] for name, record in records.items() if "stopped" in record}
+    left_out = "".join(f"\n- **{_heading(name, talks)}**: {why}" for name, why in stopped.items())
     for cell in opening.cells:
-        match cell.metadata.get("tags"):
-            case ["title"] if talks.kind == "folder":
-                cell.source = f"# {md(talks.title)}"
-            case [*_, "findings"]:
-                cell.update(computed_cell("findings", "\n".join(findings[:5])))
-            case [*_, "left-out"]:
-                cell.update(computed_cell("left-out", "\n".join(left_out)))
+        tags = cell.metadata.get("tags", [])
+        if "title" in tags and talks.kind == "folder":
+            cell.source = f"# {md(talks.title)}"
+        if "findings" in tags:
+            cell.update(computed_cell("findings", "\n".join(findings[:5])))
+        if "left-out" in tags:
+            text = f"This data cannot support these chapters:\n{left_out}" if stopped else ""
+            cell.update(computed_cell("left-out", text))
 
 
 def _heading(name: str, talks: Talks) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -37,8 +38,11 @@ def run_all(runs: Sequence[Run]) -> list[NotebookNode]:
     threads = {"OMP_NUM_THREADS": str(cpu_count() // workers)}
     pool = ProcessPoolExecutor(workers, env=threads | dict(os.environ))
     with tempfile.TemporaryDirectory() as sockets:
+        # The workers inherit this, or Ctrl-C would print a traceback from each that is starting.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        futures = [pool.submit(_execute, run, sockets) for run in runs]
         try:
-            futures = [pool.submit(_execute, run, sockets) for run in runs]
+            signal.signal(signal.SIGINT, handler)
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
                 logging.getLogger("hem").info(f"Ran {done} of {len(runs)} notebooks")

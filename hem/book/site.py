@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from hem.book.parameters import OPENING
 from hem.book.tidying import in_own_words
 from hem.datasets.talks import Talks
 from hem.errors import InputError
@@ -30,6 +31,8 @@ def build_site(edition: Path, talks: Talks, *, whole: bool) -> str:
             shutil.copytree(resource(name), work / name)
         for name in ("_toc.yml", "book/_toc.yml"):
             shutil.copy(resource(name), work / name)
+        if not (edition / "notebooks" / f"{OPENING}.ipynb").exists():
+            (work / "book/index.md").write_text("# Selected chapters\n\n```{tableofcontents}\n```")
         glossary = work / "book/pages/glossary.md"
         glossary.write_text(in_own_words(glossary.read_text("utf-8"), talks), "utf-8")
         (work / "_config.yml").write_text(yaml.safe_dump(_configuration(talks, whole)))

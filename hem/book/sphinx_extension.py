@@ -27,27 +27,20 @@ def _gather(app: Any, config: Any) -> None:
     shutil.copytree(book.parent / "docs", book / "docs", dirs_exist_ok=True)
     if (opening := book / "chapters" / "overview.ipynb").exists():
         shutil.copy(opening, book / "index.ipynb")
-    else:
-        (book / "index.md").write_text("# Selected chapters\n\n```{tableofcontents}\n```\n")
     config.html_static_path.append(str(_OUTPUT_STYLES))
     app.add_css_file(_OUTPUT_STYLES.name)
 
 
 def _unlink(app: Any, tree: Any) -> None:
     """A link to a page that the table of contents names, and this edition lacks, becomes text."""
-    absent = {Path(page).name for page in set(app.config.external_site_map) - app.env.found_docs}
+    named = {Path(page).name for page in app.config.external_site_map}
+    absent = named - {Path(page).name for page in app.env.found_docs}
     for link in list(tree.findall(pending_xref)):
         if link["reftype"] == "myst" and Path(link["reftarget"]).stem in absent:
             link.replace_self(link.children)
 
 
 def _mend(app: Any, page: str, _template: str, context: dict[str, Any], _tree: Any) -> None:
-    # The unused live-code scripts come twice, which is a JavaScript error, and point to a CDN.
-    context["script_files"] = [
-        script
-        for script in context["script_files"]
-        if "thebe" not in f"{script.filename}{script.attributes}".lower()
-    ]
     # The theme puts these titles, which may be a user's text, into the page as they are.
     for name in ("root_title", "pagetitle", *(["docstitle"] if page == "search" else [])):
         context[name] = escape(context.get(name, ""))

@@ -79,12 +79,12 @@ def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 def _by_name(rows: list[Any]) -> dict[Any, Any]:
     """Name a table's rows by the fewest leading columns that tell them apart."""
-    columns = list(rows[0]) if rows and isinstance(rows[0], dict) else []
-    for length in range(1, len(columns)):
+    for length in range(1, len(rows[0]) if rows and isinstance(rows[0], dict) else 0):
         named = {}
         for row in rows:
-            words = [row[c] if isinstance(row[c], str) else f"{c}={row[c]}" for c in columns]
-            named[".".join(words[:length])] = {column: row[column] for column in columns[length:]}
+            cells = list(row.items())
+            words = [v if isinstance(v, str) else f"{key}={v}" for key, v in cells[:length]]
+            named[".".join(words)] = dict(cells[length:])
         if len(named) == len(rows):
             return named
     return dict(enumerate(rows))
@@ -94,8 +94,8 @@ def _grid(study: Study, path: Path) -> pd.DataFrame:
     taken = inspect_notebook(notebook_path(study.notebook))
     for name in study.grid:
         if name not in taken:
-            owner = f'{path}: the chapter "{study.notebook}" has'
-            raise InputError(no_such("parameter", name, taken, opening=owner))
+            opening = f'{path}: the chapter "{study.notebook}" has'
+            raise InputError(no_such("parameter", name, taken, opening))
     if not 0 < (size := prod(map(len, study.grid.values()))) <= MAX_RUNS:
         raise InputError(f"{path} asks for {size:,} runs. A study has 1 to {MAX_RUNS}.")
     rows = [dict(zip(study.grid, values, strict=True)) for values in product(*study.grid.values())]

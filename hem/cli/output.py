@@ -52,8 +52,8 @@ def print_json(value: object) -> None:
     print(json.dumps(plain(value), indent=2, allow_nan=False))
 
 
-def print_frame(frame: pd.DataFrame, output: Format, *, title: str | None = None) -> None:
-    """Print a frame's columns in the chosen format. The title shows on a readable table only."""
+def print_frame(frame: pd.DataFrame, output: Format) -> None:
+    """Print a frame's columns in the chosen format."""
     if output is Format.json:
         print_json(frame)
     elif output is Format.csv:
@@ -66,7 +66,7 @@ def print_frame(frame: pd.DataFrame, output: Format, *, title: str | None = None
         from rich.table import Table
         from rich.text import Text
 
-        table = Table(title=title and Text(title), title_justify="left", box=box.SIMPLE_HEAD)
+        table = Table(box=box.SIMPLE_HEAD)
         for name, kind in frame.dtypes.items():
             table.add_column(Text(str(name)), justify="right" if kind.kind in "iuf" else "left")
         for row in frame.astype(object).itertuples(index=False):

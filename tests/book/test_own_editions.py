@@ -53,6 +53,15 @@ def test_a_chapter_without_its_input_is_left_out_and_listed_once(edition):
     assert [path.name for path in pages if reason in path.read_text("utf-8")] == ["index.html"]
 
 
+def test_only_links_to_absent_pages_become_text(edition):
+    conclusion, glossary = (
+        (edition / f"html/{name}.html").read_text("utf-8").partition("<article")[2]
+        for name in ("chapters/conclusion", "pages/glossary")
+    )
+    assert re.search(r'<p>.*href="claims\.html"', conclusion)
+    assert not re.search(r'href="[^"]*(cooltube|docs/)', conclusion + glossary)
+
+
 def test_no_output_gives_the_ratings_of_a_tiny_group(edition):
     assert results(edition)["data"]["exact"]["talks"] == 58
     assert not [name for name, value in flatten(results(edition)) if "tiny" in f"{name}{value}"]
