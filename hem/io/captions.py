@@ -211,5 +211,6 @@ def _said_once(lines: list[Line]) -> list[Line]:
 def _carried(last: list[list[str]], cue: list[list[str]]) -> int:
     """Return how many of a cue's first words repeat the closing pieces of the cue before."""
     words = list(chain(*cue))
-    endings = (list(chain(*last[n:])) for n in range(len(last))[-_MOST_CARRIED:])
+    starts = (n for n in range(len(last))[-_MOST_CARRIED:] if last[n][:1] == words[:1])
+    endings = (list(chain(*last[n:])) for n in starts)
     return next((len(ending) for ending in endings if words[: len(ending)] == ending), 0)
