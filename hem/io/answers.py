@@ -15,29 +15,18 @@ from hem.wording import first_few
 # Excel writes TRUE and FALSE in its user's language.
 _YES = "yes y true t 1 j ja wahr waar oui vrai sí si sì verdadero vero sim verdadeiro"
 _NO = "no n false f 0 nein falsch nee onwaar non faux falso não nao nej"
-_ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
+_YES_OR_NO = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0)
 _NUMBER = "[-+−]?[0-9.,'’ \xa0\u202f]*[0-9][0-9.,'’ \xa0\u202f]*(e[-+]?[0-9]+)?%?"
-_MAX_FAULTS = 20
-
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
 _NUMBERED = re.compile(r"(-?\d+)(?: ?[-–=:.)] ?| \(| (?=stars?$))[^\W\d]\D*|[^\W\d]\D* \((-?\d+)\)")
-_SHORT_SCALE = 100
 _CODES = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999]
 
-
-def _two_sided(low: str, high: str) -> Iterator[list[str]]:
-    """Yield the scales of five and seven steps between two opposites, as patterns."""
-    middle = f"neutral|undecided|neither( ({low}|{high}) n?or ({low}|{high}))?"
-    most, mild = "(strongly|completely|totally|very|extremely) ", "(somewhat|slightly|tend to) "
-    for grades in ([most, f"({mild}|moderately )?"], [most, "(moderately )?", mild]):
-        yield [*(grade + low for grade in grades), middle, *(g + high for g in grades[::-1])]
-
-
+_LOW, _HIGH = "(disagree|dissatisfied|unsatisfied|unlikely|bad)", "(agree|satisfied|likely|good)"
+_MOST = "(strongly|completely|totally|very|extremely) "
+_MILD = "(somewhat|slightly|tend to) "
+_MIDDLE = r"neutral|undecided|neither( \w+ n?or \w+)?"
+_DEGREES = ["not at all", "slightly|not so|not very", "moderately|somewhat", "very", "extremely"]
 _SCALES = [
-    *_two_sided("disagree", "agree"),
-    *_two_sided("(dis|un)satisfied", "satisfied"),
-    *_two_sided("unlikely", "likely"),
-    *_two_sided("bad", "good"),
     ["never", "rarely|seldom", "sometimes|occasionally", "often|usually", "always|very often"],
     ["never", "rarely", "sometimes", "very often", "always"],
     ["never", "sometimes", "about half the time", "most of the time", "always"],
@@ -45,8 +34,10 @@ _SCALES = [
     ["very poor|terrible", "poor", "fair|average|acceptable", "good", "very good|excellent"],
     ["poor", "below average", "average", "above average|good", "excellent"],
     ["very low", "low", "medium|moderate|average", "high", "very high"],
+] + [
+    [*(grade + _LOW for grade in grades), _MIDDLE, *(grade + _HIGH for grade in reversed(grades))]
+    for grades in ([_MOST, f"({_MILD}|moderately )?"], [_MOST, "(moderately )?", _MILD])
 ]
-_DEGREES = ["not at all", "slightly|not so|not very", "moderately|somewhat", "very", "extremely"]
 
 
 def as_ratings(
@@ -59,36 +50,17 @@ def as_ratings(
 ) -> pd.Series:
     """Return a column of answers as floats, with NaN for no answer.
 
-    Numbers, yes and no, "4 / 5", "4 - Agree" and the usual Likert wordings need no setting.
-
-    Parameters
-    ----------
-    positive
-        The value, or values, that mean yes. They become 1, and every other answer 0.
-    levels
-        Worded answers from lowest to highest, which become 1, 2 and so on.
-    missing
-        Codes for no answer. Without any, a stray -99 or 999 on a short scale is refused.
-
-    `positive` and `levels` are passed over in a column that holds none of their values, since
-    one table may have answers of several kinds.
-
-    Examples
-    --------
-    >>> answers = pd.DataFrame({"hired": ["Yes", "no ", None], "clear": ["Agree", "Neutral", "-9"]})
-    >>> as_ratings(answers, "hired").tolist()
-    [1.0, 0.0, nan]
-    >>> as_ratings(answers, "clear", missing=[-9]).tolist()
-    [4.0, 3.0, nan]
+    The settings are those of `audit_ratings`. `positive` and `levels` are passed over in a column
+    that holds none of their values, since one table may have answers of several kinds.
     """
-    single = frame[[column]]
-    single[column] = without_codes(frame[column], missing)
+    answers = frame[[column]]
+    answers[column] = without_codes(frame[column], missing)
     numbers = None
     if positive is None and not levels:
         with suppress(InputError):
-            numbers = as_numbers(single, column)
+            numbers = as_numbers(answers, column)
     if numbers is None:
-        numbers = _from_words(single, column, _keys(positive), _keys(levels))
+        numbers = _from_words(answers, column, _keys(positive), _keys(levels))
     if not _keys(missing):
         _refuse_stray_code(frame, column, numbers)
     return numbers
@@ -99,6 +71,40 @@ def without_codes(cells: pd.Series, missing: Iterable[object]) -> pd.Series:
     if not (codes := _keys(missing)):
         return cells
     return cells.mask(cells.isin([cell for cell in cells.dropna().unique() if _key(cell) in codes]))
+
+
+def holds_ratings(cells: pd.Series) -> bool:
+    """Return whether most cells are numbers, or yes and no, so that the others are slips."""
+    if cells.dtype.kind in "biuf":
+        return True
+    has_initials = (
+        cells.astype("str").str.fullmatch(" *[mwMW] *").any()
+    )  # F beside M is no "false".
+    return bool(_readable(cells).mean() > 0.5) and not has_initials
+
+
+def faulty_cells(frame: pd.DataFrame, column: str) -> Iterator[str]:
+    """Yield a message for each of the first twenty cells that `as_ratings` would refuse."""
+    readable = _readable(frame[column])
+    for row in readable.index[~readable][:20]:
+        try:
+            as_ratings(frame.loc[[row, *readable.index[readable][:20]]], column)
+        except InputError as error:
+            yield str(error)
+
+
+def as_covariate(frame: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column as numbers if it mostly holds numbers, and as categories otherwise."""
+    cells = frame[column]
+    if cells.dtype.kind in "mM":
+        return (cells - cells.min()).dt.total_seconds()
+    return as_ratings(frame, column) if holds_ratings(cells) else tidy_groups(cells)[0]
+
+
+def _readable(cells: pd.Series) -> pd.Series:
+    text = cells.dropna().astype("str").str.strip().str.lower()
+    text = text[~text.str.fullmatch(NOT_AVAILABLE)]
+    return text.str.fullmatch(_NUMBER) | text.isin(_YES_OR_NO)
 
 
 def _keys(values: object) -> list[str]:
@@ -113,29 +119,26 @@ def _key(cell: object) -> str:
 
 
 def _from_words(frame: pd.DataFrame, column: str, yes: list[str], levels: list[str]) -> pd.Series:
-    cells = frame[column].astype(object)
     keys = {
         cell: key
-        for cell in cells.dropna().unique()
+        for cell in frame[column].dropna().astype(object).unique()
         if (key := _key(cell)) in yes + levels or not re.fullmatch(f"{NOT_AVAILABLE}|-", key)
     }
-    words, answers = set(keys.values()), cells.map(keys)
+    words, answers = set(keys.values()), frame[column].astype(object).map(keys)
     # A declared scale may have a "No", and another column's yes and no are still not its steps.
-    is_yes_or_no = words <= set(_ANSWERS) or (words & set(yes) and len(words) <= 2)
-    values: Mapping[str, float]
+    is_yes_or_no = words <= set(_YES_OR_NO) or (words & set(yes) and len(words) <= 2)
+    values: Mapping[str, int]
     if words & set(levels) and (words <= set(levels) or not is_yes_or_no):
         values, known = {word: n for n, word in enumerate(levels, 1)}, f"in {setting('levels')}"
     elif words & set(yes):
-        return answers.isin(yes).astype(float).where(answers.notna())
-    elif words & set(_ANSWERS) - {"0", "1"} and answers.dropna().isin(_ANSWERS).mean() > 0.9:
-        values, known = _ANSWERS, "yes or no, as other cells there are"
-    elif steps := _known_scale(words):
-        return answers.map(steps).astype(float)
-    else:
+        values = {word: word in yes for word in words}
+    elif words & set(_YES_OR_NO) - {"0", "1"} and answers.dropna().isin(_YES_OR_NO).mean() > 0.9:
+        values, known = _YES_OR_NO, "yes or no, as other cells there are"
+    elif not (values := _usual_scale(words)):
         return _from_numbers_in_words(frame, column, keys)
-    for cell in (cell for cell, key in keys.items() if key not in values):
+    if odd := [cell for cell, key in keys.items() if key not in values]:
         remedy = f"Correct it, or list it in {setting('missing')}."
-        raise refusal(frame, column, cell, f"is not {known}. {remedy}")
+        raise refusal(frame, column, odd[0], f"is not {known}. {remedy}")
     return answers.map(values).astype(float)
 
 
@@ -158,25 +161,22 @@ def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, 
     return as_numbers(frame, column)
 
 
-def _known_scale(words: set[str]) -> dict[str, int]:
+def _usual_scale(words: set[str]) -> dict[str, int]:
     """Return the words' steps on the shortest usual scale, if all such scales agree on them."""
-    if not 0 < len(words) <= max(map(len, _SCALES)):
+    if not 0 < len(words) <= 7:
         return {}
     # "Very clear" and "Slightly clear" grade one quality, whichever that is.
     graded = [f"({degree}) {re.escape(min(words).split()[-1])}" for degree in _DEGREES]
-    readings = []
-    for scale in sorted([*_SCALES, graded], key=len):
+    readings: dict[int, list[dict[str, int]]] = {5: [], 7: []}
+    for scale in [*_SCALES, graded]:
         steps = {w: n for n, step in enumerate(scale, 1) for w in words if re.fullmatch(step, w)}
-        if len(set(steps.values())) < len(words):
-            continue
-        middle = len(scale) // 2 + 1
-        # A forced choice uses every step but the neutral one, which it never offered.
-        is_forced = len(words) == len(scale) - 1 and middle not in steps.values()
-        if is_forced and scale[middle - 1].startswith("neutral"):
-            steps = {word: n - (n > middle) for word, n in steps.items()}
-        readings.append((len(scale), steps))
-    shortest = [steps for length, steps in readings if length == readings[0][0]]
-    return shortest[0] if shortest and shortest.count(shortest[0]) == len(shortest) else {}
+        unused = [step for n, step in enumerate(scale, 1) if n not in steps.values()]
+        if unused == [_MIDDLE]:  # A forced choice, which never offered that step.
+            steps = {word: n - (n > len(scale) / 2) for word, n in steps.items()}
+        if len(set(steps.values())) == len(words):
+            readings[len(scale)].append(steps)
+    first, *others = readings[5] or readings[7] or [{}]
+    return first if all(other == first for other in others) else {}
 
 
 def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> None:
@@ -184,50 +184,13 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
     values = numbers.dropna().unique()
     is_code = np.isin(np.abs(values), _CODES) | np.isin(values, [-9, -8, -7])
     rest = values[~is_code]
-    if len(rest) < 2 or rest.max() > _SHORT_SCALE or rest.min() < -10:
+    if len(rest) < 2 or (high := rest.max()) > 100 or (low := rest.min()) < -10:
         return
-    reach = rest.max() - rest.min()
-    lowest, highest = rest.min() - reach if rest.min() < 0 else 0, rest.max() + 5 * reach
-    stray = values[is_code & ((values < lowest) | (values > highest))]
-    if len(stray):
-        raise refusal(
-            frame,
-            column,
-            frame[column].iloc[int(np.argmax(numbers == stray[0]))],
-            f"lies far off the other answers, {rest.min():g} to {rest.max():g}. If it stands for "
-            f"no answer, add {setting('missing', f'{stray[0]:g}')}. If it is an answer, add "
-            f"{setting('missing', 'NA')}.",
+    lowest, highest = low - (high - low) if low < 0 else 0, high + 5 * (high - low)
+    if len(stray := values[is_code & ((values < lowest) | (values > highest))]):
+        code, none = setting("missing", f"{stray[0]:g}"), setting("missing", "NA")
+        problem = (
+            f"lies far off the other answers, {low:g} to {high:g}. "
+            f"If it stands for no answer, add {code}. If it is an answer, add {none}."
         )
-
-
-def _readable(cells: pd.Series) -> pd.Series:
-    text = cells.dropna().astype("str").str.strip().str.lower()
-    text = text[~text.str.fullmatch(NOT_AVAILABLE)]
-    return text.str.fullmatch(_NUMBER) | text.isin(_ANSWERS)
-
-
-def holds_ratings(cells: pd.Series) -> bool:
-    """Return whether most cells are numbers, or yes and no, so that the others are slips."""
-    if cells.dtype.kind in "biuf":
-        return True
-    initials = cells.dropna().astype("str").str.strip().str.lower().isin(["m", "w"])
-    return bool(_readable(cells).mean() > 0.5) and not initials.any()  # F beside M is no "false".
-
-
-def as_covariate(frame: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as numbers if it mostly holds numbers, and as categories otherwise."""
-    cells = frame[column]
-    if cells.dtype.kind in "mM":
-        return (cells - cells.min()).dt.total_seconds()
-    return as_ratings(frame, column) if holds_ratings(cells) else tidy_groups(cells)[0]
-
-
-def faulty_cells(frame: pd.DataFrame, column: str) -> Iterator[str]:
-    """Yield a message for each of the first cells that `as_ratings` would refuse."""
-    readable = _readable(frame[column])
-    context = readable.index[readable][:20]
-    for row in readable.index[~readable][:_MAX_FAULTS]:
-        try:
-            as_ratings(frame.loc[context.insert(0, row)], column)
-        except InputError as error:
-            yield str(error)
+        raise refusal(frame, column, frame[column].iloc[np.argmax(numbers == stray[0])], problem)

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from hem.errors import InputError, did_you_mean
 from hem.io.delimited import delimited_batches
-from hem.io.json_lines import json_batches
-from hem.io.layout import FOOT_ROWS, ROW, Rows, Wanted, column_key, kept_columns, refuse_totals
+from hem.io.layout import FOOT_ROWS, ROW, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
 from hem.wording import first_few
@@ -29,41 +30,27 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 STATISTICAL = (".dta", ".sav")
 TABLE_SUFFIXES = DELIMITED + WORKBOOKS + JSON_LINES + PARQUET + STATISTICAL
-"""The files that are taken for tables when they are found in a folder."""
-_WHEN_NAMED = (".json", ".inter", ".item", ".user")  # The last three are RecBole's.
+_WHEN_NAMED = (".json", ".inter", ".item", ".user")  # Not sought in folders. Three are RecBole's.
 
-DEFUSED = r"^'([=+\-@])"
-"""What `spreadsheet_safe` makes of a formula. Reading undoes it."""
-
-_PARQUET_ROWS = 2**18
+DEFUSED = r"^'([=+\-@])"  # What `spreadsheet_safe` makes of a formula. Reading undoes it.
 
 
 def read_table(
-    path: str | Path,
-    *,
-    encoding: str | None = None,
-    columns: Wanted = None,
-    may_be_empty: bool = False,
+    path: str | Path, *, encoding: str | None = None, columns: Wanted = None
 ) -> pd.DataFrame:
     """Read a table, whatever its separator, line ends, title rows and empty rows.
+
+    Cells stay text, so that ids such as ``007`` and ``NA`` survive, and a blank is missing. Parquet
+    and JSON columns keep their types. The index is each row's number in the file.
 
     Parameters
     ----------
     path
         A CSV, TSV or JSON Lines file, gzipped or not, or an Excel, Parquet, Stata or SPSS file.
-        Of a workbook, the first sheet with a table.
     encoding
         The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
     columns
         Says by its name whether a column is wanted. If none is, all come.
-    may_be_empty
-        Accept a header without rows.
-
-    Returns
-    -------
-    A frame indexed by each row's number in the file, with the file's name in ``attrs["source"]``
-    for messages. Cells stay text, so that ids such as ``007`` and ``NA`` survive, and a blank
-    cell is missing. Parquet and JSON columns keep their types.
 
     Examples
     --------
@@ -71,8 +58,8 @@ def read_table(
     >>> read_table(resource("data/cooltube/artists.csv")).loc[2].tolist()
     ['1', 'man', 'national']
     """
-    frame = as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
-    if frame.empty and not may_be_empty:
+    frame = _as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
+    if frame.empty:
         raise InputError(f"{path} has no rows of data.")
     frame.attrs["source"] = Path(path).name
     return frame
@@ -85,38 +72,24 @@ def read_batches(
     columns: Wanted = None,
     header: list[str] | None = None,
 ) -> Iterator[pa.Table]:
-    """Yield what `read_table` returns in one or more pieces of one schema, in bounded memory.
+    """Yield what `read_table` returns in one or more pieces of one schema, and `ROW` as a column.
 
-    The last column, `ROW`, has each row's number in the file. `header` names the columns of a
-    text file that has none, and whose cells lie between spaces or tabs.
+    `header` names the columns of a text file that has none, and whose cells lie between spaces.
     """
     path = Path(path)
     check_table_file(path)
-
-    def batches() -> Iterator[pa.Table]:
-        return map(_tidy, _cells(path, encoding, columns, header))
-
-    foot = None
-    for batch in batches():
-        foot = batch if foot is None else pa.concat_tables([foot, batch])
-        foot = foot.slice(max(len(foot) - FOOT_ROWS, 0))
+    foot: list[pa.Table] = []
+    for batch in map(_tidy, _cells(path, encoding, columns, header)):
+        foot = [pa.concat_tables([*foot, batch])[-FOOT_ROWS:]]
         yield batch
-    if foot and table_suffix(path) in DELIMITED + WORKBOOKS:
-        refuse_totals(foot.to_pylist(), lambda: map(as_frame, batches()), path)
-
-
-def as_frame(batch: pa.Table) -> pd.DataFrame:
-    """Return rows from `read_batches` as a frame, indexed by their numbers."""
-    # Beside a blank, whole numbers would become floats, and long ids would lose digits.
-    frame = batch.drop_columns(ROW).to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    return frame.set_axis(pd.Index(batch[ROW].to_numpy(), name="row"))
+    if table_suffix(path) in DELIMITED + WORKBOOKS:
+        refuse_totals(_as_frame(foot[0]), path)
 
 
 def table_suffix(path: Path) -> str:
     """Return the suffix that says a file's format: `.csv` for `log.CSV.gz`."""
     inner = Path(path.name.lower().removesuffix(".gz")).suffix
-    is_text = inner in DELIMITED + JSON_LINES + _WHEN_NAMED
-    return inner if is_text else path.suffix.lower()
+    return inner if inner in DELIMITED + JSON_LINES + _WHEN_NAMED else path.suffix.lower()
 
 
 def check_table_file(path: Path) -> None:
@@ -133,22 +106,19 @@ def check_table_file(path: Path) -> None:
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
-    """Return the column called `name`, ignoring letter case, spaces and underscores.
-
-    Examples
-    --------
-    >>> find_column(pd.DataFrame(columns=["Talk ID", "Gender"]), "talk_id")
-    'Talk ID'
-    """
-    if name in frame.columns:
-        return name
-    for column in frame.columns:
-        if column_key(column) == column_key(name):
-            return column
+    """Return the column called `name`, ignoring letter case, spaces and underscores."""
+    if alike := [column for column in frame.columns if column_key(column) == column_key(name)]:
+        return name if name in alike else alike[0]
     raise InputError(
         f'{frame.attrs.get("source", "The table")} has no column "{name}". '
         f"Its columns are: {first_few(frame.columns, 20)}.{did_you_mean(name, frame.columns)}"
     )
+
+
+def _as_frame(batch: pa.Table) -> pd.DataFrame:
+    # Beside a blank, whole numbers would become floats, and long ids would lose digits.
+    frame = batch.drop_columns(ROW).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return frame.set_axis(pd.Index(batch[ROW].to_numpy(), name="row"))
 
 
 def _cells(
@@ -160,11 +130,13 @@ def _cells(
     elif suffix in WORKBOOKS + STATISTICAL:
         sheet = io.StringIO()
         rows = _sheet_rows(path) if suffix in WORKBOOKS else _labelled_rows(path, encoding)
-        csv.writer(sheet, delimiter=";").writerows(rows)
+        csv.writer(sheet, delimiter=";").writerows(map(_cell_text, row) for row in rows)
         yield from delimited_batches(io.StringIO(sheet.getvalue(), None), path, wanted, ";")
     else:
         with open_text(path, encoding=encoding) as file:
             if suffix in (*JSON_LINES, ".json"):
+                from hem.io.json_lines import json_batches  # Polars is slow to import.
+
                 yield from json_batches(file, path, wanted)
             else:
                 yield from delimited_batches(file, path, wanted, header=header)
@@ -187,16 +159,12 @@ def _tidy_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = cells.cast(pa.string())
     # As signed bytes, all that may need tidying lies at or below the apostrophe: one pass tells.
     stored = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
-    lowest = min((part.min(initial=127) for part in stored), default=127)
-    if lowest < 0:
+    if any(part.min(initial=127) <= ord("'") for part in stored):
         cells = pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
-    if lowest <= ord("'"):
-        cells = pc.ascii_trim_whitespace(cells)
         if pc.any(pc.starts_with(cells, "'")).as_py():
             cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
-    lengths = pc.binary_length(cells)
-    has_blanks = pc.min(lengths).as_py() == 0
-    return pc.if_else(pc.equal(lengths, 0), None, cells) if has_blanks else cells
+    is_blank = pc.equal(pc.binary_length(cells), pa.scalar(0, pa.int32()))
+    return pc.if_else(is_blank, None, cells) if pc.any(is_blank).as_py() else cells
 
 
 def _cell_text(value: object) -> str:
@@ -207,29 +175,24 @@ def _cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _sheet_rows(path: Path) -> Rows:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
+def _sheet_rows(path: Path) -> list[list]:
     try:
         with CalamineWorkbook.from_path(str(path)) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
-            if not sheets:
-                return []
             # A cover sheet, with one column of remarks, gives way to the first real table.
             sheet = max(sheets, key=lambda s: (min(s.height, 2), min(s.width, 2)))
-            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            merged = sheet.merged_cell_ranges or []
-    except (OSError, CalamineError) as error:
+    except (OSError, ValueError, CalamineError) as error:
         raise InputError(f"Cannot read {path} as a workbook ({error}). Save it again.") from error
+    rows = sheet.to_python(skip_empty_area=False)
     # A cell merged downwards, such as one query beside its five items, holds for each row.
-    for (top, column), (bottom, _) in merged:
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows
 
 
-def _labelled_rows(path: Path, encoding: str | None) -> Rows:
+def _labelled_rows(path: Path, encoding: str | None) -> list[list]:
     """Return a Stata or SPSS file with its missing values blank, and its codes as their labels."""
     import pyreadstat
 
@@ -239,21 +202,17 @@ def _labelled_rows(path: Path, encoding: str | None) -> Rows:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(f"Cannot read {path} ({error}). Save it again, or as CSV.") from error
     for name, labels in about.variable_value_labels.items():
-        # A scale with words only at its ends keeps its numbers.
-        if set(columns[name]) <= {*labels, None, ""}:
+        if set(columns[name]) <= {*labels, None, ""}:  # Words only at a scale's ends won't do.
             columns[name] = list(map(labels.get, columns[name]))
-    cells = (map(_cell_text, column) for column in columns.values())
-    return [list(columns), *map(list, zip(*cells, strict=True))]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def _parquet_batches(path: Path, wanted: Wanted) -> Iterator[pa.Table]:
-    import pyarrow.parquet as pq
-
     try:
         with pq.ParquetFile(path, pre_buffer=False) as file:
             stored = [name for name in file.schema_arrow.names if name != "__index_level_0__"]
             kept = {stored[n]: name for n, name in kept_columns(stored, wanted, path).items()}
-            parts = file.iter_batches(_PARQUET_ROWS, columns=list(kept))
+            parts = file.iter_batches(2**18, columns=list(kept))
             first = 1
             for part in parts if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
                 cells = {name: part[column] for column, name in kept.items()}

@@ -13,22 +13,16 @@ from typing import IO, Any
 
 from hem.errors import InputError, setting
 
-BLOCK = 2**22
-"""How many characters are read at a time."""
+BLOCK = 2**22  # Characters that are read at a time.
 
 # All but the first compete only to be refused: a guess now and then turns Spanish into Polish.
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030"]
 # To a detector, one stray byte makes UTF-8 a code page, in which "é" would read as "Ã©".
-_UTF8_LETTER = re.compile(
-    rb"[\xc2-\xc5\xd0\xd1][\x80-\xbf]|\xe2[\x80\x82]|[\xe3-\xe8][\x80-\xbf]{2}"
-)
-_RULE = re.compile(r"(?m)^(?:```\w*|[-=]{3}[-=+ ,;|\t]*)$")
+_UTF8_LETTER = rb"[\xc2-\xc5\xd0\xd1][\x80-\xbf]|\xe2[\x80\x82]|[\xe3-\xe8][\x80-\xbf]{2}"
 
 
 @contextmanager
-def open_text(
-    path: Path, *, encoding: str | None = None, errors: str = "strict"
-) -> Iterator[TextIOWrapper]:
+def open_text(path: Path, *, encoding: str | None, errors: str = "strict") -> Iterator[IO[str]]:
     """Yield a file's text as a stream, unpacked if it is .gz, with plain line ends."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
@@ -49,8 +43,9 @@ def open_text(
             "Western Europe, cp1250 for Central Europe and cp1251 for Cyrillic."
         ) from error
     except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}.") from error
+        raise InputError(
+            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
+        ) from error
 
 
 def read_text(path: str | Path, *, encoding: str | None = None, errors: str = "strict") -> str:
@@ -60,9 +55,10 @@ def read_text(path: str | Path, *, encoding: str | None = None, errors: str = "s
 
 
 def blocks(file: IO[str]) -> Iterator[str]:
-    """Yield a table's lines, many at a time."""
-    while text := file.read(BLOCK) + file.readline():
-        yield cleaned(text)
+    """Yield a table's lines, many at a time, and a blank one if there are none."""
+    yield cleaned(file.read(BLOCK) + file.readline())
+    while text := file.read(BLOCK):
+        yield cleaned(text + file.readline())
 
 
 def cleaned(text: str) -> str:
@@ -70,7 +66,7 @@ def cleaned(text: str) -> str:
     for mark in filter(text.__contains__, "\ufeff\0\x1a"):
         text = text.replace(mark, "")
     if any(mark in text and mark * 3 in text for mark in "`-="):
-        text = _RULE.sub("", text)
+        text = re.sub(r"(?m)^(?:```\w*|[-=]{3}[-=+ ,;|\t]*)$", "", text)
     return text if text.endswith("\n") else text + "\n"
 
 
@@ -80,13 +76,13 @@ def _encoding_of(raw: IO[bytes]) -> str:
     sample = b"".join(islice((piece for piece in pieces if not piece.isascii()), 16))
     if sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
-    if _UTF8_LETTER.search(sample) or sample.decode(errors="ignore").encode() == sample:
+    if re.search(_UTF8_LETTER, sample) or sample.decode(errors="ignore").encode() == sample:
         return "utf-8"
+    from chardet import detect_all
+
     # Only the phrases beyond ASCII tell code pages apart, and ids and numbers would drown them.
     phrases = dict.fromkeys(re.findall(rb"[\w \x80-\xff]+", sample))
     sample = b"".join(phrase + b" " for phrase in phrases if not phrase.isascii())
-    from chardet import detect_all
-
     ranked = detect_all(
         sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
     )

@@ -82,7 +82,8 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
-        ("t.jsonl", '{"a": {"x": 1, "X": 2}}', "Duplicate keys"),
+        ("t.jsonl", '{"a": [1]}\n{"a": 2}', "mixes kinds of value"),
+        ("t.jsonl", "\n\n", "no rows"),
         ("t.xlsx", "a,b\n", "as a workbook"),
         ("t.parquet", "a,b\n", "as Parquet"),
         ("t.pdf", "a,b\n", "Save it as CSV"),
@@ -262,5 +263,15 @@ def test_a_workbook_tells_numbers_from_text_that_looks_like_them(tmp_path, cells
             read_table(tmp_path / "t.xlsx")
 
 
-def test_a_header_alone_is_a_table_on_request(tmp_path):
-    assert read_table(saved(tmp_path, "a,b\n"), may_be_empty=True).shape == (0, 2)
+def test_pythons_nan_is_missing_in_json_lines_and_text_stays_text(tmp_path):
+    records = [{"p": np.nan, "note": 'a "NaN", NaN'}, {"p": 0.5, "note": "NaN"}]
+    frame = read_table(saved(tmp_path, "\n\n".join(map(json.dumps, records)), "t.jsonl"))
+    assert frame.fillna(0).T.to_dict("list") == {1: [0, 'a "NaN", NaN'], 3: [0.5, "NaN"]}
+
+
+@pytest.mark.parametrize("rows", [999, 1000, 3000])
+def test_a_sum_is_found_under_a_long_table(tmp_path, rows):
+    body = "a,b,c\n" + "x,f,2\n" * rows
+    assert len(read_table(saved(tmp_path, body + ",,9"))) == rows + 1
+    with pytest.raises(InputError, match="totals"):
+        read_table(saved(tmp_path, body + f",,{2 * rows}"))
