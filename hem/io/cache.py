@@ -8,9 +8,9 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial, wraps
+from functools import cache, wraps
 from importlib import metadata
-from inspect import signature
+from inspect import getcallargs
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
@@ -21,35 +21,25 @@ from hem.errors import InputError
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_PRESENTING = {"book", "cli", "plots", "reports"}
 _LIBRARIES = (
-    *("numpy", "scipy", "pandas", "pyarrow", "duckdb", "numba", "joblib", "scikit-learn"),
+    *("numpy", "scipy", "pandas", "pyarrow", "polars", "numba", "joblib", "scikit-learn"),
     *("statsmodels", "torch", "gensim", "simplemma", "onnxruntime", "tokenizers", "chardet"),
 )
+_passing_folder = cache(tempfile.TemporaryDirectory)  # One a process, deleted at its end.
 
 
 def cache_file(*parts: str) -> Path:
     """Return the path of a file that the cache holds, or else one at which it can be written."""
-    path = _root().joinpath(*parts)
-    if os.access(path, os.R_OK):
-        return path
+    path = Path(os.environ.get("HEM_CACHE_DIR") or user_cache_path("hem"), *parts).absolute()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as probe:
-            probe.write(b"room")
+        if not os.access(path, os.R_OK):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=path.parent, buffering=0) as probe:
+                probe.write(b"room")
     except OSError:
-        path = Path(_passing_folder().name, *parts)
+        path = Path(_passing_folder(prefix="hem-").name, *parts)
         path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-def _root() -> Path:
-    return Path(os.environ.get("HEM_CACHE_DIR") or user_cache_path("hem")).absolute()
-
-
-@cache
-def _passing_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="hem-")
 
 
 @cache
@@ -58,7 +48,7 @@ def source_digest() -> str:
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(package.rglob("*.py")):
-        if file.relative_to(package).parts[0] not in _PRESENTING:
+        if file.relative_to(package).parts[0] not in ("book", "cli", "plots", "reports"):
             digest.update(file.read_bytes())
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
@@ -67,28 +57,23 @@ def source_digest() -> str:
 
 
 def cached(function: Callable[P, R]) -> Callable[P, R]:
-    """Keep a function's results on disk, keyed by its arguments and `source_digest`.
-
-    An argument with a `fingerprint` attribute, such as `Talks`, is keyed by that.
-    """
+    """Keep a function's results on disk, keyed by its arguments or by their `fingerprint`."""
 
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         import joblib
 
-        call = signature(function).bind(*args, **kwargs)
-        call.apply_defaults()
         content = {
             name: value.fingerprint if hasattr(type(value), "fingerprint") else value
-            for name, value in call.arguments.items()
+            for name, value in getcallargs(function, *args, **kwargs).items()
         }
         key = joblib.hash((function.__module__, function.__qualname__, content))
-        compute = cache(partial(function, *args, **kwargs))
         # Memory computes again what it cannot load or store, and these would only say so.
         logging.getLogger("joblib").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", "Unable to (cache to disk|write .*gitignore)")
+        compute = cache(lambda: function(*args, **kwargs))
         try:
-            memory = joblib.Memory(_root() / "results" / source_digest(), verbose=0)
+            memory = joblib.Memory(cache_file("results", source_digest()), verbose=0)
             return memory.cache(_result, ignore=["compute"])(key, compute)
         except InputError:
             raise

@@ -10,11 +10,6 @@ import numpy as np
 
 from hem.errors import InputError
 
-
-def _discard(*_: object) -> None:
-    return None
-
-
 _ALLOWED: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): OrderedDict,
     ("datetime", "datetime"): datetime.datetime,
@@ -24,8 +19,8 @@ _ALLOWED: dict[tuple[str, str], Any] = {
     ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
     ("numpy.core.multiarray", "scalar"): np.float64(0).__reduce__()[0],
     # A torch tensor holds a second pickle, which nothing here needs.
-    ("torch._utils", "_rebuild_tensor_v2"): _discard,
-    ("torch.storage", "_load_from_bytes"): _discard,
+    ("torch._utils", "_rebuild_tensor_v2"): lambda *_: None,
+    ("torch.storage", "_load_from_bytes"): lambda *_: None,
 }
 
 

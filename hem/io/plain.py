@@ -9,21 +9,12 @@ import pandas as pd
 
 
 def plain(value: Any) -> Any:
-    """Return `value` with frames as records, series as dicts, and NaN as None.
-
-    Examples
-    --------
-    >>> plain({"gaps": pd.DataFrame({"n": [3], "gap": [np.nan]})})
-    {'gaps': [{'n': 3, 'gap': None}]}
-    """
+    """Return `value` with frames as records, series as dicts, and NaN as None."""
     if isinstance(value, pd.DataFrame):
         value = (value.reset_index() if any(value.index.names) else value).to_dict("records")
     if isinstance(value, Mapping | pd.Series):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray | pd.Index):
         return [plain(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is pd.NA or (isinstance(value, float) and not isfinite(value)):
-        return None
-    return value
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if value is pd.NA or (isinstance(value, float) and not isfinite(value)) else value

@@ -13,13 +13,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return [value] if value else []
-    return value
+    return list(filter(None, [value])) if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
-"""A list, which may be written without brackets if it has one entry."""
+Names = Annotated[list[str], BeforeValidator(_listed)]  # One name needs no brackets.
 
 
 class _TextLoader(yaml.BaseLoader):

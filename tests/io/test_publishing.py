@@ -38,7 +38,7 @@ def test_a_failure_leaves_the_earlier_files_and_no_draft(tmp_path):
 def test_an_edited_list_of_files_deletes_nothing_outside(tmp_path):
     (tmp_path / "precious").write_text("mine")
     publish(tmp_path / "out", a="old")
-    (tmp_path / "out" / MANIFEST).write_text(json.dumps({"book": ["html/a", "../precious"]}))
+    (tmp_path / "out" / MANIFEST).write_text(json.dumps({"html/a": "book", "../precious": "book"}))
     publish(tmp_path / "out", a="new")
     assert content(tmp_path) == {"a": "new", "precious": "mine"}
 

@@ -66,7 +66,8 @@ def test_pieces_are_written_as_one_table(tmp_path, suffix):
 )
 def test_an_output_may_not_join_its_input(tmp_path, monkeypatch, output, given, is_inside):
     monkeypatch.chdir(tmp_path)
-    Path("parts").mkdir()
+    Path("parts/day=1").mkdir(parents=True)
+    Path("parts/out").mkdir()
     Path("parts/a.parquet").touch()
     Path("link").symlink_to("parts")
     try:
