@@ -28,11 +28,11 @@ from IPython.display import display
 
 import hem
 from hem.datasets.ted import published_predictions, table_3
-from hem.plots.estimates import plot_estimates
-from hem.plots.theme import HEM_COLOURS, palette
+from hem.groups import group_key
+from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.parity import spd
-from hem.studies.claims import MARGINS, scorecard
-from hem.studies.evidence import overall_rating
+from hem.studies.claims import MARGINS, gap_claims, judge, scorecard, shape_claims, tally
+from hem.studies.evidence import hem_differences, overall_rating, reference_gaps, shapes
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
 from hem.wording import with_interval
 
@@ -58,10 +58,11 @@ chapter = Chapter("claims", talks, dataset=dataset, seed=seed, vectors=vectors, 
 
 # %% caption="The paper's own claims, and where it makes each. Intervals are in brackets."
 card = scorecard(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-card.claims[["claim", "verdict", "reason", "paper"]]
+card
 
 # %% [markdown]
 # What counts as negligible is our judgement. The intervals are all shown, so you can apply your own.
+# [Our stricter versions](#stricter) of the claims follow the evidence.
 
 # %%
 print(
@@ -70,15 +71,6 @@ print(
     f"{MARGINS['cv_prob']} for one in CV_prob. Accuracy may fall by {MARGINS['accuracy']}, which is "
     "the cost that the paper calls small."
 )
-
-# %% [markdown]
-# ### Our stricter versions
-#
-# These ask more than the paper claims, so they are no part of its tally. "Other things equal" also
-# holds equal the {term}`covariates <Covariate>` and the common keywords, as far as the data has them.
-
-# %% caption="Harder tests of our own."
-card.stricter[["claim", "verdict", "reason"]]
 
 # %% [markdown]
 # ## Do ratings rise with HEM, and level off?
@@ -98,8 +90,10 @@ data = pd.DataFrame({"s": overall_rating(talks), "z": z}).dropna()
 slope = smf.ols("s ~ z", data).fit().params["z"]
 bend = smf.ols("s ~ z + I(z**2)", data).fit().params["I(z ** 2)"]
 
-found = card.shapes.query("metric == @metric and model == 'as measured' and rating == '(overall)'")
-assert np.allclose([slope, bend], found["value"])
+fitted = shapes(talks)
+assert np.allclose(
+    [slope, bend], fitted.query("metric == @metric & rating == '(overall)'")["value"]
+)
 
 # %% [markdown]
 # That still leaves two tests for each metric. So the intervals are widened until all of them
@@ -107,10 +101,34 @@ assert np.allclose([slope, bend], found["value"])
 # may not pass this one. They also allow for the fact that a bend rests on the few people whose HEM is
 # extreme.
 
+
+# %% tags=["hide-input"]
+def plot_estimates(table, *, x, y, col, hue, xlabel, colours=None, sharex=True):
+    """Draw each row's `x` as a dot, on a line from its `low` to its `high`."""
+    names, series = pd.Index(table[y].unique()), table[hue].unique()
+    colours, offsets = colours or palette(series), np.linspace(-0.5, 0.5, len(series) + 2)[1:-1]
+    height = 0.6 + len(names) * (0.16 + 0.09 * len(series))
+    figure, axes = panels(table[col].nunique(), height=height, sharex=sharex, sharey=True)
+    for ax, (title, panel) in zip(axes, table.groupby(col, sort=False), strict=True):
+        dots = []
+        for name, offset in zip(series, offsets, strict=True):
+            rows = panel[panel[hue] == name]
+            places = names.get_indexer(rows[y]) + offset
+            ax.hlines(places, rows["low"], rows["high"], color=colours[name])
+            dots += ax.plot(rows[x], places, "o", color=colours[name], markersize=5)
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.set_yticks(range(len(names)), [short(name, 20) for name in names])
+        ax.set(title=short(title, 22), ylim=(len(names) - 0.4, -0.6))
+        ax.locator_params(axis="x", nbins=4)
+    figure.legend(dots, [short(name, 24) for name in series], loc="outside upper center", ncols=2)
+    figure.supxlabel(xlabel)
+    return figure
+
+
 # %% caption="The slope and the bend of each rating, as measured. The paper expects a good rating to lie right of zero in the first panel and left of it in the second, and a bad one the other way round." alt="Two panels of dots with intervals: the slope and the bend of each rating against each metric."
-shapes = card.shapes.query("model == 'as measured'").replace({"metric": varied})
 layout = {"y": "rating", "col": "term", "hue": "metric", "colours": colours, "sharex": False}
-plot_estimates(shapes, x="value", xlabel="Standard deviations of the rating", **layout)
+unit = "Standard deviations of the rating"
+plot_estimates(fitted.replace({"metric": varied}), x="value", xlabel=unit, **layout)
 
 # %% [markdown]
 # ## Do the gaps remain at equal HEM?
@@ -118,15 +136,42 @@ plot_estimates(shapes, x="value", xlabel="Standard deviations of the rating", **
 # The verdicts on gaps are those of [the audit](bias.ipynb), which allows for the number of ratings.
 # As in the paper, each {term}`reference group` is compared with everyone else. A regression then
 # holds more and more equal: first each metric with its square, then the covariates, then the
-# keywords. If something explains a {term}`gap`, the gap shrinks when it is added.
+# common keywords. If something explains a {term}`gap`, the gap shrinks when it is added.
+
+
+# %%
+def topics(talks):
+    """Return a column of 0 and 1 for each common keyword: at most one for every ten talks."""
+    if "keywords" not in talks.table:
+        return talks.table[[]]
+    keywords = talks.table["keywords"].fillna("").str.split(";").explode().map(group_key)
+    uses = keywords[keywords != ""].value_counts().sort_index()
+    common = uses[uses >= 10].nlargest(min(len(talks) // 10, 200)).index
+    flags = pd.get_dummies(keywords[keywords.isin(common)], prefix="keyword").groupby(level=0).max()
+    return flags.reindex(talks.table.index, fill_value=False).astype(float)
+
+
+def stepwise_gaps(talks, seed):
+    keywords, controls = topics(talks), talks.controls
+    quality, covariates = [*talks.hem, *controls["quality"]], controls["covariates"]
+    held = {"nothing": {}, "HEM": {"quality": list(talks.hem)}}
+    if talks.covariates:
+        held["+ covariates"] = {"quality": quality, "covariates": covariates}
+    if keywords.shape[1]:
+        held["+ keywords"] = {"quality": quality, "covariates": [*covariates, *keywords]}
+    gaps = {step: reference_gaps(talks, keywords, random_state=seed, **held[step]) for step in held}
+    return pd.concat(gaps, names=["held_equal", None]).reset_index(0).reset_index(drop=True)
+
+
+steps = stepwise_gaps(talks, seed)
 
 # %% caption="Each reference group's gap with its 95% interval, as more is held equal from the top row down." alt="A panel for each rating, with a row for each set of things that are held equal."
-steps = card.gaps.assign(side=card.gaps["attribute"] + ": " + card.gaps["group"])
+by_side = steps.assign(side=steps["attribute"] + ": " + steps["group"])
 own = palette(talks.attributes.values())
 sides = {f"{attribute}: {group}": own[group] for attribute, group in talks.attributes.items()}
 unit = "Reference group minus everyone else"
 plot_estimates(
-    steps, x="gap", y="held_equal", col="outcome", hue="side", xlabel=unit, colours=sides
+    by_side, x="gap", y="held_equal", col="outcome", hue="side", xlabel=unit, colours=sides
 )
 
 # %% caption="The share of the reported gaps that is gone after each step. Below zero, the gaps grew. An attribute with no reported gap has no value."
@@ -150,15 +195,8 @@ explained.drop(columns="nothing")
 # A {term}`label` keeps only which side of the median a rating is on. Here are the gaps in each
 # rating's {term}`share` of the votes, and in all the ratings, not only the studied ones.
 
-
 # %% tags=["needs-votes"] caption="The gap in each rating's share of the votes, with its 95% interval." alt="A panel for each attribute, with a row for each rating."
-def reference_gaps(values):
-    gaps = talks.audit(values, sides=True, outcomes=list(values), random_state=seed).gaps
-    gaps = gaps[gaps["group"] == gaps["attribute"].map(talks.attributes)]
-    return gaps[["outcome", "attribute", "group", "gap", "low", "high", "verdict"]]
-
-
-rating_gaps = reference_gaps(talks.shares)
+rating_gaps = reference_gaps(talks, talks.shares, outcomes=list(talks.shares), random_state=seed)
 plot_estimates(rating_gaps, x="gap", y="outcome", col="attribute", hue="group", xlabel=unit)
 
 # %% [markdown] tags=["needs-votes"]
@@ -172,7 +210,8 @@ plot_estimates(rating_gaps, x="gap", y="outcome", col="attribute", hue="group", 
 # %% tags=["needs-votes", "needs-good-and-bad"] caption="The gap in the logarithm of good over bad votes, with its 95% interval."
 good, bad = (talks.table[list(side)].sum(axis=1) for side in (talks.positive, talks.negative))
 balance = np.log((good + 0.5) / (bad + 0.5))  # Half a vote avoids the logarithm of 0.
-log_ratio = reference_gaps(balance.to_frame("balance")).drop(columns="outcome")
+log_ratio = reference_gaps(talks, balance.to_frame("log"), outcomes=["log"], random_state=seed)
+log_ratio = log_ratio.drop(columns="outcome")
 log_ratio.set_index("attribute")
 
 # %% [markdown]
@@ -183,9 +222,10 @@ log_ratio.set_index("attribute")
 # and for the spread of each metric. It fails if an interval lies wholly outside.
 
 # %% caption="Differences in HEM, with 90% intervals. The grey band is the margin." alt="For each attribute and metric, the difference in centre and in spread, on a grey band."
-differences = card.differences.replace({"metric": varied})
+differences = hem_differences(talks)
+named = differences.replace({"metric": varied})
 layout = {"y": "aspect", "col": "attribute", "hue": "metric", "colours": colours}
-figure = plot_estimates(differences, x="value", xlabel=f"{unit}, in standard deviations", **layout)
+figure = plot_estimates(named, x="value", xlabel=f"{unit}, in standard deviations", **layout)
 for ax in figure.axes:
     ax.axvspan(-MARGINS["HEM"], MARGINS["HEM"], color="0.92", zorder=0)
 
@@ -232,21 +272,91 @@ print(f"The authors' loss changes SPD by {attribute} by {with_interval(observed,
 # random. The other is *weight decay*, the usual way to blunt a network, raised until the accuracy is
 # the same. Weight decay can widen a gap, so beating it alone is no evidence.
 
+
+# %%
+def at_accuracy(accuracy, start, path):
+    """Interpolate the measures where the path first falls to this accuracy. Row 0 is the sample."""
+    if start.at[0, "accuracy"] <= accuracy + 0.005:  # So small a cost needs no decay to match it.
+        return start
+    for step in path:
+        high, low = start.at[0, "accuracy"], step.at[0, "accuracy"]
+        if low <= accuracy:
+            return start + (step - start) * (high - accuracy) / (high - low)
+        start = step
+    return start
+
+
+def loss_contrasts(talks, evaluation, **setting):
+    def measured(**options):
+        return evaluation.resampled(network_scores(talks, evaluation, **options))
+
+    plain, contrasts = measured(strength=0), {}
+    for loss in LOSSES:
+        real = measured(loss=loss, **setting)
+        decayed = (measured(strength=0, weight_decay=d) for d in (0.02, 0.04, 0.08, 0.16, 0.64))
+        controls = {
+            "none": plain,
+            "shuffled": measured(loss=loss, shuffled=True, **setting),
+            "regularised": at_accuracy(real.at[0, "accuracy"], plain, decayed),
+            "truth": evaluation.resampled(evaluation.truth[None]),
+        }
+        for name, control in controls.items():
+            contrasts[loss, name] = evaluation.intervals(real - control)
+    return pd.concat(contrasts, names=["loss", "control"])
+
+
+contrasts = loss_contrasts(talks, evaluation, epsilon=epsilon, strength=strength)
+
 # %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD would lie left of zero." alt="Panels for accuracy and SPD, with a row for each comparison and a dot for each loss."
 names = {
     "loss": LOSSES,
     "control": {"none": "no HEM term", "shuffled": "shuffled HEM", "regularised": "weight decay"},
     "measure": {"spd": "SPD", "accuracy": "Accuracy"},
 }
-contrasts = card.contrasts.assign(**{c: card.contrasts[c].map(names[c]) for c in names})
-contrasts = contrasts.dropna(subset=list(names))
+shown = contrasts.reset_index()
+shown = shown.assign(**{c: shown[c].map(names[c]) for c in names}).dropna(subset=list(names))
 layout = {"y": "control", "col": "measure", "hue": "loss", "sharex": False}
-plot_estimates(contrasts, x="difference", xlabel="The HEM loss minus the row's network", **layout)
+plot_estimates(shown, x="difference", xlabel="The HEM loss minus the row's network", **layout)
 
 # %% [markdown] tags=["ted"]
 # This is the network that the paper describes, without the unpublished gesture features. The
-# authors' own had a second hidden layer, and the next section looks at its predictions.
+# authors' own had a second hidden layer, and [a later section](#table-3-rebuilt) looks at its
+# predictions.
+
+# %% [markdown]
+# (stricter)=
+# ## Our stricter versions
 #
+# These ask more than the paper claims, so they are no part of its tally. "Other things equal" also
+# holds equal the {term}`covariates <Covariate>` and the common keywords, as far as the data has them.
+
+
+# %% caption="Harder tests of our own."
+def other_things_equal(talks, steps):
+    """Return the shapes at the last of the steps, and the claims on shapes and gaps there."""
+    last = steps["held_equal"].iloc[-1]
+    if last == "HEM":  # There is nothing else to hold equal.
+        return None, []
+    adjusted, gaps = shapes(talks, held=topics(talks)), steps[steps["held_equal"] == last]
+    suffix = ", other things equal"
+    return adjusted, [*shape_claims(adjusted, suffix), *gap_claims(gaps, suffix)]
+
+
+def against_controls(contrasts):
+    for loss, name in [("paper", "as printed"), ("authors", "in the authors' code")]:
+        parts = {
+            "Against shuffled HEM, SPD changes by": contrasts.loc[loss, "shuffled", "spd"],
+            "Against weight decay, SPD changes by": contrasts.loc[loss, "regularised", "spd"],
+        }
+        judged = judge(parts, most=0, margin=MARGINS["spd"])
+        yield f"The loss {name} is fairer than controls that know no HEM", *judged
+
+
+adjusted, untrained = other_things_equal(talks, steps)
+stricter = pd.DataFrame([*untrained, *against_controls(contrasts)], columns=card.columns[:3])
+stricter
+
+# %% [markdown] tags=["ted"]
 # (table-3-rebuilt)=
 # ## Table 3, from the authors' own predictions
 #
@@ -293,7 +403,7 @@ if dataset == "ted":
     display(matches.assign(printed=len(rebuilt)))
 
 # %% [markdown] tags=["ted"]
-# Each setting is one model on one test set, which is why the section above repeats the experiment.
+# Each setting is one model on one test set, which is why this chapter repeats the experiment.
 #
 # ## Does the outlier rule matter?
 #
@@ -306,10 +416,12 @@ if dataset == "ted":
     verdicts = {}
     for trim in ("all", "studied", "none"):
         cohort = hem.paper_cohort(hem.load_talks("ted"), trim=trim)
-        other = scorecard(cohort, seed=seed, train=False)
-        both = pd.concat([other.claims, other.stricter]).set_index("claim")
-        verdicts[f"{len(cohort):,} talks"] = both["verdict"]
-    by_trim = pd.DataFrame(verdicts)
+        _, ours = other_things_equal(cohort, stepwise_gaps(cohort, seed))
+        own = scorecard(cohort, seed=seed, train=False).to_numpy()
+        verdicts[f"{len(cohort):,} talks"] = {
+            claim: verdict for claim, verdict, *_ in [*own, *ours]
+        }
+    by_trim = pd.DataFrame(verdicts).rename_axis("claim")
     display(by_trim[by_trim.nunique(axis=1) > 1])
 
 # %% [markdown]
@@ -333,21 +445,18 @@ if dataset == "ted":
     chapter.record(table_3=named, matching_cells=matches, verdicts_by_trim=by_trim)
 
 # %% tags=["remove-input"]
-chapter.answer(
-    [card.summary()[0], "The scorecard below states each, with the reason for its verdict."]
-)
+chapter.answer([tally(card), "The scorecard below states each, with the reason for its verdict."])
+exact = [*card[card["paper"].str.fullmatch("Figure [3457]")].to_numpy(), *untrained]
+models = {"as measured": fitted, "other things equal": adjusted}
+models = pd.concat(models, names=["model", None]).reset_index("model")
 chapter.record(
-    verdicts=pd.concat([card.claims, card.stricter])
-    .query("about != 'loss'")
-    .set_index("claim")["verdict"],
-    shapes=card.shapes,
-    adjusted_gaps=card.gaps,
+    verdicts={claim: verdict for claim, verdict, *_ in exact},
+    shapes=models.sort_values("metric", ascending=False, kind="stable", ignore_index=True)[
+        ["metric", "model", *fitted.columns[1:]]
+    ],
+    adjusted_gaps=steps,
     explained=explained,
-    hem_differences=card.differences,
+    hem_differences=differences,
 )
-chapter.record_estimates(
-    scorecard=card.claims.drop(columns="about"),
-    stricter=card.stricter.drop(columns="about"),
-    loss_contrasts=card.contrasts,
-)
+chapter.record_estimates(scorecard=card, stricter=stricter, loss_contrasts=contrasts.reset_index())
 chapter.try_it(epsilon=0.2, strength=10.0)

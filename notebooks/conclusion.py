@@ -21,7 +21,7 @@ strength = 5.0
 
 # %%
 import hem
-from hem.studies.claims import scorecard
+from hem.studies.claims import scorecard, tally
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -54,14 +54,15 @@ table.drop(columns=table.filter(like="adjusted").columns)
 
 # %% tags=["needs-claims"]
 card = scorecard(talks, epsilon=epsilon, strength=strength, effort=effort, seed=seed)
-card.summary()
+print(tally(card))
+
+# %% tags=["needs-claims"] caption="The paper's claims, by verdict."
+card.sort_values("verdict", kind="stable", ignore_index=True)[["claim", "verdict"]]
 
 # %% [markdown] tags=["needs-claims"]
-# A claim can hold for another reason than the one that the paper gives. Our stricter versions test
-# that, and are no part of the tally.
-
-# %% tags=["needs-claims"] caption="Harder tests of our own."
-card.stricter[["claim", "verdict"]]
+# A claim can hold for another reason than the one that the paper gives: a gap may come from what
+# people speak about, and a loss may narrow one just as well with HEM shuffled.
+# [Our stricter versions](#stricter) test that, and are no part of the tally.
 
 # %% [markdown] tags=["needs-claims"]
 # An effect that is real need not be large. [The chapter on quality](quality.ipynb) says how much
@@ -114,7 +115,7 @@ card.stricter[["claim", "verdict"]]
 # ## Try it
 
 # %% tags=["remove-input", "needs-claims"]
-chapter.record_estimates(tally=card.claims["verdict"].value_counts())
+chapter.record_estimates(tally=card["verdict"].value_counts())
 
 # %% tags=["remove-input"]
 columns = ["outcome", "attribute", "group", "gap", "low", "high", "verdict"]

@@ -34,10 +34,8 @@ import hem
 from hem.datasets.ted import table_3
 from hem.metric.binning import min_max
 from hem.models.loss import authors_loss
-from hem.plots.estimates import plot_estimates
-from hem.plots.theme import palette, panels
-from hem.studies.features import filled, paper_inputs
-from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
+from hem.plots.theme import palette, panels, short
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores, paper_inputs, repeats_for
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -116,12 +114,14 @@ print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs o
 #
 # The paper reports one test set. We use {term}`cross-validation`: the people are dealt into five
 # folds, and each fold is predicted by a network that was trained on the other four. Here is the
-# first of these, with `HEMClassifier`, which has the paper's one hidden layer of 400 units.
+# first of these, with `HEMClassifier`, which has the paper's one hidden layer of 400 units. A
+# missing input gets its mean in the training folds.
 
 # %%
 evaluation = evaluation_of(talks, repeats_for(talks, effort), seed)
 split, inputs = evaluation.splits[0][0], paper_inputs(talks)
-X, y = filled(inputs.to_numpy(), split.train), talks.labels.to_numpy()
+inputs = inputs.fillna(inputs.iloc[split.train].mean()).dropna(axis=1)
+X, y = inputs.to_numpy(), talks.labels.to_numpy()
 
 networks = {}
 for loss, name in LOSSES.items():
@@ -204,16 +204,23 @@ changes.query("measure in ['accuracy', 'spd']")
 #
 # A mean can hide one label that gets fairer while another gets less fair.
 
-# %% caption="Each label's SPD with its 95% interval. Further left is fairer." ted_caption="Figure 6 A and B of the paper, recomputed." alt="For each attribute and label, the SPD of three networks and of the true labels."
+# %%
 by_label = pd.concat({n: evaluation.by_label(s) for n, s in models.items()}, names=["model"])
-ends = {
-    attribute: by_label[[f"spd_{attribute}{end}" for end in ("", "_low", "_high")]].set_axis(
-        ["spd", "low", "high"], axis=1
-    )
-    for attribute in talks.attributes
-}
-table = pd.concat(ends, names=["attribute"]).reset_index()
-plot_estimates(table, x="spd", y="label", col="attribute", hue="model", xlabel="SPD")
+
+# %% tags=["hide-input"] caption="Each label's SPD with its 95% interval. Further left is fairer." ted_caption="Figure 6 A and B of the paper, recomputed." alt="For each attribute and label, the SPD of three networks and of the true labels."
+# Of three values, seaborn draws the middle one as a dot and their range as a line.
+style = {"estimator": "median", "errorbar": ("pi", 100), "palette": palette(models), "dodge": 0.6}
+style |= {"linestyle": "none", "linewidth": 1.3}
+height = 0.6 + 0.52 * len(talks.studied)
+figure, axes = panels(len(talks.attributes), height=height, sharex=True, sharey=True)
+for ax, attribute in zip(axes, talks.attributes, strict=True):
+    ends = [f"spd_{attribute}{end}" for end in ("_low", "", "_high")]
+    rows = by_label[ends].melt(ignore_index=False).reset_index()
+    sns.pointplot(rows, x="value", y="label", hue="model", ax=ax, **style)
+    ax.set(title=short(attribute, 22), xlabel="SPD", ylabel="")
+    ax.set_yticks(range(len(talks.studied)), [short(label, 20) for label in talks.studied])
+    ax.get_legend().remove()
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
 # %% [markdown]
 # (figure-6-c-d)=
@@ -243,10 +250,10 @@ ax.set(xlabel="CV_prob of the true labels", ylabel="CV_prob of the predictions")
 
 # %% caption="Equation 1 at the paper's settings, as means over the labels."
 per_fold = {f"fold_{column}": title for column, title in gaps.items()}
-at_setting = {
-    f"{e:g}, {s:g}": evaluation.by_label(network_scores(talks, evaluation, epsilon=e, strength=s))
-    for e, s in [(0, 0), (0.02, 4), (0.017, 5)]
-}
+at_setting = {"0, 0": evaluation.by_label(plain)}
+for e, s in [(0.02, 4.0), (0.017, 5.0)]:
+    found = network_scores(talks, evaluation, loss="paper", epsilon=e, strength=s)
+    at_setting[f"{e:g}, {s:g}"] = evaluation.by_label(found)
 ours = pd.concat(at_setting, names=["ε, λ"])[["accuracy", *per_fold]].rename(columns=per_fold)
 ours = ours.join(
     by_label.loc["True labels", list(per_fold)].rename(columns=per_fold).add_prefix("true ")

@@ -1,12 +1,11 @@
 """The HEM penalty: talks of like heterogeneity should get like predictions.
 
-Both versions are weighted sums of squared differences over pairs. Such a sum equals
-``trace(Yᵀ L Y)`` for the Laplacian ``L`` of the weights, so no difference of two predictions is
-ever formed, and ``L`` is applied a block of rows at a time.
+Both versions are weighted sums of squared differences over pairs. Such a sum is ``trace(Yᵀ L Y)``
+for the Laplacian ``L`` of the weights, which is applied a block of rows at a time.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,24 +15,20 @@ from torch import Tensor
 
 from hem.errors import InputError
 
-_BLOCK = 2**20
-"""The most pair weights held at once."""
-
-Weights = Callable[[slice], Tensor]
+_BLOCK = 2**20  # The most pair weights held at once.
 
 
 class _Laplacian(torch.autograd.Function):
     """Multiply by a Laplacian without storing it. It is symmetric, so it is its own backward."""
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor, weights: Weights) -> Tensor:
+    def forward(ctx: Any, values: Tensor, weights: Callable[[int, int], Tensor]) -> Tensor:
         ctx.weights = weights
-        product = torch.empty_like(values)
-        height = max(1, _BLOCK // len(values))
+        product, height = torch.empty_like(values), max(1, _BLOCK // len(values))
         for start in range(0, len(values), height):
-            rows = slice(start, start + height)
-            block = weights(rows).to(values.dtype)
-            product[rows] = block.sum(1, keepdim=True) * values[rows] - block @ values
+            stop = start + height
+            block = weights(start, stop).to(values.dtype)
+            product[start:stop] = block.sum(1, keepdim=True) * values[start:stop] - block @ values
         return product
 
     @staticmethod
@@ -41,47 +36,26 @@ class _Laplacian(torch.autograd.Function):
         return _Laplacian.apply(gradients[0], ctx.weights), None
 
 
-def _mean_over_pairs(values: Tensor, weights: Weights) -> Tensor:
+def _mean_over_pairs(values: Tensor, weights: Callable[[int, int], Tensor]) -> Tensor:
     """Return the mean over i < j of weight_ij · ‖values_i − values_j‖²."""
     count = len(values)
     if count < 2:
         return values.sum() * 0
-    if count**2 <= _BLOCK:
-        # A training batch fits in one block, which the backward pass can then reuse.
-        weights = weights(slice(None)).to(values.dtype).__getitem__
     # Differences ignore a shift, and centred values lose fewer digits when they cancel.
-    centred = values - values.mean(0).detach()
+    centred = (values - values.mean(0).detach()).reshape(count, -1)
+    weights = lru_cache(maxsize=1)(weights)  # A training batch is one block, needed twice.
     return (centred * _Laplacian.apply(centred, weights)).sum() / (count * (count - 1) / 2)
 
 
-def _as_columns(
-    predictions: Tensor, hem: Tensor | ArrayLike, epsilon: float
-) -> tuple[Tensor, Tensor]:
-    if not isinstance(predictions, Tensor):
-        raise InputError("The predictions must be a torch tensor. Use torch.tensor(predictions).")
+def _modalities(hem: Tensor | ArrayLike, predictions: Tensor, epsilon: float) -> Tensor:
+    """Check the arguments, and return HEM with a row for each modality."""
     hem = hem.detach() if isinstance(hem, Tensor) else torch.tensor(np.array(hem, dtype=float))
     if len(hem) != len(predictions):
         raise InputError(f"There are {len(predictions)} predictions but {len(hem)} rows of HEM.")
     if not epsilon >= 0:
         raise InputError(f"epsilon is {epsilon}. It must be 0 or more.")
-    if not predictions.is_floating_point():
-        raise InputError(f"The predictions are {predictions.dtype}. Pass floating-point values.")
     hem = hem.to(predictions.device, torch.promote_types(hem.dtype, torch.float32))
-    return (
-        predictions[:, None] if predictions.ndim == 1 else predictions,
-        hem[:, None] if hem.ndim == 1 else hem,
-    )
-
-
-def _within(hem: Tensor, epsilon: float, rows: slice) -> Tensor:
-    first, *others = ((column[rows, None] - column).square_() for column in hem.T.contiguous())
-    for other in others:
-        first += other
-    return first.sqrt_().lt_(epsilon)
-
-
-def _overlap(column: Tensor, epsilon: float, rows: slice) -> Tensor:
-    return (epsilon - (column[rows, None] - column).abs_()).clamp_(min=0).nan_to_num_(0)
+    return torch.atleast_2d(hem.t()).contiguous()
 
 
 def hem_loss(predictions: Tensor, hem: Tensor | ArrayLike, epsilon: float) -> Tensor:
@@ -90,28 +64,19 @@ def hem_loss(predictions: Tensor, hem: Tensor | ArrayLike, epsilon: float) -> Te
     .. math:: \binom{N}{2}^{-1} \sum_{i<j,\; \lVert h_i - h_j \rVert < \epsilon}
               \lVert \hat Y_i - \hat Y_j \rVert^2
 
-    Time grows with the square of the number of talks, and memory only in proportion to it.
+    `predictions` (probabilities) and `hem` (usually scaled to [0, 1]) have a row or a value for
+    each talk. The distance is Euclidean, and a talk with a NaN is close to no other.
 
-    Parameters
-    ----------
-    predictions : tensor of shape (talks,) or (talks, labels)
-        Predicted probabilities. The gradient flows to these.
-    hem : array of shape (talks,) or (talks, modalities)
-        HEM, usually scaled to [0, 1]. The distance is Euclidean. A talk with a NaN is close to
-        no other.
-    epsilon : float
-        Pairs strictly closer than this are penalised.
-
-    Examples
-    --------
-    One pair of the three is close, and its predictions differ by 0.6.
-
-    >>> loss = hem_loss(torch.tensor([0.2, 0.8, 0.5]), [0.10, 0.15, 0.90], epsilon=0.1)
-    >>> round(loss.item(), 4)
-    0.12
+    >>> hem_loss(torch.tensor([0.2, 0.8, 0.5]), [0.10, 0.15, 0.90], epsilon=0.1)  # 0.6² / 3
+    tensor(0.1200)
     """
-    predictions, hem = _as_columns(predictions, hem, epsilon)
-    return _mean_over_pairs(predictions, partial(_within, hem, epsilon))
+    modalities = _modalities(hem, predictions, epsilon)
+
+    def close(start: int, stop: int) -> Tensor:
+        squares = ((h[start:stop, None] - h).square_() for h in modalities)
+        return reduce(Tensor.add_, squares).sqrt_().lt_(epsilon)
+
+    return _mean_over_pairs(predictions, close)
 
 
 def authors_loss(
@@ -122,20 +87,15 @@ def authors_loss(
     .. math:: B \; \operatorname{mean}_{i<j,\,l} \; & (z_{il} - z_{jl})^2 \\
               & \max(\epsilon - |h_{im} - h_{jm}|, 0)
 
-    Parameters
-    ----------
-    logits : tensor of shape (talks,) or (talks, labels)
-        The network's outputs z, before the sigmoid.
-    hem, epsilon
-        As in `hem_loss`.
-    scale : float, optional
-        The factor B. By default it is the number of talks given.
+    `logits` are the outputs z before the sigmoid. `scale` is B, by default the number of talks.
 
-    Examples
-    --------
-    >>> authors_loss(torch.tensor([1.0, 3.0]), [[0.0, 0.0], [0.25, 0.75]], epsilon=0.5).tolist()
-    [2.0, 0.0]
+    >>> authors_loss(torch.tensor([1.0, 3.0]), [[0.0, 0.0], [0.25, 0.75]], epsilon=0.5)
+    tensor([2., 0.])
     """
-    logits, hem = _as_columns(logits, hem, epsilon)
-    terms = [_mean_over_pairs(logits, partial(_overlap, h, epsilon)) for h in hem.T.contiguous()]
-    return torch.stack(terms) * (len(logits) if scale is None else scale) / logits.shape[1]
+
+    def overlap(h: Tensor, start: int, stop: int) -> Tensor:
+        return (epsilon - (h[start:stop, None] - h).abs_()).clamp_(min=0).nan_to_num_(0)
+
+    modalities, labels = _modalities(hem, logits, epsilon), logits.shape[1:].numel()
+    terms = torch.stack([_mean_over_pairs(logits, partial(overlap, h)) for h in modalities])
+    return terms * (len(logits) if scale is None else scale) / labels

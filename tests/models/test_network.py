@@ -69,12 +69,18 @@ def test_the_seed_decides_and_torchs_generator_is_left_alone():
         (None, "needs each talk's HEM"),
         (HEM[:5], "200 rows but hem has 5"),
         (HEM.assign(hem_tr=np.nan), "has no values"),
-        (HEM.assign(hem_tr=np.inf), "infinite"),
     ],
 )
 def test_unusable_hem_is_named(hem, message):
     with pytest.raises(InputError, match=message):
         fitted(hem)
+
+
+def test_infinite_hem_and_a_negative_decay_are_refused():
+    with pytest.raises(ValueError, match="infinity"):
+        fitted(HEM.assign(hem_tr=np.inf))
+    with pytest.raises(ValueError, match="weight_decay"):
+        fitted(weight_decay=-1)
 
 
 class WithHEM(HEMClassifier):

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,15 +7,16 @@ import statsmodels.formula.api as smf
 
 from hem import InputError, simulate_talks
 from hem.datasets.ted import published_predictions
+from hem.models.evaluation import Evaluation
 from hem.ratings.parity import spd
 from hem.studies import claims
-from hem.studies.claims import scorecard
-from hem.studies.evidence import hem_differences, overall_rating, shapes, stepwise_gaps, topics
+from hem.studies.claims import judge, scorecard, tally
+from hem.studies.evidence import OVERALL, hem_differences, overall_rating, shapes
+from hem.studies.prediction import LOSSES
 
 
 def verdicts(talks, **options):
-    card = scorecard.__wrapped__(talks, **{"train": False} | options)
-    return pd.concat([card.claims, card.stricter]).set_index("claim")["verdict"]
+    return scorecard.__wrapped__(talks, **{"train": False} | options).set_index("claim")["verdict"]
 
 
 def changed(talks, **columns):
@@ -33,25 +33,26 @@ def fair():
     return simulate_talks(3000, gender_bias=0, race_bias=0)
 
 
-def test_every_planted_claim_holds_and_the_tally_leaves_out_our_versions(biased):
+def test_every_planted_claim_holds_and_the_tally_leaves_out_our_versions(biased, page):
     card = scorecard(biased, train=False)
-    assert set(card.claims["verdict"]) == set(card.stricter["verdict"]) == {"holds"}
-    assert card.stricter["claim"].str.endswith("other things equal").tolist() == [True] * 6
-    tally, supported = card.summary()
-    assert tally == "Of the paper's 10 claims tested here, 10 hold."
-    assert supported.count("that ") == 10
+    _, stricter = page.other_things_equal(biased, page.stepwise_gaps(biased, 0))
+    assert [verdict for _, verdict, _ in stricter] == ["holds"] * 6
+    assert all(claim.endswith("other things equal") for claim, _, _ in stricter)
+    assert tally(card) == "Of the paper's 10 claims tested here, 10 hold."
 
 
-def test_claims_about_gaps_fail_where_none_is_planted(fair):
-    found = verdicts(fair)
-    assert set(found.filter(like="Ratings differ")) == {"fails"}
-    assert set(found.filter(like="levels off")) == {"holds"}
+def test_claims_about_gaps_fail_where_none_is_planted(fair, page):
+    _, stricter = page.other_things_equal(fair, page.stepwise_gaps(fair, 0))
+    found = pd.concat([verdicts(fair), pd.Series({claim: v for claim, v, _ in stricter})])
+    assert found.filter(like="Ratings differ").tolist() == ["fails"] * 6
+    assert found.filter(like="levels off").tolist() == ["holds"] * 4
 
 
-def test_the_summary_never_lists_a_failure_as_supported(fair):
-    _, supported, rejected = scorecard(fair, train=False).summary()
-    assert "ratings differ" not in supported
-    assert rejected.startswith("The data goes against 4 claims: that ratings differ by gender")
+def test_the_tally_counts_each_verdict():
+    card = pd.DataFrame({"verdict": ["inconclusive", "fails", "holds", "fails"]})
+    assert (
+        tally(card) == "Of the paper's 4 claims tested here, 1 holds, 2 fail and 1 is inconclusive."
+    )
 
 
 def test_a_reversed_convex_or_shifted_metric_fails(fair):
@@ -88,15 +89,19 @@ def test_a_covariate_that_carries_the_slope_explains_it(fair):
     noise = np.random.default_rng(0).normal(0, 1, len(fair))
     length = overall_rating(fair) + noise
     talks = changed(fair, length=length, hem_tr=length + noise[::-1])
-    slopes = shapes(talks).query("rating == '(overall)' and metric == 'hem_tr' and term == 'slope'")
-    measured, adjusted = slopes.itertuples()
+    measured, adjusted = (
+        shapes(talks, held).set_index(["metric", "term", "rating"]).loc["hem_tr", "slope", OVERALL]
+        for held in (None, talks.table[[]])
+    )
     assert adjusted.low < 0 < adjusted.high < 0.1 < 0.5 < measured.low
 
 
 def test_a_covariate_of_codes_gives_the_result_of_its_text_form():
     talks = replace(simulate_talks(300), covariates=("room",))
     rooms = np.random.default_rng(0).integers(12, size=300)
-    as_codes, as_text = (shapes(changed(talks, room=r)) for r in (rooms, [f"r{r}" for r in rooms]))
+    as_codes, as_text = (
+        shapes(changed(talks, room=r), talks.table[[]]) for r in (rooms, [f"r{r}" for r in rooms])
+    )
     pd.testing.assert_frame_equal(as_codes, as_text)
 
 
@@ -134,13 +139,13 @@ def test_equivalence_uses_90_percent_intervals_and_sees_spread(fair):
     assert abs(centre.value) < 0.1 < 0.5 < spread.low
 
 
-def test_a_keyword_that_carries_the_gap_explains_it(fair):
+def test_a_keyword_that_carries_the_gap_explains_it(fair, page):
     male = fair.table["gender"] == "male"
     on_topic = np.random.default_rng(0).random(len(fair)) < np.where(male, 0.8, 0.2)
     boosted = fair.table["ingenious"] * np.where(on_topic, 2, 1)
     talks = changed(fair, ingenious=boosted, keywords=np.where(on_topic, "Engines;x", "art; X"))
-    assert list(topics(talks)) == ["keyword_art", "keyword_engines", "keyword_x"]
-    steps = stepwise_gaps(talks).query("outcome == 'ingenious' and attribute == 'gender'")
+    assert list(page.topics(talks)) == ["keyword_art", "keyword_engines", "keyword_x"]
+    steps = page.stepwise_gaps(talks, 0).query("outcome == 'ingenious' and attribute == 'gender'")
     assert steps["held_equal"].tolist() == ["nothing", "HEM", "+ covariates", "+ keywords"]
     assert steps["gap"].iloc[:3].min() > 0.3
     assert abs(steps["gap"].iloc[3]) < 0.04
@@ -160,18 +165,46 @@ LOWER, SAME, UNSURE = (-0.05, -0.08, -0.02), (0, -0.004, 0.004), (-0.01, -0.04, 
         ({"none": UNSURE}, "inconclusive inconclusive holds"),
     ],
 )
-def test_each_claim_about_the_loss_rests_on_its_own_controls(monkeypatch, changes, expected):
-    controls, measures = ["none", "shuffled", "regularised", "truth"], ["spd", "cv_prob"]
-    rows = [
-        (loss, control, measure, *changes.get(control, LOWER))
-        for loss, control, measure in product(["paper", "authors"], controls, measures)
-    ]
-    rows += [("paper", "none", "accuracy", *SAME), ("authors", "none", "accuracy", -0.1, -1, -0.04)]
-    table = pd.DataFrame(rows, columns=["loss", "control", "measure", "difference", "low", "high"])
-    monkeypatch.setattr(claims, "loss_contrasts", lambda *_, **__: table)
+def test_each_claim_about_the_loss_rests_on_its_own_controls(monkeypatch, page, changes, expected):
+    def against(control):
+        return pd.DataFrame(
+            [changes.get(control, LOWER)] * 2, index=["spd", "cv_prob"], dtype=float
+        )
+
+    def difference(_, loss, baseline):
+        found = against("none" if isinstance(baseline, str) else "truth")
+        found.loc["accuracy"] = SAME if loss == "paper" else (-0.1, -1, -0.04)
+        return found
+
+    monkeypatch.setattr(claims, "network_scores", lambda *_, loss="plain", **__: loss)
+    monkeypatch.setattr(Evaluation, "difference", difference)
     found = verdicts(simulate_talks(100), train=True)
-    assert " ".join(found.filter(like="as printed")) == expected
+    contrasts = {(k, c): against(c) for k in LOSSES for c in ("shuffled", "regularised")}
+    (_, stricter, _), _ = page.against_controls(pd.concat(contrasts))
+    assert " ".join([*found.filter(like="as printed"), stricter]) == expected
     assert found["Either loss costs little accuracy"] == "fails"
+
+
+@pytest.mark.parametrize(
+    ("ends", "effect", "small"),
+    [
+        ((0.1, 0.02, 0.18), "holds", "holds"),
+        ((0.02, 0.01, 0.03), "fails", "holds"),
+        ((0.1, -0.05, 0.25), "inconclusive", "inconclusive"),
+        ((-0.4, -0.5, -0.3), "fails", "fails"),
+        ((np.nan, np.nan, np.nan), "inconclusive", "inconclusive"),
+    ],
+)
+def test_one_rule_judges_an_effect_and_an_equivalence(ends, effect, small):
+    assert judge({"It is": ends}, least=0, margin=0.05)[0] == effect
+    assert judge({"It is": ends}, -0.2, 0.2)[0] == small
+
+
+def test_the_reason_quotes_the_estimate_that_decides():
+    _, reason = judge({"One is": SAME, "Another is": (0.3, 0.25, 0.35)}, -0.2, 0.2)
+    assert (
+        reason == "Another is +0.300 (+0.250 to +0.350). That is clearly beyond the margin of 0.2."
+    )
 
 
 @pytest.mark.parametrize(
