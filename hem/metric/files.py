@@ -18,7 +18,7 @@ from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import GestureSettings, Windows
 from hem.metric.places import places
 from hem.metric.result import METRICS, TED, Row, TalkScores, score_table
-from hem.metric.verbal import VerbalSettings, fit_text, score_each
+from hem.metric.verbal import VerbalSettings, count_words, score_each
 from hem.wording import count, listing
 
 _LARGE_BATCH = 300  # Starting workers takes about as long as this many transcripts do.
@@ -91,7 +91,8 @@ def _ted(vectors: WordVectors, settings: VerbalSettings) -> pd.DataFrame:
 
     logging.getLogger("hem").info("Scoring the TED corpus, once for these vectors and settings")
     texts, english = load_ted().transcripts(), replace(settings, language="en")
-    rows = score_each(partial(fit_text, settings=english), texts.values(), vectors, english, 1)
+    read = partial(count_words, settings=english)
+    rows = score_each(read, texts.values(), vectors, english, n_jobs=1)
     return score_table(rows).assign(talk=list(texts))
 
 
@@ -138,7 +139,7 @@ class _Scorer:
         speech = read_speech(file, encoding=self.encoding)
         voices = [f"{name} ({share:.0%})" for name, share in speech.shares.items()]
         voice = speech.named(self.voice) if self.voice and voices else ""
-        row |= fit_text(speech.lines(self.voice), self.verbal)
+        row |= count_words(speech.lines(self.voice), self.verbal)
         row |= Row(voice=voice, voices="; ".join(voices))
         if len(voices) > 1:
             every = f"All are scored together. {setting('voice', 'main')}, or a name, scores one."

@@ -64,7 +64,8 @@ class Row(Columns, total=False):
     reason_tr: str
     reason_ges: str
     notes: list[str]
-    vocabulary: tuple[NDArray, NDArray]  # The distinct content words, and how often each occurs.
+    vocabulary: NDArray  # The distinct content words.
+    numbers: NDArray  # Each content word's place among those.
     fit: tuple[NDArray, NDArray]  # What `fit_topics` gave.
     topics: list[list[str]]  # Those of the most typical fit.
     topic_distances: NDArray

@@ -2,7 +2,7 @@
 
 import signal
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -23,8 +23,10 @@ from hem.wording import count
 
 MIN_COVERAGE = 0.6
 MAX_CONTENT_WORDS = 100_000
+_LARGEST_BATCH = 128
 
 Transcripts: TypeAlias = Mapping[Any, str | Sequence[str]] | pd.Series
+_Read: TypeAlias = Callable[[Any], Row]
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,9 @@ def verbal_heterogeneity(
     >>> verbal_heterogeneity({"narrow": transcript(0), "wide": transcript(1)}, "simulated").idxmax()
     'wide'
     """
-    verbal, texts = VerbalSettings(**settings), (text for _, text in transcripts.items())
-    rows = score_each(partial(fit_text, settings=verbal), texts, vectors, verbal, n_jobs)
+    verbal = VerbalSettings(**settings)
+    texts = transcripts if isinstance(transcripts, pd.Series) else transcripts.values()
+    rows = score_each(partial(count_words, settings=verbal), texts, vectors, verbal, n_jobs)
     talks = pd.Index(list(transcripts.keys()), name="talk", tupleize_cols=False)
     columns = ["hem_tr", "standard_error", "words", "content_words", "coverage", "reason_tr"]
     table = pd.DataFrame(list(rows), talks, columns).rename(columns={"reason_tr": "reason"})
@@ -91,24 +94,36 @@ def verbal_heterogeneity(
 
 
 def score_each(
-    fit: Callable[[Any], Row], talks: Iterable, vectors: Any, settings: VerbalSettings, n_jobs: int
+    read: _Read, talks: Collection, vectors: Any, settings: VerbalSettings, n_jobs: int
 ) -> Iterator[Row]:
-    """Fit each talk in a worker, and add its HEM_tr here, as the vectors may be a large model."""
+    """Read and fit the talks in workers. The vectors, which may be a large model, stay here."""
+    size = _LARGEST_BATCH if n_jobs == 1 else min(len(talks) // 64 + 1, _LARGEST_BATCH)
+    remaining = iter(talks)
+    batches = (list(islice(remaining, size)) for _ in range(0, len(talks), size))
+    tasks = (delayed(_fitted)(read, batch, settings) for batch in batches)
     # Workers ignore Ctrl-C. Their parent ends them, without a traceback each.
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # Work is cancelled.
     # One thread a process, since MKL's last digits depend on their number.
     with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1, **deaf):
-        results = Parallel(n_jobs, return_as="generator")(map(delayed(fit), talks))
-        while batch := list(islice(results, 128)):  # An encoder is faster on many words at once.
+        for batch in Parallel(n_jobs, return_as="generator")(tasks):
             if fitted := [row for row in batch if "fit" in row]:
                 vectors = load_vectors(vectors)  # Only now, since the default is a download.
                 add_volumes(fitted, vectors, settings)
             yield from batch
 
 
-def fit_text(text: Any, settings: VerbalSettings) -> Row:
-    """Return a text's numbers of words, and the fit of its topics or the reason for none."""
+def _fitted(read: _Read, talks: list, settings: VerbalSettings) -> list[Row]:
+    rows = list(map(read, talks))  # All first, as a fit pushes lemmas out of the processor's cache.
+    sizes = settings.n_topics, settings.n_words, settings.restarts
+    for row in rows:
+        if "numbers" in row:
+            row["fit"] = fit_topics(row["numbers"], *sizes, settings.random_state)
+    return rows
+
+
+def count_words(text: Any, settings: VerbalSettings) -> Row:
+    """Return a text's numbers of words, and its content words or the reason not to fit them."""
     if not isinstance(text, Iterable):  # A blank cell in a column of texts.
         return Row(words=0, content_words=0, reason_tr="no transcript")
     spoken = spoken_words(text)
@@ -124,16 +139,13 @@ def fit_text(text: Any, settings: VerbalSettings) -> Row:
     elif len(words) > MAX_CONTENT_WORDS:
         row["reason_tr"] = f"too long: over {MAX_CONTENT_WORDS:,} content words; split it"
     else:
-        row["vocabulary"] = vocabulary, np.bincount(numbers)
-        row["fit"] = fit_topics(
-            numbers, settings.n_topics, settings.n_words, settings.restarts, settings.random_state
-        )
+        row |= Row(vocabulary=vocabulary, numbers=numbers)
     return row
 
 
 def add_volumes(rows: Sequence[Row], vectors: WordVectors, settings: VerbalSettings) -> None:
-    """Replace each row's fit by its HEM_tr, or by the reason for none."""
-    vocabularies, counts = zip(*(row.pop("vocabulary") for row in rows), strict=True)
+    """Replace each row's fit by its HEM_tr. An encoder is faster on many talks' words at once."""
+    vocabularies = [row.pop("vocabulary") for row in rows]
     codes, words = pd.factorize(np.concatenate(vocabularies))
     matrix = vectors.lookup(words.tolist(), language_code(settings.language))
     if matrix.shape[1] < settings.n_eigenvalues:
@@ -144,16 +156,16 @@ def add_volumes(rows: Sequence[Row], vectors: WordVectors, settings: VerbalSetti
     covered = np.isfinite(matrix.sum(axis=1))
     matrix[~covered] = 0
     places = np.split(codes, np.cumsum(list(map(len, vocabularies)))[:-1])
-    for row, own, times in zip(rows, places, counts, strict=True):
+    for row, own in zip(rows, places, strict=True):
         top, weights = row.pop("fit")
-        row |= Row(vectors=vectors.name, coverage=np.average(covered[own], weights=times))
+        row |= Row(vectors=vectors.name, coverage=covered[own[row.pop("numbers")]].mean())
         if row["coverage"] >= MIN_COVERAGE:
-            row |= _volumes(words[own[top]], matrix[own[top]], weights, settings)
+            row |= _volumes(words[own[top]], matrix.take(own[top], axis=0), weights, settings)
         else:
-            keys = f', with keys that are plain words (one of theirs is "{vectors.example}")'
             row["reason_tr"] = (
                 f"the vectors {vectors.name} cover {row['coverage']:.0%} of its content words, "
-                f"under {MIN_COVERAGE:.0%}; use vectors for its language{vectors.example and keys}"
+                f"under {MIN_COVERAGE:.0%}; use vectors for its language, with keys that are "
+                f'plain words (one of theirs is "{vectors.example}")'
             )
 
 

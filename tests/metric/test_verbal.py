@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from hem import InputError, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import transcript
 from hem.io.simulated_vectors import WORDS
 from hem.metric import topics
-from hem.metric.verbal import VerbalSettings, add_volumes, fit_text
+from hem.metric.verbal import VerbalSettings, add_volumes, count_words, score_each
 from hem.metric.words import content_words
 
 VARIETY = np.linspace(0, 1, 20)
@@ -58,7 +60,7 @@ def test_volume_is_the_squared_area_for_two_topics():
     keyed.add_vectors(["a", "b", "c"], [[2.0, 0, 0], [1, 3, 0], [0, 0, 0.5]])
     for n in (2, 3):  # Each word is a topic. The third adds only a smaller eigenvalue.
         fit = np.arange(n).reshape(1, n, 1), np.ones((1, n, 1))
-        talk = {"vocabulary": (["a", "b", "c"], [1, 1, 1]), "fit": fit}
+        talk = {"vocabulary": ["a", "b", "c"], "numbers": [0, 1, 2], "fit": fit}
         row = scored(talk, load_vectors(keyed), VerbalSettings(n, 1, 2, unit_length=False))
         assert row["hem_tr"] == pytest.approx(6**2)
 
@@ -67,7 +69,7 @@ def test_volume_is_the_squared_area_for_two_topics():
 def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
     words = np.array([[[0, 2], [0, 1]]])  # T = (0.5, 0) and (0.4, 0.4). "lost" has no vector.
     weights = np.array([[[0.5, 0.3], [0.4, 0.2]]])
-    talk = {"vocabulary": (["east", "north", "lost"], [5, 3, 2])}
+    talk = {"vocabulary": ["east", "north", "lost"], "numbers": [0] * 5 + [1] * 3 + [2] * 2}
     settings = VerbalSettings(2, 2, 2, unit_length=unit_length)
     row = scored(talk | {"fit": (words, weights)}, plane(), settings)
     assert row["hem_tr"] == pytest.approx(expected)
@@ -76,7 +78,7 @@ def test_topic_vectors_are_weighted_sums_by_hand(unit_length, expected):
 
 def test_the_value_is_the_mean_over_restarts():
     weights = np.sqrt([1.0, 1, 1, 5]).reshape(4, 1, 1)  # One topic, so a volume is its square.
-    talk = {"vocabulary": (["east"], [1]), "fit": (np.zeros((4, 1, 1), int), weights)}
+    talk = {"vocabulary": ["east"], "numbers": [0], "fit": (np.zeros((4, 1, 1), int), weights)}
     row = scored(talk, plane(), VerbalSettings(1, 1, 1, unit_length=False))
     assert (row["hem_tr"], row["standard_error"]) == pytest.approx((2, 1))
 
@@ -172,8 +174,8 @@ def test_bad_settings_are_refused(options):
 
 def test_typical_fit_lists_the_likeliest_word_first():
     settings = VerbalSettings(n_topics=1, n_eigenvalues=1, n_words=3)
-    row = fit_text("piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot", settings)
-    shown = scored(row, load_vectors("simulated"), settings)
+    text = "piano " * 5 + "coral " * 20 + "tiger " * 10 + "robot"
+    (shown,) = score_each(partial(count_words, settings=settings), [text], "simulated", settings, 1)
     assert shown["topics"] == [["coral", "tiger", "piano"]]
 
 
