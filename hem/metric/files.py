@@ -23,7 +23,7 @@ from hem.wording import count, listing
 
 _LARGE_BATCH = 300  # Starting workers takes about as long as this many transcripts do.
 _LOW_COVERAGE = 0.9
-_NAMESAKES = "are of one kind and share a stem, so they clash. Rename all but one."
+_NAMESAKES = "of one talk, since they share a stem. Rename all but one."
 
 
 def score_files(
@@ -98,6 +98,8 @@ def _ted(vectors: WordVectors, settings: VerbalSettings) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Scorer:
+    """Turns talks' files into rows. Workers get a copy, so it holds only settings."""
+
     verbal: VerbalSettings
     gesture: GestureSettings
     voice: str | None
@@ -133,7 +135,7 @@ class _Scorer:
             return
         file, *others = map(check_kind, files.transcripts)
         if any(other.resolve().parent != file.resolve().parent for other in others):
-            raise InputError(f"{listing(files.transcripts)} {_NAMESAKES}")
+            raise InputError(f"{listing(files.transcripts)} are transcripts {_NAMESAKES}")
         if others:  # Whisper writes one transcript in every format.
             yield f"scored {file.name}, not {listing(other.name for other in others)}."
         speech = read_speech(file, encoding=self.encoding)
@@ -156,7 +158,7 @@ class _Scorer:
                     raise
                 yield f"passed over {file}, which holds no action units."
         if len(recordings) > 1:
-            raise InputError(f"{listing(recordings)} {_NAMESAKES}")
+            raise InputError(f"{listing(recordings)} are recordings {_NAMESAKES}")
         for file, frames in recordings.items():
             try:
                 windows = Windows(frames, self.gesture)

@@ -18,6 +18,7 @@ def plot_places(
     talks: dict[str, pd.DataFrame], peers: dict[str, pd.DataFrame], among: str
 ) -> Figure:
     """Draw each metric's values against length: the talks in colour, and their peers in grey."""
+    talks = {metric: own for metric, own in talks.items() if len(peers[metric]) > 1} or talks
     figure, axes = panels(max(len(talks), 1), columns=1, height=2.2)
     for ax, (metric, own) in zip(axes, talks.items(), strict=False):
         others = peers[metric]

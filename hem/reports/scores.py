@@ -66,7 +66,8 @@ def _write(page: Path, scores: TalkScores, rows: Sequence[int], links: Sequence[
 
 def _section(scores: TalkScores, row: int) -> dict[str, Any]:
     logging.getLogger("hem").info(f"Drawing talk {row + 1:,} of {len(scores.talks):,}")
-    talk, section = scores.talks[row], dict[str, Any](row=row)
+    talk = scores.talks[row]
+    section: dict[str, Any] = {"row": row}
     if "topics" in talk:
         distances = pd.DataFrame(talk["topic_distances"]).rename(lambda topic: topic + 1)
         section["topics"] = _alike(distances, "Topic", "Purples_r")
@@ -83,9 +84,9 @@ def _alike(distances: pd.DataFrame, label: str, colours: str) -> dict[str, Any]:
     """Return the three nearest pairs, and a grid of all, if there is more than one pair."""
     if len(distances) < 3:
         return {"pairs": []}
-    nearest = sorted(combinations(range(len(distances)), 2), key=distances.to_numpy().item)[:3]
-    pairs = [distances.index[list(pair)] for pair in nearest]
-    return {"pairs": pairs, "grid": plot_grid(distances, label, colours)}
+    table, pairs = distances.to_numpy(), combinations(range(len(distances)), 2)
+    nearest = [distances.index[[a, b]] for a, b in sorted(pairs, key=lambda pair: table[pair])[:3]]
+    return {"pairs": nearest, "grid": plot_grid(distances, label, colours)}
 
 
 def minute_distances(windows: Windows) -> pd.DataFrame:
