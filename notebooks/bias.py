@@ -252,7 +252,8 @@ audit.dispersion.rename(columns={"cv_prob": "CV_prob", "corrected": "corrected f
 # two attributes and six outcomes.
 
 # %% tags=["needs-hem"]
-bins, outcomes = hem_bins(talks.hem), talks.outcomes.iloc[:, :6]
+bins = hem_bins(talks.hem)
+outcomes = (talks.labels if talks.votes else talks.shares)[talks.studied[:6]]
 by_bin = {
     (name, metric): means_by(
         outcomes.where(talks.shown(bins[metric], within=talks.sides[name]), axis=0),
