@@ -36,7 +36,7 @@ def json_batches(file: IO[str], path: Path, wanted: Wanted) -> Iterator[pa.Table
             cells = pl.read_ndjson(data, schema=schema).rename(names)
             yield cells.with_columns(numbers.alias(ROW)).to_arrow()
     except pl.exceptions.PolarsError as error:
-        fault = _faulty_line(file) or f"a key mixes kinds of value ({str(error).splitlines()[0]})"
+        fault = _first_fault(file) or str(error).splitlines()[0]
         raise InputError(f"{path}: {fault}. Write one object a line, and all alike.") from None
 
 
@@ -58,12 +58,18 @@ def _storable(kind: Any) -> Any:
     return kind if kind in (pl.Int64, pl.Float64, pl.Boolean) else pl.String
 
 
-def _faulty_line(file: IO[str]) -> str:
-    lines = (line for data in _json(file) for line in data.splitlines())
-    for row, line in enumerate(lines, 1):
+def _first_fault(file: IO[str]) -> str:
+    """Polars' errors name neither the row nor the key."""
+    kinds: dict[str, type] = {}
+    for row, line in enumerate((line for data in _json(file) for line in data.splitlines()), 1):
         try:
-            if line.strip() and not isinstance(json.loads(line), dict):
-                return f"row {row} is not a JSON object"
-        except json.JSONDecodeError as error:
-            return f"row {row} is not JSON ({error.msg})"
+            record = json.loads(line.strip() or "{}", parse_int=float)
+        except (ValueError, RecursionError) as error:
+            return f"row {row} is not JSON ({getattr(error, 'msg', error)})"
+        if not isinstance(record, dict):
+            return f"row {row} is not a JSON object"
+        for key, value in record.items():
+            is_text = isinstance(value, str | None)
+            if not is_text and kinds.setdefault(key, type(value)) is not type(value):
+                return f'row {row} holds another kind of value under "{key}" than earlier rows'
     return ""

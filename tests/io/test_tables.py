@@ -82,7 +82,7 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
-        ("t.jsonl", '{"a": [1]}\n{"a": 2}', "mixes kinds of value"),
+        ("t.jsonl", '{"a": [1]}\n{"a": 2}', 'row 2 holds another kind of value under "a"'),
         ("t.jsonl", "\n\n", "no rows"),
         ("t.xlsx", "a,b\n", "as a workbook"),
         ("t.parquet", "a,b\n", "as Parquet"),
