@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtri, fdtrc
+from scipy.special import fdtrc, ndtri
 
-from hem.groups import MISSING, group_codes, indicator, pair_codes, per_code
+from hem.groups import MISSING, group_codes, group_key, indicator, pair_codes, per_code
 
 MANY = 10  # A column with this many values may name people.
 _GROWTH = 1.2  # Dependence matters where it makes a gap's variance this many times as large.
@@ -26,7 +26,7 @@ class Cluster(NamedTuple):
     codes: np.ndarray
     size: int
     nested: bool  # Each value keeps to one group, as a person does.
-    ordered: bool = False  # The codes are the ranks of what may be a measurement.
+    lead: float = 0  # Above 0 if the codes are the ranks of what may be a score. See `_moves`.
 
 
 def _keeps_group(codes: np.ndarray, group: np.ndarray, slips: float = 0) -> bool:
@@ -77,7 +77,9 @@ def _columns(others: pd.DataFrame, groups: list[np.ndarray]) -> Iterator[Cluster
             ordered = not is_running
         codes = codes + (codes < 0).any()
         nested = any(_keeps_group(codes, group, slips=0.1) for group in groups)
-        yield Cluster((str(name),), codes, codes.max() + 1, nested, ordered)
+        is_yes_or_no = len(values) == 2 and (numbers[0] == 0 or group_key(values[0]) == "no")
+        lead = 3.5 if is_yes_or_no else 1.5 if ordered else 0
+        yield Cluster((str(name),), codes, codes.max() + 1, nested, lead)
 
 
 def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> Iterator[Cluster]:
@@ -102,22 +104,25 @@ def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> I
                 yield Cluster(first.columns + second.columns, codes, codes.max() + 1, nested=True)
 
 
-def _moves(codes: np.ndarray, rows: np.ndarray, doubt: float) -> bool:
+def _moves(codes: np.ndarray, rows: np.ndarray, lead: float) -> bool:
     """Return whether holding a column equal moves a gap beyond chance, for a group is tied to it.
 
-    A grade or a second score is tied to a group as well, but only through the outcome. So the tie
-    has to remain at equal outcomes, and to exceed `doubt` times the gap that remains.
+    A grade is tied to a group too, but only through the outcome, so the tie has to remain at equal
+    outcomes. A second score is tied as closely as the outcome, so its tie needs a `lead` on that.
     """
     rows, n = (rows - rows.mean(axis=0)) / rows.std(axis=0), len(rows)
     means = (indicator(codes) @ rows / np.bincount(codes).clip(min=1)[:, None])[codes]
     outcome, level, sides = rows[:, 0], means[:, 0] / means[:, 0].std(), rows[:, 2:]
-    shared, overlap = means[:, 2:].var(axis=0), outcome @ level / n
-    # These are squares of z-scores. The first is Hausman's.
-    moved = (rows[:, 1] @ means[:, 2:]) ** 2 / (n * shared * (1 - shared))
-    tie = ((level - overlap * outcome) @ sides) ** 2 / (n * max(1 - overlap**2, 1e-9))
-    gap = ((outcome - overlap * level) @ sides) ** 2 / (n * max(1 - overlap**2, 1e-9))
-    tie = np.minimum(tie - doubt * gap, (level @ sides) ** 2 / n)
-    return bool((np.minimum(moved, tie) > chdtri(1, 0.04 / sides.shape[1])).any())
+    shared, overlap = means[:, 2:].var(axis=0), min(outcome @ level / n, 1 - 1e-9)
+    # These are z-scores, and the first is Hausman's.
+    moved = rows[:, 1] @ means[:, 2:] / np.sqrt(n * shared * (1 - shared))
+    tie, gap = np.array([level, outcome]) @ sides / np.sqrt(n)
+    tie_left, gap_left = np.abs([tie - overlap * gap, gap - overlap * tie]) / np.sqrt(
+        1 - overlap**2
+    )
+    bar = ndtri(1 - 0.02 / sides.shape[1])
+    explains = (abs(gap) > 0.9 * bar) & (tie_left - gap_left > lead) if lead else True
+    return bool(((np.abs([moved, tie, tie_left]) > bar).all(axis=0) & explains).any())
 
 
 def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alpha: float) -> bool:
@@ -126,7 +131,7 @@ def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alph
     `rows` has an outcome, what the groups leave of it, and whether a row is in each group.
     """
     known = ~np.isnan(rows[:, 1])
-    codes, rows, measured = column.codes[known], rows[known], column.ordered
+    codes, rows, measured = column.codes[known], rows[known], column.lead > 0
     if person is not None:  # A person counts once for each value.
         cell = pair_codes(person[known], codes)
         # Another value in each of a person's rows is a rater's, and no measurement.
@@ -142,7 +147,7 @@ def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alph
     widens = bool(p[0] < alpha and (1 + correlation * (bunching - 1) > _GROWTH).any())
     if column.nested or (widens and column.size >= MANY):
         return widens
-    return _moves(codes, rows, 2 if measured else 0)
+    return _moves(codes, rows, column.lead if measured else 0)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -175,7 +180,7 @@ def find_clusters(
         clearest = [k for k in np.argsort(-correlation)[:3] if correlation[k] > 0]
         tables = (np.column_stack([outcomes[:, k], left[:, k], *sides]) for k in clearest)
         if any(_misleads(column, rows, person, alpha / left.shape[1]) for rows in tables):
-            found.append((correlation[clearest[0]].round(6), column))
+            found.append((correlation[clearest[0]].round(6) / column.size**0.5, column))
     clusters = [c for _, c in sorted(found, key=lambda f: (not f[1].nested, -f[0]))]
     # A mere fact about the clearest, as age is about a person, needs no question of its own.
     return clusters[:1] + [c for c in clusters[1:] if not _is_fact_about(clusters[0], c)][:3]

@@ -9,10 +9,8 @@ import pandas as pd
 from scipy.sparse import csc_array
 
 MISSING = "(missing)"
-MIN_GROUP = 5
-"""Ratings of fewer people than this are never shown."""
-SMALL_GROUP = 30
-"""A group of fewer people than this is flagged."""
+MIN_GROUP = 5  # Ratings of fewer people than this are never shown.
+SMALL_GROUP = 30  # A group of fewer people than this is flagged.
 
 
 def group_key(name: object) -> str:
@@ -21,42 +19,31 @@ def group_key(name: object) -> str:
     return key.rstrip(".") or key
 
 
-def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index, dict[str, list[str]]]:
-    """Return `tidy_groups` as a code for each row, the sorted names, and the merged spellings."""
+def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index, list[str]]:
+    """Return a code for each row, the groups' sorted names, and a note on each merge.
+
+    Names that differ only in case, spaces or a final full stop are one, in its commonest spelling.
+    """
     codes, uniques = pd.factorize(values)
-    merged: dict[str, list[str]] = {}
-    if uniques.dtype.kind in "iu":
-        tidy = list(map(str, uniques.tolist()))
-    else:
-        # A column of codes turns to floats as soon as one cell is blank.
-        cells = uniques.tolist()
-        typed = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in cells]
-        keys = ["" if key in ("n/a", "#n/a", MISSING) else key for key in map(group_key, typed)]
-        uses = np.bincount(codes[codes >= 0], minlength=len(typed))
-        spellings: dict[str, list[str]] = {}
-        for _, spelling, key in sorted(zip((-uses).tolist(), typed, keys, strict=True)):
-            spellings.setdefault(key, []).append(spelling)
-        name = {key: " ".join(found[0].split()) for key, found in spellings.items()} | {"": MISSING}
-        tidy = [name[key] for key in keys]
-        merged = {name[key]: found for key, found in spellings.items() if key and len(found) > 1}
+    # A column of codes turns to floats as soon as one cell is blank.
+    tidy = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in uniques.tolist()]
+    spellings: dict[str, list[str]] = {}
+    if uniques.dtype.kind not in "iu":
+        keys = ["" if key in ("n/a", "#n/a", MISSING) else key for key in map(group_key, tidy)]
+        for _, typed, key in sorted(zip(-np.bincount(codes[codes >= 0]), tidy, keys, strict=True)):
+            spellings.setdefault(key, []).append(typed)
+        tidy = [" ".join(spellings[key][0].split()) if key else MISSING for key in keys]
+    merged = [[f'"{s}"' for s in found] for key, found in spellings.items() if key and found[1:]]
+    notes = [f"In {values.name}, {', '.join(m)} count as one group, {m[0]}." for m in merged]
     blank = [MISSING] if (codes < 0).any() else []
     lookup, names = pd.factorize(pd.Index(tidy + blank, dtype="str"), sort=True)
-    return lookup[codes], names, merged
+    return lookup[codes], names, notes
 
 
-def tidy_groups(values: pd.Series) -> tuple[pd.Series, dict[str, list[str]]]:
-    """Merge names that differ only in case, spaces or a final full stop, and name the missing ones.
-
-    The commonest spelling stands for its group. The dict has the spellings that were merged.
-
-    Examples
-    --------
-    >>> names, merged = tidy_groups(pd.Series(["Male", "male ", "Male", None]))
-    >>> names.tolist(), merged
-    (['Male', 'Male', 'Male', '(missing)'], {'Male': ['Male', 'male ']})
-    """
-    codes, names, merged = group_codes(values)
-    return pd.Series(names.take(codes), index=values.index, name=values.name), merged
+def tidy_groups(values: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Return each row's group by name, and the notes of `group_codes`."""
+    codes, names, notes = group_codes(values)
+    return pd.Series(names.take(codes), index=values.index, name=values.name), notes
 
 
 def pair_codes(first: np.ndarray, second: np.ndarray, *, sort: bool = False) -> np.ndarray:
@@ -79,15 +66,8 @@ def per_code(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
 def person_codes(columns: pd.Series | pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
     """Return a code for each row's person, and the name of each code.
 
-    Several columns name a person together. Codes follow the order of the names, and not of the
-    rows. A row without a name is a person of its own; those come last and have no entry in the
-    names. The names of one column of whole numbers stay numbers.
-
-    Examples
-    --------
-    >>> codes, names = person_codes(pd.Series(["Bo", None, "al", "bo ", "Bo", None]))
-    >>> codes.tolist(), names.tolist()
-    ([0, 2, 1, 0, 0, 3], ['Bo', 'al'])
+    Several columns name a person together. Codes follow the order of the names. A row without a
+    name is a person of its own; those come last and have no name. Whole numbers stay numbers.
     """
     frame = pd.DataFrame(columns)
     parts = [group_codes(column)[:2] for _, column in frame.items()]
@@ -110,15 +90,11 @@ def indicator(codes: np.ndarray, size: int | None = None) -> csc_array:
     return csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=shape)
 
 
-def merge_notes(attribute: str, merged: dict[str, list[str]]) -> list[str]:
-    """Return a sentence for each merge that `tidy_groups` made."""
-    quoted = {name: ", ".join(f'"{s}"' for s in found) for name, found in merged.items()}
-    return [
-        f'In {attribute}, {found} count as one group, "{name}".' for name, found in quoted.items()
-    ]
-
-
 def intersect(table: pd.DataFrame, attributes: Sequence[str]) -> pd.Series:
     """Return each row's combination of groups, such as "female × Asian"."""
     joined = reduce(lambda a, b: a + " × " + b, (table[name].astype("str") for name in attributes))
     return joined.rename(" × ".join(attributes))
+
+
+def merge_notes(attribute: str, notes: list[str]) -> list[str]:
+    return notes

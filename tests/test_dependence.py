@@ -76,11 +76,12 @@ def test_two_or_three_undeclared_raters_seldom_raise_a_false_alarm(names):
     assert alarms <= 0.07 * 60
 
 
-def test_other_scores_and_a_grade_are_no_raters():
+@pytest.mark.parametrize("scale", [(0, 1), (1, 5)])
+def test_other_scores_and_a_grade_are_no_raters(scale):
     def scorecard(seed):
         rng, woman = np.random.default_rng(seed), np.arange(1000) % 2
-        merit = rng.normal(3 - 0.4 * woman)
-        marks = pd.DataFrame(rng.normal(merit[:, None], 0.7, (1000, 4)).round().clip(1, 5))
+        merit = rng.normal(np.mean(scale) - 0.4 * woman)
+        marks = pd.DataFrame(rng.normal(merit[:, None], 0.7, (1000, 4)).round().clip(*scale))
         return marks.add_prefix("y").assign(gender=woman, grade="grade " + marks[0].astype(str))
 
-    assert sum(is_asked(scorecard(seed), **ROLES) for seed in range(20)) <= 1
+    assert sum(is_asked(scorecard(seed), **ROLES) for seed in range(60)) <= 3

@@ -1,7 +1,6 @@
 """hem audit."""
 
 from functools import partial
-from inspect import signature
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +8,7 @@ import typer
 
 from hem.cli import output as shared
 from hem.cli.output import Format, note, print_frame
-from hem.errors import InputError, setting
+from hem.errors import InputError
 
 Names = list[str] | None
 Shown = Literal[
@@ -21,50 +20,43 @@ _answers = partial(typer.Option, rich_help_panel="How to read the answers")
 
 
 def audit(
-    table: Annotated[Path, typer.Argument(help="CSV, xlsx, JSON Lines, Parquet, Stata or SPSS.")],
-    outcome: Annotated[list[str], typer.Option(help="A column of numbers or answers.")],
-    group: Annotated[list[str], typer.Option(help="A column with a sensitive attribute.")],
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="CSV, xlsx, JSON Lines, Parquet, Stata or SPSS.")],
+    outcomes: Annotated[list[str], typer.Option("--outcome", help="Numbers or answers.")],
+    groups: Annotated[list[str], typer.Option("--group", help="A sensitive attribute.")],
     speaker: Annotated[Names, _who(help='Who was rated. "" if each row is another person.')] = None,
     rater: Annotated[Names, _who(help='Who rated. "" if no column says.')] = None,
     rater_group: Annotated[str | None, _who(help="The rater's own, of the first --group.")] = None,
     count: Annotated[str | None, _who(help="How many people a row stands for.")] = None,
     unit: Annotated[Literal["person", "row"], _who(help="What counts once in a rate.")] = "person",
     quality: Annotated[Names, _held(help="A number, with its square.")] = None,
-    covariate: Annotated[Names, _held(help="Another column of numbers or text.")] = None,
+    covariates: Annotated[Names, _held("--covariate", help="Other numbers or text.")] = None,
     category: Annotated[Names, _held(help="A column of codes or ids.")] = None,
     positive: Annotated[Names, _answers(help="The answer that means yes.")] = None,
     levels: Annotated[Names, _answers(help="Answers from lowest to highest, with commas.")] = None,
     missing: Annotated[Names, _answers(help="A code for no answer, such as -99.")] = None,
     reference: Annotated[Names, typer.Option(help="The group to compare with.")] = None,
-    intersections: Annotated[
-        bool, typer.Option("--intersections", help="Also test the combinations of groups.")
-    ] = False,
+    intersections: Annotated[bool, typer.Option("--intersections", help="Cross groups.")] = False,
     show: Annotated[Shown, typer.Option(help="The table to print.")] = "gaps",
     output: shared.FormatOption = Format.table,
     report: shared.ReportOption = None,
     encoding: shared.EncodingOption = None,
 ) -> None:
-    """Compare each group's outcomes with everyone else's.
-
-    Repeat an option to give several columns or values.
-    """
-    given: dict = locals() | {"outcomes": outcome, "groups": group, "covariates": covariate}
+    """Compare each group's outcomes with everyone else's. Repeat an option for several columns."""
     from hem.io.tables import read_table
     from hem.ratings.audit import audit_ratings
 
-    shared.check_outputs([table], report=report)
-    options = {name: given[name] for name in signature(audit_ratings).parameters.keys() & given}
-    result = audit_ratings(**options | {"table": read_table(table, encoding=encoding)})
+    shared.check_outputs([path], report=report)
+    table = read_table(path, encoding=encoding)
+    result = audit_ratings(table, **shared.options_for(audit_ratings, context))
     shown = getattr(result, show.replace("-", "_"))
     if shown.empty and show != "leans":
-        needs = ["rater_group"] if show == "own-group" else ["rater", "speaker"]
-        raise InputError(
-            f"--show {show} needs raters' marks, and {' and '.join(map(setting, needs))}."
-        )
+        needs = "--rater-group" if show == "own-group" else "--rater and --speaker"
+        raise InputError(f"--show {show} needs raters' marks, and {needs}.")
     if report:
         from hem.reports.audit import write_audit_report
 
-        write_audit_report(report, result, table.name)
+        write_audit_report(report, result, path.name)
     in_words = output is Format.table and show == "gaps"
     for sentence in result.notes if in_words else [result.scope, *result.notes]:
         note(sentence)

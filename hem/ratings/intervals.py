@@ -1,25 +1,34 @@
 """95% intervals for means, rates and gaps, where one person may account for several rows."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from hem.groups import MIN_GROUP, indicator, pair_codes, per_code, person_codes
 
+Table = dict[str, Any]  # Arrays with a row for each group and a column for each outcome.
 
-class Estimate(NamedTuple):
-    """Means or rates with their intervals: a row for each side, and a column for each outcome."""
 
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+def long_table(tables: list[Table]) -> Table:
+    """Return tables as one, of flat columns with a row for each outcome and group."""
+    full = [np.broadcast_arrays(*table.values()) for table in tables]
+    columns = (np.concatenate([part.ravel("F") for part in p]) for p in zip(*full, strict=True))
+    return dict(zip(tables[0], columns, strict=True))
+
+
+class Rates(NamedTuple):
+    """Means or rates of `n` rows, under the names that they have in an audit."""
+
+    n: np.ndarray
     people: np.ndarray
-    rows: np.ndarray
-    selected: np.ndarray
-    """How many got a yes. NaN unless each person has just a yes or a no."""
+    selected: np.ndarray  # How many got a yes. NaN unless each person has just a yes or a no.
+    rate: np.ndarray
+    rate_low: np.ndarray
+    rate_high: np.ndarray
 
 
 class Sums(NamedTuple):
@@ -39,7 +48,7 @@ class Sums(NamedTuple):
         return cls(totals, rows, rows)
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def means(self, sides: Iterable[np.ndarray], binary: np.ndarray, hide: np.ndarray) -> Estimate:
+    def rates(self, sides: Iterable[np.ndarray], binary: ArrayLike, hide: ArrayLike) -> Rates:
         """Return the means of some sets of people. NaN for under five, and for those to `hide`.
 
         The variance is clustered by person (CR2). A numeric outcome gets Student's interval. A
@@ -62,8 +71,8 @@ class Sums(NamedTuple):
         half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
         low = np.where(binary, np.clip(centre - half, 0, mean), mean - t * np.sqrt(variance))
         high = np.where(binary, np.clip(centre + half, mean, 1), mean + t * np.sqrt(variance))
-        selected = np.where(binary & is_binary(self.totals) & is_binary(self.counts), total, np.nan)
-        return Estimate(mean, low, high, people.astype(int), rows.astype(int), selected)
+        selected = np.where(is_binary(self.totals) & is_binary(self.counts) & binary, total, np.nan)
+        return Rates(rows.astype(int), people.astype(int), selected, mean, low, high)
 
 
 def is_binary(values: np.ndarray) -> np.ndarray:
@@ -77,49 +86,38 @@ def t_quantile(degrees: np.ndarray | float, level: float = 0.95) -> np.ndarray:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def gap_interval(own: Estimate, other: Estimate, binary: np.ndarray) -> np.ndarray:
-    """Return the difference of two independent estimates, with Newcombe's or Welch's interval."""
-    variances = [((e.high - e.value) / t_quantile(e.people - 1)) ** 2 for e in (own, other)]
+def compare(own: Rates, other: Rates, binary: ArrayLike) -> Table:
+    """Return the gap between independent means with Welch's interval, or rates with Newcombe's.
+
+    Rates also get their ratio, with Newcombe's interval on a log scale.
+    """
+    (a, a_low, a_high), (b, b_low, b_high) = own[-3:], other[-3:]
+    variances = [((r.rate_high - r.rate) / t_quantile(r.people - 1)) ** 2 for r in (own, other)]
     noise = variances[0] ** 2 / (own.people - 1) + variances[1] ** 2 / (other.people - 1)
     welch = np.nan_to_num(t_quantile(sum(variances) ** 2 / noise)) * np.sqrt(sum(variances))
-    below = np.where(binary, np.hypot(own.value - own.low, other.high - other.value), welch)
-    above = np.where(binary, np.hypot(own.high - own.value, other.value - other.low), welch)
-    return own.value - other.value + np.array([0 * below, -below, above])
+    ratio = np.where((b > 0) & binary, a / b, np.nan)
+    lowest = ratio / np.exp(np.hypot(np.log(a / a_low), np.log(b_high / b)))
+    highest = ratio * np.exp(np.hypot(np.log(a_high / a), np.log(b / b_low)))
+    return {
+        "gap": a - b,
+        "low": a - b - np.where(binary, np.hypot(a - a_low, b_high - b), welch),
+        "high": a - b + np.where(binary, np.hypot(a_high - a, b - b_low), welch),
+        "impact_ratio": ratio,
+        "ratio_low": np.where(ratio == 0, 0, lowest),
+        "ratio_high": np.where(ratio == 0, a_high / b_low, highest),
+    }
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def ratio_interval(own: Estimate, other: Estimate) -> np.ndarray:
-    """Return the ratio of two rates, with Newcombe's interval on a log scale. NaN over zero."""
-    ratio = own.value / np.where(other.value > 0, other.value, np.nan)
-    below = np.hypot(np.log(own.value / own.low), np.log(other.high / other.value))
-    above = np.hypot(np.log(own.high / own.value), np.log(other.value / other.low))
-    ends = ratio, ratio * np.exp(-below), ratio * np.exp(above)
-    return np.where(ratio == 0, [ratio, ratio, own.high / other.low], ends)
+def means_by(values: pd.DataFrame, by: Sequence[pd.Series], *, speakers: pd.Series) -> pd.DataFrame:
+    """Return `n`, `mean`, `low` and `high` for each column in each cell that `by` makes.
 
-
-def means_by(
-    values: pd.DataFrame, by: Sequence[pd.Series], *, speakers: pd.Series | None = None
-) -> pd.DataFrame:
-    """Return each column's mean or rate, with its interval, in each cell that `by` makes.
-
-    Cells of under five people keep their `n`, and have NaN for the rest.
-
-    Examples
-    --------
-    >>> labels = pd.DataFrame({"liked": [1, 1, 1, 0, 0, 1]})
-    >>> means_by(labels, [pd.Series(list("aaaaab"), name="group")]).round(2)
-      group outcome  n  mean   low  high
-    0     a   liked  5   0.6  0.23  0.88
-    1     b   liked  1   NaN   NaN   NaN
+    The interval is clustered by speaker. A cell of under five people has only its `n`.
     """
-    keys = pd.concat(by, axis=1).reindex(values.index).dropna()
-    numbers = values.loc[keys.index].to_numpy(dtype=float)
-    person = np.arange(len(keys)) if speakers is None else person_codes(speakers[keys.index])[0]
-    cells = keys.groupby(list(keys), observed=True).size().index.to_frame(index=False)
-    cell = keys.groupby(list(keys), observed=True).ngroup().to_numpy()
-    member = pair_codes(cell, person)
-    sides = per_code(member, cell) == np.arange(len(cells))[:, None]
-    found = Sums.of(numbers, member).means(sides, is_binary(numbers), np.array(False))
-    mean, low, high, _, n, _ = map(np.ravel, found)
-    table = cells.merge(pd.Series(values.columns, name="outcome"), "cross")
-    return table.assign(n=n, mean=mean, low=low, high=high)
+    cells = values.groupby(list(by), observed=True)
+    cell = cells.ngroup().fillna(-1).to_numpy(int) + 1  # Rows outside every cell come first.
+    member = pair_codes(cell, person_codes(speakers[values.index])[0])
+    sides = per_code(member, cell) == np.arange(1, cells.ngroups + 1)[:, None]
+    numbers = values.to_numpy(float)
+    n, _, _, mean, low, high = Sums.of(numbers, member).rates(sides, is_binary(numbers), False)
+    table = cells.size().index.to_frame().merge(pd.Series(values.columns, name="outcome"), "cross")
+    return table.assign(n=n.ravel(), mean=mean.ravel(), low=low.ravel(), high=high.ravel())

@@ -1,7 +1,4 @@
-"""How far rates differ between groups.
-
-Labels are one column, which gives a float, or several, which give an array with a value each.
-"""
+"""How far rates differ between groups. Several columns of labels give a value for each."""
 
 from typing import Any
 
@@ -10,51 +7,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 
-def _shaped(values: np.ndarray, labels: np.ndarray) -> Any:
-    return values if labels.ndim > 1 else float(np.ravel(values)[0])
+@np.errstate(invalid="ignore")
+def spd(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
+    """Return |P(label = 1 | group) − P(label = 1 | everyone else)|, or NaN if a side is empty.
 
-
-def parity_gap(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
-    """Return P(label = 1 | group) − P(label = 1 | everyone else).
-
-    NaN if either side is empty.
-
-    Examples
-    --------
-    >>> parity_gap([1, 1, 1, 0], in_group=[True, True, False, False])
+    >>> print(spd([1, 0, 1, 1], in_group=[True, True, False, False]))
     0.5
     """
     values, inside = np.asarray(labels, dtype=float), np.asarray(in_group, dtype=bool)
-    if inside.all() or not inside.any():
-        return _shaped(np.full(values.shape[1:], np.nan), values)
-    return _shaped(values[inside].mean(axis=0) - values[~inside].mean(axis=0), values)
-
-
-def spd(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
-    """Return the statistical parity difference: the size of `parity_gap`.
-
-    Examples
-    --------
-    >>> spd([1, 0, 1, 1], in_group=[True, True, False, False])
-    0.5
-    """
-    return abs(parity_gap(labels, in_group=in_group))
+    return abs(inside @ values / inside.sum() - ~inside @ values / (~inside).sum())
 
 
 def noise_floor(*, in_group: ArrayLike, rate: ArrayLike = 0.5) -> Any:
-    """Return the SPD to expect from labels that ignore the group and are 1 at this rate.
-
-    It is √(2/π) · √(rate (1 − rate) (1/n₁ + 1/n₀)), the mean size of a normal gap.
-
-    Examples
-    --------
-    >>> round(noise_floor(in_group=[True] * 200 + [False] * 200), 3)
-    0.04
-    """
+    """Return the mean SPD of labels that ignore the group: √(2/π rate (1 − rate) (1/n₁ + 1/n₀))."""
     inside, rates = np.asarray(in_group, dtype=bool), np.asarray(rate, dtype=float)
     pairs = inside.sum() * (~inside).sum()
-    floor = np.sqrt(2 / np.pi * rates * (1 - rates) * (inside.size / pairs if pairs else np.nan))
-    return floor if rates.ndim else float(floor)
+    return np.sqrt(2 / np.pi * rates * (1 - rates) * (inside.size / pairs if pairs else np.nan))
 
 
 def cv_prob(
@@ -62,26 +30,16 @@ def cv_prob(
 ) -> Any:
     """Return the standard deviation of the groups' rates (ddof 1, unweighted) over their mean.
 
-    NaN with under two groups, or if no label is 1.
+    Groups under `min_size` are left out. `corrected` subtracts from the variance what sampling
+    adds to it, the mean of rate (1 − rate) / (n − 1), after Lum, Zhang and Bower (2022).
 
-    Parameters
-    ----------
-    min_size
-        Leave out smaller groups.
-    corrected
-        Subtract from the variance what sampling alone adds to it: the mean over groups of
-        rate (1 − rate) / (n − 1), after Lum, Zhang and Bower (2022). A group of one has no
-        such estimate and is left out. A negative variance counts as 0.
-
-    Examples
-    --------
-    >>> round(cv_prob([1, 1, 1, 0], groups=["a", "a", "b", "b"]), 4)
+    >>> print(cv_prob([1, 1, 1, 0], groups=["a", "a", "b", "b"]).round(4))
     0.4714
     """
-    values = np.asarray(labels, dtype=float)
-    by_group = pd.DataFrame(values).groupby(np.asarray(groups), dropna=False)
+    by_group = pd.DataFrame(np.asarray(labels, float)).groupby(np.asarray(groups), dropna=False)
     rates = by_group.mean().where(by_group.count() >= min_size).to_numpy()
-    return _shaped(cv_of_rates(rates, by_group.count().to_numpy() if corrected else None), values)
+    found = cv_of_rates(rates, by_group.count().to_numpy() if corrected else None)
+    return found if np.ndim(labels) > 1 else found[0]
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -93,3 +51,8 @@ def cv_of_rates(rates: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarra
     mean = rates.sum(axis=0, where=kept) / n
     variance = ((rates - mean) ** 2 / (n - 1) - noise / n).sum(axis=0, where=kept)
     return np.sqrt(variance.clip(min=0)) / mean
+
+
+def parity_gap(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
+    values, inside = np.asarray(labels, dtype=float), np.asarray(in_group, dtype=bool)
+    return values[inside].mean(axis=0) - values[~inside].mean(axis=0)

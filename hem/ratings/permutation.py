@@ -1,51 +1,33 @@
 """Permutation tests of gaps, which deal the group labels to people at random."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 from scipy.fft import irfft, next_fast_len, rfft
 
-from hem.ratings.intervals import Sums
+from hem.ratings.intervals import Sums, Table
 
 _TIE = 1e-7  # The Fourier transform rounds; an equal statistic must still count as equal.
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def _gap_and_statistic(*sides: np.ndarray, pooled: float) -> tuple[np.ndarray, np.ndarray]:
-    total, n, squares, products, weights = np.swapaxes(sides, 0, 1)
-    n = np.where(n > 0.5, n, np.nan)
-    mean = total / n
-    own_variance = ((squares - 2 * mean * products + mean**2 * weights) / n**2).sum(axis=0)
-    gap, pooled_variance = mean[0] - mean[1], (pooled / n).sum(axis=0)
-    # The sides' own variances guard against unequal spread, the pooled one against a small
-    # group whose values all happen to be equal.
-    return gap, np.nan_to_num(np.abs(gap) / np.sqrt(np.maximum(own_variance, pooled_variance)))
+def content_order(columns: pd.DataFrame) -> np.ndarray:
+    """Order rows by their values: by the first column most, so that others leave its order be."""
+    first = pd.util.hash_array(columns.iloc[:, 0].to_numpy())
+    whole = pd.util.hash_pandas_object(columns, index=False).to_numpy()
+    return np.argsort(first >> 32 << 32 | whole >> 32)
 
 
 def _step_down(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
     """Return Westfall and Young's p-values, which allow for every test in the family."""
     order = np.argsort(observed)
-    largest = np.maximum.accumulate(null[order], axis=0)
-    exceeded = (largest >= observed[order, None] - _TIE).sum(axis=1)
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(exceeded[::-1])[::-1]
-    return (corrected + 1) / (null.shape[1] + 1)
+    exceeded = (np.maximum.accumulate(null[order]) >= observed[order, None] - _TIE).sum(axis=1)
+    corrected = np.maximum.accumulate(exceeded[::-1])[::-1]
+    return (corrected[np.argsort(order)] + 1) / (null.shape[1] + 1)
 
 
-def content_order(columns: pd.DataFrame) -> np.ndarray:
-    """Return an order of the rows that depends on their values alone.
-
-    It depends on the first column most, so that adding columns leaves that one's order as it is.
-    """
-    hashed = partial(pd.util.hash_pandas_object, index=False)
-    first, whole = hashed(columns.iloc[:, 0]).to_numpy(), hashed(columns).to_numpy()
-    return np.argsort(first >> 32 << 32 | whole >> 32)
-
-
+@np.errstate(invalid="ignore", divide="ignore")
 def permutation_tests(
     sums: Sums, group: np.ndarray, tested: np.ndarray, reference: int | None, deals: int, seed: int
-) -> np.ndarray:
+) -> Table:
     """Return the noise floor, p and corrected p of each `tested` group and outcome; else NaN.
 
     Every rotation of a shuffled list of people is itself a random shuffle, and one correlation
@@ -67,8 +49,7 @@ def permutation_tests(
         dealt = np.resize(turned, (len(moments), turned[0].size))[:, :deals]
         return np.column_stack([moments @ (group[order] == code), dealt])
 
-    statistics, floor = np.zeros((*tested.shape, 1 + deals)), np.zeros(tested.shape)
-    mirrored = len(tested) == 2 and reference is None
+    statistics, floor = np.zeros((*tested.shape, 1 + deals)), np.full(tested.shape, np.nan)
     for outcome in np.flatnonzero(tested.any(axis=0)):
         totals, counts = sums.totals[order, outcome], sums.counts[order, outcome]
         totals = totals - counts * totals.sum() / counts.sum()
@@ -77,12 +58,19 @@ def permutation_tests(
         everyone = moments.sum(axis=1, keepdims=True)
         spectrum = rfft(moments[: 3 if counts.max() <= 1 else 5], length).conj()[:, None]
         theirs = None if reference is None else group_sums(moments, spectrum, reference)
-        for code in [0] if mirrored else np.flatnonzero(tested[:, outcome]).tolist():
-            own, place = group_sums(moments, spectrum, code), [0, 1] if mirrored else code
+        for code in np.flatnonzero(tested[:, outcome]).tolist():
+            own = group_sums(moments, spectrum, code)
             sides = own, everyone - own if theirs is None else theirs
-            gaps, statistic = _gap_and_statistic(*sides, pooled=everyone[2] / everyone[1])
-            statistics[place, outcome], floor[place, outcome] = statistic, np.nanmean(abs(gaps[1:]))
+            total, n, squares, products, weights = np.stack(sides, axis=1)
+            mean = total / np.where(n > 0.5, n, np.nan)
+            # The sides' own variances guard against unequal spread, the pooled one against a
+            # small group whose values all happen to be equal.
+            variances = ((squares - 2 * mean * products + mean**2 * weights) / n**2).sum(axis=0)
+            pooled, gap = (everyone[2] / everyone[1] / n).sum(axis=0), np.abs(mean[0] - mean[1])
+            statistics[code, outcome] = np.nan_to_num(gap / np.sqrt(np.maximum(variances, pooled)))
+            floor[code, outcome] = np.nanmean(gap[1:])
     observed, null = statistics[..., 0], statistics[..., 1:]
     p = ((null >= observed[..., None] - _TIE).sum(axis=-1) + 1) / (deals + 1)
     family = _step_down(observed.ravel(), null.reshape(-1, deals)).reshape(tested.shape)
-    return np.where(tested, [floor, p, family], np.nan)
+    p, family = np.where(tested, [p, family], np.nan)
+    return {"noise_floor": floor, "p": p, "p_corrected": family}

@@ -14,11 +14,12 @@ from scipy.special import ndtr, ndtri
 
 from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP, MISSING, group_key, indicator, pair_codes, per_code
+from hem.ratings.intervals import long_table
 from hem.ratings.regression import Design, holm, solve
-from hem.ratings.table import RatingsTable, by_blanks, varies_within
-from hem.wording import first_few
+from hem.ratings.table import RatingsTable, codes_of, varies_within
+from hem.ratings.withholding import by_blanks
+from hem.wording import first_few, listing
 
-_MAX_ROUNDS = 200
 _AGREEMENT = ["person_variance", "rater_variance", "residual_variance", "icc", "alpha"]
 _LEANS = ["outcome", "rater", "attribute", "group", "lean", "low", "high", "p_corrected"]
 
@@ -26,15 +27,13 @@ _LEANS = ["outcome", "rater", "attribute", "group", "lean", "low", "high", "p_co
 class Fit(NamedTuple):
     """The crossed model of some outcomes, a column each."""
 
-    variances: np.ndarray
-    """Of people, raters and noise. NaN where one cannot be told from the noise."""
+    variances: np.ndarray  # Of people, raters and noise. NaN where one cannot be told from noise.
     scores: np.ndarray
     score_errors: np.ndarray
     leniency: np.ndarray
     leniency_errors: np.ndarray
     residuals: np.ndarray
-    kept: np.ndarray
-    """For each person, the share of one rating's deviation that stays in its residual."""
+    kept: np.ndarray  # For each person, the share of a rating's deviation left in its residual.
 
 
 def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fit:
@@ -57,7 +56,7 @@ def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fi
     def times(pull: np.ndarray, ridge: np.ndarray, x: np.ndarray) -> np.ndarray:
         return m * x - meetings @ (pull * (met @ x)) + ridge * (x - x.mean(axis=0))
 
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(200):
         person_ridge, rater_ridge = variances[2] / variances[:2]
         pull = 1 / (n + person_ridge)
         # What is known of a rater beside the others, apart from the mean that they all share.
@@ -98,14 +97,11 @@ def fit_crossed(values: np.ndarray, person: np.ndarray, rater: np.ndarray) -> Fi
     )
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def krippendorff_alpha(values: np.ndarray, person: np.ndarray) -> np.ndarray:
-    """Return Krippendorff's alpha for interval data, for each column. `person` holds codes."""
-    n, by_person = np.bincount(person)[:, None], indicator(person)
-    y = (values - values.mean(axis=0)) * (n > 1)[person]
-    sums, squares, pairable = by_person @ y, by_person @ y**2, n[n > 1].sum()
-    observed = ((n * squares - sums**2) / (n - 1).clip(min=1)).sum(axis=0) / pairable
-    return 1 - observed * (pairable - 1) / (squares.sum(axis=0) - sums.sum(axis=0) ** 2 / pairable)
+def _alpha(values: np.ndarray, person: np.ndarray) -> pd.Series:
+    """Return Krippendorff's alpha for interval data, for each column."""
+    pairable = np.bincount(person)[person] > 1
+    several = pd.DataFrame(values[pairable])
+    return 1 - several.groupby(person[pairable]).transform("var").mean() / several.var()
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -146,15 +142,7 @@ def _leans(
         yield name, seen >= MIN_GROUP, np.array([lean, lean - margin, lean + margin, p])[:, shown]
 
 
-def _long(outcomes: pd.Index, raters: pd.Index, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Return a row for each outcome and rater, from arrays of raters by outcomes."""
-    keys = {"outcome": outcomes.repeat(len(raters)), "rater": np.tile(raters, len(outcomes))}
-    return pd.DataFrame(keys | {name: np.ravel(column, "F") for name, column in columns.items()})
-
-
-def rater_tables(data: RatingsTable, marks: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return `RatingAudit`'s tables about raters, for the outcomes that are their `marks`."""
-    assert data.rater is not None
+def _crossed_tables(data: RatingsTable, marks: pd.DataFrame) -> dict[str, pd.DataFrame]:
     raters, leans = [], []
     agreement = pd.DataFrame(np.nan, marks.columns.rename("outcome"), _AGREEMENT)
     corrected = np.full((2, data.person.max() + 1, marks.shape[1]), np.nan)
@@ -162,46 +150,30 @@ def rater_tables(data: RatingsTable, marks: pd.DataFrame) -> dict[str, pd.DataFr
         y, outcomes = marks.to_numpy()[np.ix_(rows, columns)], marks.columns[columns]
         person, people = pd.factorize(data.person[rows])
         rater, seen = pd.factorize(data.rater[rows], sort=True)
-        fit, names = fit_crossed(y, person, rater), data.raters[seen]
-        met = np.bincount(per_code(pair_codes(person, rater), rater))
-        severity = {"severity": -fit.leniency, "severity_error": fit.leniency_errors}
-        raters.append(_long(outcomes, names, {"people": np.tile(met, len(columns))} | severity))
+        fit, names = fit_crossed(y, person, rater), data.raters.to_numpy()[seen, None]
+        met = np.bincount(per_code(pair_codes(person, rater), rater))[:, None]
+        severity = {"people": met, "severity": -fit.leniency, "severity_error": fit.leniency_errors}
+        raters.append({"outcome": outcomes, "rater": names} | severity)
         for attribute, groups in data.groups.items():
             for group, shown, found in _leans(fit, person, rater, groups.array[rows]):
-                lean = _long(outcomes, names[shown], dict(zip(_LEANS[4:], found, strict=True)))
-                leans.append(lean.assign(attribute=attribute, group=group)[_LEANS])
+                cells = outcomes, names[shown], attribute, group, *found
+                leans.append(dict(zip(_LEANS, cells, strict=True)))
         icc = fit.variances[0] / np.nansum(fit.variances, axis=0)
-        agreement.iloc[columns] = np.transpose([*fit.variances, icc, krippendorff_alpha(y, person)])
+        agreement.iloc[columns] = np.transpose([*fit.variances, icc, _alpha(y, person)])
         corrected[:, people[:, None], columns] = fit.scores, fit.score_errors
 
-    nothing = pd.DataFrame(columns=_LEANS).astype(dict.fromkeys(_LEANS[4:], float))
-    lean = pd.concat(leans or [nothing], ignore_index=True)
+    lean = pd.DataFrame(long_table(leans or [{name: [] for name in _LEANS}]))
     clearest = lean.groupby(["outcome", "rater"], sort=False)["p_corrected"].idxmin()
     lean["p_corrected"] = holm(lean["p_corrected"].to_numpy())
-    scores, errors = (
-        pd.DataFrame(part[: len(data.people)], data.people, marks.columns).sort_index()
-        for part in corrected
-    )
-    return {
-        "raters": pd.concat(raters).merge(lean.loc[clearest], how="left", on=["outcome", "rater"]),
-        "leans": lean,
-        "agreement": agreement,
-        "corrected": scores,
-        "corrected_errors": errors,
-    }
+    each = pd.DataFrame(long_table(raters)).set_index(["outcome", "rater"])
+    each = each.join(lean.loc[clearest].set_index(each.index.names)).reset_index()
+    named = corrected[:, : len(data.people)]
+    scores, errors = (pd.DataFrame(part, data.people, marks.columns).sort_index() for part in named)
+    tables = {"raters": each, "leans": lean, "agreement": agreement}
+    return tables | {"corrected": scores, "corrected_errors": errors}
 
 
-def within_weights(data: RatingsTable, agreement: pd.DataFrame) -> pd.Series:
-    """Return how much surer a difference between one person's ratings is than their mean.
-
-    It is rounded to a power of four, which costs no accuracy to speak of and lets outcomes share
-    a fit.
-    """
-    ratio = agreement["person_variance"].fillna(0) / agreement["residual_variance"]
-    return 4 ** (np.log2(ratio + (1 / np.bincount(data.person)).mean()) / 2).round().clip(upper=4)
-
-
-def own_group_effects(data: RatingsTable, marks: pd.DataFrame) -> pd.DataFrame:
+def _own_group(data: RatingsTable, marks: pd.DataFrame) -> pd.DataFrame:
     """Return how much more raters give people of their own group.
 
     A person with several raters is compared with themselves. Otherwise the group is held equal.
@@ -218,11 +190,31 @@ def own_group_effects(data: RatingsTable, marks: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, marks.columns.rename("outcome"), ["effect", "low", "high", "p"])
     for rows, columns in by_blanks(marks.notna().to_numpy() & known[:, None]):
         part, own = data.take(rows), same[rows]
-        within, codes = varies_within(part.person, own), list(part.categories.to_numpy().T)
-        codes += [] if within else [sides[0].codes[rows]]
-        codes += [sides[1].codes[rows]] if part.rater is None else []
+        within, rater = varies_within(part.person, own), part.rater if part.roles.rater else None
+        codes = codes_of(part.categories) + ([] if within else [sides[0].codes[rows]])
+        codes += [sides[1].codes[rows]] if rater is None else []
         nothing = np.empty((len(rows), 0))
-        design = Design(part.person, part.rater, codes, nothing, between=0 if within else None)
+        design = Design(part.person, rater, codes, nothing, between=0 if within else None)
         residuals = design.residuals(marks.to_numpy()[np.ix_(rows, columns)])
         table.iloc[columns] = np.transpose(design.effect(residuals, own, ~own).with_interval())
     return table
+
+
+def rater_tables(data: RatingsTable) -> tuple[dict[str, pd.DataFrame], np.ndarray]:
+    """Return `RatingAudit`'s tables about raters, and each outcome's `within` for `Design`.
+
+    That is how much surer a difference between one person's ratings is than their mean, or 0 for
+    no rater's mark. It is rounded to a power of four, so that outcomes can share a fit.
+    """
+    roles, outcomes = data.roles, data.outcomes.columns
+    marks = data.marks() if roles.rater or roles.rater_group else pd.DataFrame()
+    tables = {"own_group": _own_group(data, marks)} if roles.rater_group and marks.size else {}
+    within = np.zeros(len(outcomes))
+    if roles.rater and marks.size:
+        tables |= _crossed_tables(data, marks)
+        person, _, noise = np.nan_to_num(tables["agreement"].to_numpy().T[:3])
+        ratio = person / noise + (1 / np.bincount(data.person)).mean()
+        within[outcomes.isin(marks)] = 4 ** (np.log2(ratio) / 2).round().clip(max=4)
+    if roles.rater and len(plain := outcomes[within == 0]):
+        data.notes.append(f"Not corrected for raters, as a person has one value: {listing(plain)}.")
+    return tables, within

@@ -15,8 +15,6 @@ from scipy.special import stdtr
 from hem.groups import MIN_GROUP, indicator, pair_codes, per_code
 from hem.ratings.intervals import t_quantile
 
-_MAX_STEPS = 20_000
-
 
 class Effect(NamedTuple):
     """A coefficient for each outcome, with its standard error and degrees of freedom."""
@@ -46,7 +44,7 @@ def solve(
     x = np.zeros(target.shape) if start is None else start.copy()
     rest = target - times(x)
     direction, last = np.zeros(target.shape), np.ones(target.shape[1])
-    for _ in range(_MAX_STEPS):
+    for _ in range(20_000):
         guess = rest * inverse_diagonal
         left = np.einsum("ij,ij->j", rest, guess)
         if not (moving := left > tolerance).any():
@@ -64,13 +62,7 @@ class Design:
     It minimises the sum over people of `between` × (their mean residual)² + `within` × (the
     squares of their residuals around that mean). So `between=1` counts each person once,
     `between=0` compares within a person, and `between=None` is ordinary least squares on rows.
-
-    Parameters
-    ----------
-    person, rater
-        Codes, by which errors are clustered. Raters are held equal too.
-    categories, numbers
-        Codes and columns to hold equal.
+    Errors are clustered by `person` and `rater`, and raters are held equal too.
     """
 
     def __init__(
@@ -90,7 +82,8 @@ class Design:
         self.shift = ((level / self.sizes - within) / self.sizes)[:, None]
 
         factors = [*([] if rater is None else [rater]), *categories] or [0 * self.person]
-        self.by_level = vstack([indicator(codes) for codes in factors], format="csc")
+        levels = [indicator(pd.factorize(factor)[0]) for factor in factors]
+        self.by_level = vstack(levels, format="csc")
         self.level_pairs = (self.by_level @ self.by_level.T).tocsr()
         self.meetings = (self.by_level @ self.by_person.T).tocsr()
         counts = self.level_pairs.diagonal()[:, None]

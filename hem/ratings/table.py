@@ -1,8 +1,7 @@
 """What the columns of a table of ratings mean, and the table made ready to compute on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -10,36 +9,22 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hem.dependence import MANY, alike, find_clusters, jumps_about
-from hem.errors import InputError, setting
-from hem.groups import (
-    MIN_GROUP,
-    MISSING,
-    group_codes,
-    merge_notes,
-    pair_codes,
-    per_code,
-    person_codes,
-)
+from hem.errors import InputError, did_you_mean, setting
+from hem.groups import MIN_GROUP, MISSING, group_codes, group_key, per_code, person_codes
 from hem.io.answers import as_ratings, holds_ratings, without_codes
 from hem.io.tables import column_key, find_column
+from hem.ratings.withholding import by_blanks  # noqa: F401
 from hem.wording import count, first_few, listing
 
-Columns = Any
-"""A column's name, several of them, or None."""
-
-MAX_GROUPS = 500
-MAX_PEOPLE = 5_000_000
-_MAX_COUNTED = 5_000
-"""A longer table is not suspected of being one of counts."""
-HEADERS = {
+Columns = Any  # A column's name, several of them, or None.
+MAX_GROUPS, MAX_PEOPLE = 500, 5_000_000
+HEADERS = {  # These declare a role by themselves, with or without "id" at the end.
     "speaker": ("speaker", "candidate", "applicant", "person"),
     "rater": ("rater",),
     "rater_group": ("rater_group",),
     "count": ("count",),
 }
-"""The headers that declare a role by themselves, with or without "id" at the end."""
-_ANSWERS = ("positive", "levels", "missing")
-_LISTS = ("outcomes", "groups", "quality", "covariates", "category")
+_COLUMNS = ("outcomes", "groups", "quality", "covariates", "category", *HEADERS)
 
 
 @dataclass(frozen=True)
@@ -62,17 +47,14 @@ class Roles:
     def found_in(self, table: pd.DataFrame) -> Self:
         """Return the roles as lists of the table's own headers. An undeclared one stays None."""
         named: dict[str, Any] = {}
-        for role in (*_LISTS, *HEADERS):
-            if (names := getattr(self, role)) is not None or role in _LISTS:
-                found = (find_column(table, str(name)) for name in as_list(names) if name != "")
-                named[role] = list(dict.fromkeys(found))
+        for role in _COLUMNS:
+            found = (find_column(table, str(n)) for n in as_list(getattr(self, role)) if n != "")
+            named[role] = list(dict.fromkeys(found))
         taken = {name for names in named.values() for name in names}
         free = {column_key(name): name for name in table if name not in taken}
-        for role, headers in HEADERS.items():
-            keys = (column_key(header + end) for header in headers for end in ("", "id"))
-            declared = [free[key] for key in keys if key in free]
-            if role not in named and declared:
-                named[role] = declared[:1]
+        for role in (role for role in HEADERS if getattr(self, role) is None):
+            keys = (column_key(header + end) for header in HEADERS[role] for end in ("", "id"))
+            named[role] = next(([free[key]] for key in keys if key in free), None)
         return replace(self, **named)
 
     @property
@@ -81,7 +63,7 @@ class Roles:
 
     @property
     def columns(self) -> set[str]:
-        return {name for role in (*_LISTS, *HEADERS) for name in getattr(self, role) or []}
+        return {name for role in _COLUMNS for name in getattr(self, role) or []}
 
 
 @dataclass(frozen=True)
@@ -89,21 +71,15 @@ class RatingsTable:
     """A table of ratings, checked and typed. Frames and arrays have a row for each rating."""
 
     roles: Roles
-    outcomes: pd.DataFrame
-    """Floats, with NaN for no answer."""
-    groups: pd.DataFrame
-    """Categoricals."""
+    outcomes: pd.DataFrame  # Floats, as are the `numbers` to hold equal.
     numbers: pd.DataFrame
-    """The quality, and the covariates that enter as numbers."""
+    groups: pd.DataFrame  # Categoricals, as are the `categories` to hold equal and `rater_groups`.
     categories: pd.DataFrame
-    """Codes of the other columns to hold equal."""
-    person: np.ndarray
-    people: pd.Index
-    """The names of the codes in `person`. Codes beyond them are rows without a name."""
-    rater: np.ndarray | None
-    raters: pd.Index
     rater_groups: pd.DataFrame
-    """A categorical, if the raters' own group is named."""
+    person: np.ndarray
+    people: pd.Index  # The names of the codes in `person`. Codes beyond them have no name.
+    rater: np.ndarray
+    raters: pd.Index
     notes: list[str]
 
     def take(self, rows: np.ndarray) -> Self:
@@ -128,19 +104,34 @@ def as_list(names: Any) -> list[Any]:
     return [] if names is None else list(names) if is_list_like(names) else [names]
 
 
+def codes_of(categoricals: pd.DataFrame) -> list[np.ndarray]:
+    return [column.array.codes for _, column in categoricals.items()]
+
+
 def varies_within(person: np.ndarray, codes: np.ndarray) -> bool:
     """Return whether a code changes within enough people to be no slip of the pen."""
     changing = np.count_nonzero(np.bincount(person, per_code(person, codes)[person] != codes))
     return bool(changing >= max(MIN_GROUP, 0.1 * np.count_nonzero(np.bincount(person))))
 
 
-def by_blanks(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows and columns of each set of columns that have the same blanks."""
-    patterns: dict[bytes, list[int]] = {}
-    for column in np.flatnonzero(known.any(axis=0)).tolist():
-        patterns.setdefault(np.packbits(known[:, column]).tobytes(), []).append(column)
-    for columns in patterns.values():
-        yield np.flatnonzero(known[:, columns[0]]), np.array(columns)
+def reference_codes(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
+    """Return the code of the reference group of each attribute that has one."""
+    if isinstance(reference, Mapping):
+        wanted = [([find_column(groups, str(name))], group) for name, group in reference.items()]
+    else:
+        wanted = [(list(groups), group) for group in as_list(reference)]
+    found: dict[str, int] = {}
+    for attributes, group in wanted:
+        known = [(a, *pair) for a in attributes for pair in enumerate(groups[a].cat.categories)]
+        matches = {a: code for a, code, name in known if group_key(name) == group_key(group)}
+        if not matches:
+            names = [name for _, _, name in known]
+            raise InputError(
+                f'The reference "{group}" is no group of {listing(attributes)}. '
+                f"The groups are: {first_few(names, 20)}.{did_you_mean(str(group), names)}"
+            )
+        found |= matches
+    return found
 
 
 def _answers(table: pd.DataFrame, roles: Roles, option: str, column: str) -> list[Any]:
@@ -156,28 +147,35 @@ def _answers(table: pd.DataFrame, roles: Roles, option: str, column: str) -> lis
     return str(words[0]).split(",") if option == "levels" and len(words) == 1 else words
 
 
-def _ratings(table: pd.DataFrame, column: str, roles: Roles) -> pd.Series:
-    positive, levels, missing = (_answers(table, roles, option, column) for option in _ANSWERS)
-    return as_ratings(table, column, positive=positive or None, levels=levels, missing=missing)
+def _numbers(table: pd.DataFrame, roles: Roles, name: str) -> pd.Series:
+    if table[name].dtype.kind in "mM" and name in roles.held_equal:
+        return (table[name] - table[name].min()).dt.total_seconds()
+    yes, levels, codes = (
+        _answers(table, roles, option, name) for option in ("positive", "levels", "missing")
+    )
+    return as_ratings(table, name, positive=yes or None, levels=levels, missing=codes)
 
 
-def _check_answers(table: pd.DataFrame, roles: Roles) -> None:
-    """Refuse a `positive` or `levels` that no column holds, since it is surely misspelt."""
-    for option in (option for option in _ANSWERS[:2] if as_list(getattr(roles, option))):
-        columns = [*roles.outcomes, *roles.quality, *roles.covariates]
-        meant = {name: words for name in columns if (words := _answers(table, roles, option, name))}
-        if all(without_codes(table[name], meant[name]).equals(table[name]) for name in meant):
-            name = next(iter(meant), roles.outcomes[0])
-            raise InputError(
-                f"No outcome has an answer that {setting(option)} names. "
-                f'Those of "{name}" are: {first_few(table[name].dropna().unique(), 10)}.'
-            )
+def _is_amount(table: pd.DataFrame, roles: Roles, name: str, person: np.ndarray) -> bool:
+    """Return whether a column is held equal as a number, and not value by value.
+
+    Whole numbers may be codes. Holding each value equal is right for codes and for amounts alike,
+    so it is done wherever a value has five people on average.
+    """
+    if name in roles.quality or name in roles.category or table[name].dtype.kind in "mM":
+        return name in roles.quality or name not in roles.category
+    cells = without_codes(table[name], _answers(table, roles, "missing", name))
+    values = pd.to_numeric(pd.Series(cells.unique()), errors="coerce").dropna()
+    if len(values) <= 2 or (values % 1).any():
+        return holds_ratings(cells)
+    met = pd.DataFrame({"person": person, "value": cells}).drop_duplicates()
+    return holds_ratings(cells) and len(met) < 5 * len(values)
 
 
 def _groups(cells: pd.Series, owner: np.ndarray, notes: list[str]) -> pd.Categorical:
     """Tidy a column of groups. One that is typed on some of an owner's rows holds for all."""
-    codes, names, merged = group_codes(cells)
-    notes += merge_notes(str(cells.name), merged)
+    codes, names, merges = group_codes(cells)
+    notes += merges
     known = np.asarray(names != MISSING)[codes]
     if not known.all() and not varies_within(owner[known], codes[known]):
         typed = pd.Series(codes).where(known).groupby(owner)
@@ -187,63 +185,51 @@ def _groups(cells: pd.Series, owner: np.ndarray, notes: list[str]) -> pd.Categor
     return pd.Categorical.from_codes(codes, names)
 
 
-def _covariate(
-    table: pd.DataFrame, name: str, roles: Roles, person: np.ndarray
-) -> pd.Series | None:
-    """Return a covariate as numbers, or None if each of its values is to be held equal by itself.
-
-    Whole numbers may be codes. Holding each value equal is right for codes and for amounts alike,
-    so it is done wherever the values repeat enough to afford it.
-    """
-    cells = without_codes(table[name], _answers(table, roles, "missing", name))
-    if cells.dtype.kind in "mM":
-        return (cells - cells.min()).dt.total_seconds()
-    if not holds_ratings(cells):
-        return None
-    codes, values = pd.factorize(cells, use_na_sentinel=False)
-    plain = pd.to_numeric(pd.Series(values), errors="coerce").dropna()
-    whole = len(plain) > 2 and not (plain % 1).any()
-    if whole and pair_codes(person, codes).max() + 1 >= 5 * len(plain):
-        return None
-    return _ratings(table, name, roles)
-
-
 def _repeated(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Return each row as many times as it stands for people."""
-    name = roles.count[0]
-    counts = as_ratings(table, name, missing=[""]).fillna(0).to_numpy()
+    counts = as_ratings(table, roles.count[0], missing=[""]).fillna(0).to_numpy()
     named_twice = roles.speaker and table.duplicated(roles.speaker).any()
     if named_twice or (counts % 1).any() or counts.min() < 0 or not 0 < counts.sum() <= MAX_PEOPLE:
         raise InputError(
-            f'"{name}" is read as the number of people that a row stands for. That needs whole '
-            f"numbers from 0, {MAX_PEOPLE:,} people at most, and no person named in several rows. "
-            f"If it is something else, add {setting('count', '')}."
+            f'"{roles.count[0]}" is read as the number of people that a row stands for. That needs '
+            f"whole numbers from 0, {MAX_PEOPLE:,} people at most, and no person named in several "
+            f"rows. If it is something else, add {setting('count', '')}."
         )
     return table[list(roles.columns)].take(np.repeat(np.arange(len(table)), counts.astype(int)))
 
 
-def _check(data: RatingsTable, source: str) -> None:
-    roles = data.roles
-    for name, column in data.outcomes.items():
-        if (blanks := int(np.isnan(column.to_numpy()).sum())) == len(column):
+def _check_roles(table: pd.DataFrame, roles: Roles) -> None:
+    if table.empty or not roles.outcomes or not roles.groups:
+        raise InputError("An audit needs some rows, at least one outcome and at least one group.")
+    if both := [name for name in roles.outcomes if name in roles.groups + roles.held_equal]:
+        raise InputError(f'"{both[0]}" is an outcome, so it cannot be a group or held equal.')
+    for option in (option for option in ("positive", "levels") if as_list(getattr(roles, option))):
+        columns = table[roles.outcomes + roles.held_equal].items()
+        if all(without_codes(c, _answers(table, roles, option, n)).equals(c) for n, c in columns):
+            name = roles.outcomes[0]
+            raise InputError(
+                f"No outcome has an answer that {setting(option)} names. "
+                f'Those of "{name}" are: {first_few(table[name].dropna().unique(), 10)}.'
+            )
+
+
+def _check_cells(data: RatingsTable, source: str) -> None:
+    for name, blanks in data.outcomes.isna().sum().items():
+        if blanks == len(data.person):
             raise InputError(f'{source} has no values in the column "{name}".')
         if blanks:
             data.notes.append(f"Left out of {name}: {count(blanks, 'row')} without a value.")
-    for attribute, column in data.groups.items():
+    for name, column in data.groups.items():
         if (n_groups := len(column.array.categories)) == 1:
-            raise InputError(
-                f'{source} has only one group, "{column.iloc[0]}", in the column "{attribute}". '
-                "An audit compares two or more."
-            )
+            only = f'only one group, "{column.iloc[0]}", in the column "{name}"'
+            raise InputError(f"{source} has {only}. An audit compares two or more.")
         if n_groups > MAX_GROUPS:
-            raise InputError(
-                f'{source} has {n_groups:,} groups in "{attribute}", and the limit is '
-                f"{MAX_GROUPS}. If it holds ids or exact ages, use a column of bands."
-            )
-    if blanks := int(np.isnan(data.numbers.to_numpy()).any(axis=1).sum()):
+            many = f'{n_groups:,} groups in "{name}", and the limit is {MAX_GROUPS}'
+            raise InputError(f"{source} has {many}. If it holds ids or exact ages, use bands.")
+    if blanks := data.numbers.isna().to_numpy().any(axis=1).sum():
         data.notes.append(f"Left out of the adjusted gaps: {count(blanks, 'row')} with a blank.")
-    if roles.speaker and (nameless := data.person >= len(data.people)).any():
-        rows = f"{count(int(nameless.sum()), 'row')} without {listing(roles.speaker)}"
+    if data.roles.speaker and (nameless := data.person >= len(data.people)).any():
+        rows = f"{count(int(nameless.sum()), 'row')} without {listing(data.roles.speaker)}"
         if nameless.mean() > 0.2 and (data.groups[nameless] == MISSING).all(axis=None):
             raise InputError(
                 f"{source} has {rows} or any group. If the name stands only on a person's first "
@@ -257,65 +243,54 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
 
     The rows keep their order and index. With `count`, each is repeated that many times.
     """
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"An audit takes a pandas DataFrame, not a {type(table).__name__}.")
-    source = table.attrs.get("source", "The table")
-    table = table.rename(columns=str)
+    source, table = table.attrs.get("source", "The table"), table.rename(columns=str)
     if len(twice := table.columns[table.columns.duplicated()]):
         raise InputError(f'{source} has two columns called "{twice[0]}". Rename one of them.')
     roles = roles.found_in(table)
-    if table.empty or not roles.outcomes or not roles.groups:
-        raise InputError("An audit needs some rows, at least one outcome and at least one group.")
-    for role, names in (("a group", roles.groups), ("held equal", roles.held_equal)):
-        if both := [name for name in roles.outcomes if name in names]:
-            raise InputError(f'"{both[0]}" cannot be both an outcome and {role}.')
-    _check_answers(table, roles)
+    _check_roles(table, roles)
     if roles.count:
         table, roles = _repeated(table, roles), replace(roles, speaker=[], rater=roles.rater or [])
 
-    def frame(columns: dict[str, Any]) -> pd.DataFrame:
-        arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
-        return pd.DataFrame(arrays, index=table.index, copy=False)
+    def numbers(names: list[str]) -> pd.DataFrame:
+        return pd.DataFrame({n: _numbers(table, roles, n).to_numpy() for n in names}, table.index)
+
+    def categoricals(names: list[str], owner: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame({n: _groups(table[n], owner, notes) for n in names}, table.index)
 
     notes: list[str] = []
     each = np.arange(len(table)), pd.Index([])
     person, people = person_codes(table[roles.speaker]) if roles.speaker else each
     rater, raters = person_codes(table[roles.rater]) if roles.rater else each
-    amounts = [name for name in roles.covariates if name not in roles.category]
-    held = {name: _covariate(table, name, roles, person) for name in amounts}
-    numbers = {name: cells for name, cells in held.items() if cells is not None}
-    numbers |= {name: _ratings(table, name, roles) for name in roles.quality}
-    coded = [name for name in roles.held_equal if name not in numbers]
     if roles.rater and (unnamed := int((rater >= len(raters)).sum())):
         notes.append(f"Counted as one more rater: {count(unnamed, 'row')} without a rater's name.")
         rater, raters = rater.clip(max=len(raters)), pd.Index([*raters, MISSING], dtype=object)
+    amounts = [name for name in roles.held_equal if _is_amount(table, roles, name, person)]
     data = RatingsTable(
         roles,
-        frame({name: _ratings(table, name, roles) for name in roles.outcomes}),
-        frame({name: _groups(table[name], person, notes) for name in roles.groups}),
-        frame(numbers),
-        frame({name: _groups(table[name], person, notes).codes for name in coded}),
+        numbers(roles.outcomes),
+        numbers(amounts),
+        categoricals(roles.groups, person),
+        categoricals([name for name in roles.held_equal if name not in amounts], person),
+        categoricals(roles.rater_group or [], rater),
         person,
         people,
-        rater if roles.rater else None,
+        rater,
         raters.to_flat_index(),
-        frame({name: _groups(table[name], rater, notes) for name in roles.rater_group or []}),
         notes,
     )
-    _check(data, source)
+    _check_cells(data, source)
     return data
 
 
 def _ask_about_codes(data: RatingsTable) -> None:
     """Ask about whole numbers that repeat, and with which an outcome jumps about."""
-    for name in (name for name in data.numbers if name not in data.roles.quality):
-        amounts = data.numbers[name].to_numpy()
-        if np.nansum(amounts % 1) or not 3 < len(pd.unique(amounts)) < 0.8 * len(amounts):
+    for name, amounts in data.numbers.drop(columns=data.roles.quality).items():
+        if (amounts % 1).any() or not 3 < amounts.nunique() < 0.8 * len(amounts):
             continue
         for _, outcome in data.outcomes.items():
-            rows = outcome.groupby([data.person, amounts]).mean().dropna()
-            codes, values = pd.factorize(rows.index.get_level_values(1), sort=True)
-            if 3 < len(values) < len(rows) and jumps_about(codes, rows.to_numpy()):
+            rows = outcome.groupby([data.person, amounts.to_numpy()]).mean().dropna()
+            ranks, values = pd.factorize(rows.index.get_level_values(1), sort=True)
+            if len(values) > 3 and jumps_about(ranks, rows.to_numpy()):
                 raise InputError(
                     f'"{name}" holds whole numbers that behave like codes. If they are, add '
                     f"{setting('category', name)}. If they are amounts, give the column as "
@@ -326,10 +301,10 @@ def _ask_about_codes(data: RatingsTable) -> None:
 def _ask_about_counts(table: pd.DataFrame, others: list[str]) -> None:
     """Ask about a table that lists each combination once, outcome included, beside a number."""
     table = table.astype(dict.fromkeys(table.columns[table.dtypes == "object"], "str"))
-    sizes = table.nunique(dropna=False).to_dict()
+    sizes = table.nunique(dropna=False).astype(float)
     for name in others:
         labels = [n for n in table if n != name and (n not in others or sizes[n] < len(table))]
-        if prod(map(sizes.get, labels)) > 1.25 * len(table) or table.duplicated(labels).any():
+        if sizes[labels].prod() > 1.25 * len(table) or table.duplicated(labels).any():
             continue
         numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
         if (numbers % 1 == 0).all() and np.ptp(numbers) >= sizes[name]:  # No running number.
@@ -347,10 +322,10 @@ def require_declared(table: pd.DataFrame, data: RatingsTable) -> None:
     others = [name for name in table if str(name) not in roles.columns]
     if not others or (roles.speaker is not None and roles.rater is not None):
         return
-    if roles.count is None and roles.speaker is None and len(table) <= _MAX_COUNTED:
+    if roles.count is None and roles.speaker is None and len(table) <= 5000:
         _ask_about_counts(table, others)
-    person, marks = data.person if roles.speaker else None, data.marks()
-    found = find_clusters(table[others], marks, data.groups, person) if marks.size else []
+    person = data.person if roles.speaker else None
+    found = find_clusters(table[others], data.marks(), data.groups, person)
     # Whoever says that each row is another person has answered for what looks like one.
     people = [c for c in found if roles.speaker is None and (c.nested or c.size >= MANY)]
     raters = [c for c in found if roles.rater is None and (roles.speaker or not c.nested)]

@@ -3,6 +3,8 @@
 Withholding a small group's rate is not enough where the other groups and the total are shown.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
@@ -62,12 +64,27 @@ class Cells:
         return hidden
 
 
+def by_blanks(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows and columns of each set of columns that have the same blanks."""
+    patterns: dict[bytes, list[int]] = {}
+    for column in np.flatnonzero(known.any(axis=0)).tolist():
+        patterns.setdefault(np.packbits(known[:, column]).tobytes(), []).append(column)
+    for columns in patterns.values():
+        yield np.flatnonzero(known[:, columns[0]]), np.array(columns)
+
+
+def revealing(known: np.ndarray, groups: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """Return which `known` ratings must go, if each group of five or more is to be shown."""
+    unsafe = np.zeros(known.shape, dtype=bool)
+    for rows, columns in by_blanks(known):
+        while len(rows):
+            cells = Cells(groups[rows], person[rows])
+            if not (exposed := cells.exposed(cells.sizes > 0)[cells.of_row]).any():
+                break
+            unsafe[np.ix_(rows[exposed], columns)] = True
+            rows = rows[~exposed]
+    return unsafe
+
+
 def safe_rows(groups: np.ndarray, person: np.ndarray) -> np.ndarray:
-    """Return which rows can stay, if each group of five or more and the total are to be shown."""
-    safe = np.ones(len(person), dtype=bool)
-    while safe.any():
-        cells = Cells(groups[safe], person[safe])
-        if not (exposed := cells.exposed(cells.sizes > 0)).any():
-            break
-        safe[safe] = ~exposed[cells.of_row]
-    return safe
+    return ~revealing(np.ones((len(person), 1), dtype=bool), groups, person)[:, 0]

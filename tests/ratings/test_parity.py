@@ -4,17 +4,16 @@ import pytest
 
 from hem import InputError
 from hem.ratings.labels import median_labels
-from hem.ratings.parity import cv_prob, noise_floor, parity_gap, spd
+from hem.ratings.parity import cv_prob, noise_floor, spd
 
 
-def test_gap_is_signed_and_spd_is_not():
+def test_spd_is_the_size_of_each_labels_gap():
     labels, inside = [[0, 1], [0, 1], [1, 1], [0, 0]], [True, True, False, False]
-    assert parity_gap(labels, in_group=inside).tolist() == [-0.5, 0.5]
     assert spd(labels, in_group=inside).tolist() == [0.5, 0.5]
 
 
 def test_undefined_measures_are_nan():
-    assert np.isnan(parity_gap([1, 0], in_group=[True, True]))
+    assert np.isnan(spd([1, 0], in_group=[True, True]))
     assert np.isnan(noise_floor(in_group=[True, True]))
     assert np.isnan(cv_prob([1, 0], groups=["a", "a"]))
     assert np.isnan(cv_prob([0, 0], groups=["a", "b"]))

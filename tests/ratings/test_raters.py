@@ -5,7 +5,6 @@ import statsmodels.formula.api as smf
 from statsmodels.stats.anova import anova_lm
 
 from benchmarks.rating_designs import STUDIES, Study
-from hem.ratings.raters import krippendorff_alpha
 from hem.ratings.verdicts import is_found
 from hem.studies.calibration import calibration
 
@@ -82,7 +81,8 @@ def test_alpha_is_that_of_its_definition():
     distance = (v[:, None] - v) ** 2
     observed = (distance * (u[:, None] == u) / (np.bincount(who)[u] - 1)).sum() / len(v)
     expected = 1 - observed / (distance.sum() / (len(v) * (len(v) - 1)))
-    assert krippendorff_alpha(values[:, None], who)[0] == pytest.approx(expected)
+    table = pd.DataFrame({"who": who, "by": np.arange(40) % 8, "gender": who % 2, "y0": values})
+    assert Study().audit(table).agreement.loc["y0", "alpha"] == pytest.approx(expected)
 
 
 def test_the_one_rater_who_leans_is_found_and_shrunk():

@@ -7,7 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hem import audit_ratings
-from hem.ratings.withholding import safe_rows
+from hem.ratings.withholding import revealing
+
+
+def safe_rows(groups, person):
+    return ~revealing(np.ones((len(person), 1), dtype=bool), groups, person)[:, 0]
 
 
 def test_many_rows_of_one_person_do_not_make_a_group_large():
