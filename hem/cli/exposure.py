@@ -1,147 +1,151 @@
-"""hem exposure."""
+"""hem exposure and hem rerank."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Context, Exit, Option
 
 from hem.cli import output as cli
 from hem.cli.output import Format, note, print_frame
 from hem.errors import InputError
 
 _TOP_ITEMS = 20
-_UNFAIR_STATUS = 3
+_UNFAIR = 3
+_AUDIT_PARTS = "items groups attributes inequality lists unfair notes"
+_RERANKING_PARTS = (
+    "groups reachable gap_before gap_after ndcg_before ndcg_after ndcg_kept lists_changed notes"
+)
 
-Logs = Annotated[
-    list[str],
-    typer.Argument(metavar="LOG...", help="Files, globs or a folder of parts, in any format."),
-]
-ITEMS = typer.Option("--items", help="A table with a row for each item that could be shown.")
-BY = typer.Option("--by", help="A column of the items with their groups. Repeatable.")
-Merit = Annotated[
-    str | None, typer.Option(help="A column of the items to which fair shares are proportional.")
-]
-Targets = Annotated[
-    list[str] | None,
-    typer.Option(metavar="GROUP=SHARE", help="A fair share, such as woman=0.5. Repeatable."),
-]
-Weights = Annotated[
-    str, typer.Option(help="linear, logarithmic, geometric[:0.7], uniform, or numbers: 5,3,1.")
-]
-Split = Annotated[
-    str | None,
-    typer.Option(help='What stands between the several groups of an item, such as "|".'),
-]
-Query = Annotated[
-    list[str] | None, typer.Option(help="The log's column that names each list. Repeatable.")
-]
-Relevance = Annotated[
-    str | None,
-    typer.Option(
-        help="The log's column of scores, or -COLUMN if less is better.",
-        show_default="relevance or score",
-    ),
-]
-Item = Annotated[str | None, typer.Option(help="The log's column of items, or of lists.")]
-Rank = Annotated[str | None, typer.Option(help="The log's column of ranks, from 0 or 1.")]
-Seed = Annotated[int, typer.Option(min=0, help="Of the random steps.")]
+_ITEMS = Option(help="A table with a row for each item that could be shown.")
+_BY = Option(help="A column of the items with their groups. Repeatable.")
+Name, Names = str | None, list[str] | None
+Logs = Annotated[list[str], Argument(metavar="LOG...", help="Files, globs or a folder of parts.")]
+Merit = Annotated[Name, Option(help="A column of the items that fair shares are proportional to.")]
+Targets = Annotated[Names, Option(help="A fair share, such as woman=0.5. Repeatable.")]
+Weights = Annotated[str, Option(help="linear, logarithmic, geometric[:0.7], uniform, or 5,3,1.")]
+Split = Annotated[Name, Option(help='What stands between the groups of an item, such as "|".')]
+Query = Annotated[Names, Option(help="The log's column that names each list. Repeatable.")]
+Relevance = Annotated[Name, Option(help="The log's scores, or -COLUMN if less is better.")]
+Item = Annotated[Name, Option(help="The log's column of items, or of lists.")]
+Rank = Annotated[Name, Option(help="The log's column of ranks, from 0 or 1.")]
+Seed = Annotated[int, Option("--seed", min=0, help="Of the random steps.")]
 
 
 def exposure(
-    logs: Logs,
-    items: Annotated[Path | None, ITEMS] = None,
-    by: Annotated[list[str] | None, BY] = None,
+    context: Context,
+    log: Logs,
+    items: Annotated[Path | None, _ITEMS] = None,
+    by: Annotated[Names, _BY] = None,
     split: Split = None,
-    owner: Annotated[
-        str | None, typer.Option(help="The column of the items that says whose they are.")
-    ] = None,
-    per: Annotated[
-        str | None, typer.Option(help="Audit each value of this column of the log, such as day.")
-    ] = None,
-    intersections: Annotated[
-        bool, typer.Option(help="With several --by, audit their combinations too.")
-    ] = True,
+    owner: Annotated[Name, Option(help="The column of the items that says whose they are.")] = None,
+    per: Annotated[Name, Option(help="Audit each value of this column, such as day.")] = None,
+    intersections: Annotated[bool, Option(help="Audit the combinations of several --by.")] = True,
     merit: Merit = None,
     target: Targets = None,
     weights: Weights = "linear",
-    top: Annotated[int | None, typer.Option(help="Count only this many places: N.")] = None,
+    top: Annotated[int | None, Option(help="Count only this many places: N.")] = None,
     query: Query = None,
     item: Item = None,
     rank: Rank = None,
     relevance: Relevance = None,
-    uncertainty: Annotated[bool, typer.Option(help="Intervals, NDKL and the verdict.")] = True,
-    fail_on_unfair: Annotated[
-        bool,
-        typer.Option("--fail-on-unfair", help="Exit with 3 if a group's gap is beyond chance."),
-    ] = False,
-    per_item: Annotated[
-        bool, typer.Option("--per-item", help="Print a row for every item, in place of the groups.")
-    ] = False,
-    seed: Seed = 0,
+    uncertainty: Annotated[bool, Option(help="Intervals, NDKL and the verdict.")] = True,
+    fail: Annotated[bool, Option("--fail-on-unfair", help="Exit with 3 on a finding.")] = False,
+    per_item: Annotated[bool, Option("--per-item", help="Print every item, not groups.")] = False,
+    random_state: Seed = 0,
     output: cli.FormatOption = Format.table,
     report: cli.ReportOption = None,
     encoding: cli.EncodingOption = None,
 ) -> None:
     """Say who gets the attention in a recommender's log, and whether that is fair."""
     from hem.exposure.audit import audit_exposure
-    from hem.io.log_sources import log_files
 
-    if fail_on_unfair and not (by and uncertainty):
+    if fail and not (by and uncertainty):
         raise InputError("--fail-on-unfair needs a verdict. Give --by, without --no-uncertainty.")
-    cli.check_outputs([*log_files(logs), items], report=report)
-    audit = audit_exposure(
-        logs,
-        items,
-        by=by,
-        split=split,
-        owner=owner,
-        per=per,
-        intersections=intersections,
-        merit=merit,
-        target=parse_targets(target),
-        weights=weights,
-        top=top,
-        query=query or None,
-        item=item,
-        rank=rank,
-        relevance=relevance,
-        encoding=encoding,
-        uncertainty=uncertainty,
-        random_state=seed,
-    )
+    audit = _run(audit_exposure, context)
     if report:
         from hem.reports.page import write_page
 
         write_page(report, "exposure.html", title=f"Attention in {audit.source}", audit=audit)
-    for sentence in audit.notes:
-        note(sentence)
     grouped = bool(by) and not per_item
     if output is Format.json:
-        parts = ("items", "groups", "attributes", "inequality", "lists", "unfair", "notes")
-        cli.print_json(
-            {part: getattr(audit, part) for part in parts} | {"summary": audit.summary()}
-        )
+        parts = {part: getattr(audit, part) for part in _AUDIT_PARTS.split()}
+        cli.print_json(parts | {"summary": audit.summary()})
     elif output is Format.csv:
         print_frame(audit.groups if grouped else audit.items, output)
     else:
-        if grouped:
-            print_frame(audit.dues_table(), output)
-            if uncertainty:
-                print_frame(audit.verdict_table(), output)
-        else:
-            shown = audit.items.nlargest(len(audit.items) if per_item else _TOP_ITEMS, "score")
-            print_frame(audit.dues_table(shown), output)
-            if len(shown) < len(audit.items):
-                note(f"These are the top {_TOP_ITEMS} items. --per-item prints all.")
+        shown = audit.items.nlargest(len(audit.items) if per_item else _TOP_ITEMS, "score")
+        print_frame(audit.dues_table(None if grouped else shown), output)
+        if grouped and uncertainty:
+            print_frame(audit.readable(), output)
+        if not grouped and len(shown) < len(audit.items):
+            note(f"These are the top {_TOP_ITEMS} items. --per-item prints all.")
         print(audit.summary())
-    if fail_on_unfair and audit.unfair:
-        raise typer.Exit(_UNFAIR_STATUS)
+    if fail and audit.unfair:
+        raise Exit(_UNFAIR)
 
 
-def parse_targets(targets: list[str] | None) -> dict[str, float]:
-    """Return the shares that were typed as woman=0.5 or woman=50%."""
+def rerank(
+    context: Context,
+    log: Logs,
+    items: Annotated[Path, _ITEMS],
+    by: Annotated[list[str], _BY],
+    out: Annotated[Path, Option("--out", "-o", help="The new log, in its suffix's format.")],
+    split: Split = None,
+    merit: Merit = None,
+    target: Targets = None,
+    weights: Weights = "linear",
+    top: Annotated[int | None, Option(help="Fill this many places from each list.")] = None,
+    relevance: Relevance = None,
+    query: Query = None,
+    item: Item = None,
+    rank: Rank = None,
+    random_state: Seed = 0,
+    output: cli.FormatOption = Format.table,
+    report: cli.ReportOption = None,
+    encoding: cli.EncodingOption = None,
+) -> None:
+    """Reorder a log's lists so that each group gets its fair share, at the least cost in NDCG.
+
+    If the candidates do not allow that, it writes the closest lists and exits with 3.
+    """
+    from hem.exposure import reranking
+
+    result = _run(reranking.rerank, context, details=True)
+    if report:
+        from hem.reports.page import write_page
+
+        write_page(report, "reranking.html", title=f"Re-ranking of {result.source}", result=result)
+    if output is Format.json:
+        cli.print_json({part: getattr(result, part) for part in _RERANKING_PARTS.split()})
+    elif output is Format.csv:
+        print_frame(result.groups, output)
+    else:
+        print_frame(result.readable(), output)
+        print(*result.summary(), *result.evenness(), sep="\n")
+    if not result.reachable:
+        reason = "The target was not met." if output is Format.table else result.summary()[0]
+        note(f"{reason} Log longer lists, and cut them with --top.")
+        raise Exit(_UNFAIR)
+
+
+def _run(function: Any, context: Context, **more: object) -> Any:
+    """Check the outputs, call `function` with a command's options, and print the result's notes."""
+    from hem.io.log_sources import log_files
+    from hem.io.logs import Reading
+
+    given = context.params
+    inputs = [*log_files(given["log"]), given["items"]]
+    cli.check_outputs(inputs, report=given["report"], out=given.get("out"))
+    options = cli.options_for(function, context) | {n: given[n] for n in Reading.__annotations__}
+    result = function(**options | {"target": _targets(given["target"]), **more})
+    for sentence in result.notes:
+        note(sentence)
+    return result
+
+
+def _targets(typed: Names) -> dict[str, float]:
     shares = {}
-    for text in targets or []:
+    for text in typed or []:
         group, _, share = (part.strip() for part in text.rpartition("="))
         try:
             shares[group] = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)

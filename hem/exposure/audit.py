@@ -1,7 +1,7 @@
 """Who gets the attention, what would be fair, and whether the difference means anything."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,10 @@ from hem.errors import InputError, setting
 from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, Catalogue, joint
 from hem.exposure.fair import Target, base_shares, fair_shares
 from hem.exposure.inequality import atkinson, gini, lorenz, theil
-from hem.exposure.inputs import Split, read_catalogue, read_log
+from hem.exposure.inputs import TIMES, Reading, Split, read_catalogue, read_log
 from hem.exposure.permutation import permutation_test
 from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, ExposureAudit
-from hem.exposure.sums import Attention, ListSums, attention, list_sums
+from hem.exposure.sums import Attention, Sample, attention
 from hem.exposure.weights import Weights, log_weights
 from hem.groups import person_codes
 from hem.wording import count, first_few
@@ -35,14 +35,10 @@ def audit_exposure(
     target: Target | None = None,
     weights: Weights = "linear",
     top: int | None = None,
-    query: str | Sequence[str] | None = None,
-    item: str | None = None,
-    rank: str | None = None,
-    relevance: str | None = None,
-    encoding: str | None = None,
     uncertainty: bool = True,
     permutations: int | None = None,
     random_state: int | None = 0,
+    **reading: Unpack[Reading],
 ) -> ExposureAudit:
     """Compare the attention that each item and group gets with what it is due.
 
@@ -85,12 +81,9 @@ def audit_exposure(
     if per and not by:
         raise InputError(f"{setting('per')} compares groups. Name theirs with {setting('by')}.")
     uncertainty = uncertainty and bool(by)
-    catalogue = read_catalogue(items, by, split, item, encoding, merit, owner)
+    catalogue = read_catalogue(items, by, split, reading, merit, owner)
     catalogue.check_groups()
-    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance, "per": per}
-    rows = read_log(
-        log, catalogue, **columns, encoding=encoding, whole=uncertainty, seed=random_state
-    )
+    rows = read_log(log, catalogue, **reading, per=per, whole=uncertainty)
     table = log_weights(rows, weights, top)
     sums = attention(rows, table)
     if items is None:
@@ -109,15 +102,15 @@ def audit_exposure(
         crossed = catalogue.intersection()
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
 
-    by_list = [list_sums(rows, table, sums, a, fair) for a in attributes if uncertainty]
-    groups, measures = _by_group(sums, attributes, fair, by_list)
+    sample = Sample(rows, table, sums, random_state) if uncertainty else None
+    groups, measures = _by_group(sums, attributes, fair, sample)
     notes = [*catalogue.notes, *rows.notes]
-    if uncertainty:
+    if sample:
         deals = {"permutations": permutations, "random_state": random_state}
         judged = groups.dropna(subset="fair_share")
         test = _judge(judged["gap"], sums.score[:, :known], fair, catalogue, attributes, deals)
         groups = groups.join(test)
-        notes += _list_notes(by_list[0], tied=(rows.sample or rows).tied)
+        notes += sample.notes()
     groups = groups.reindex(columns=["slice", *GROUP_COLUMNS]).astype({"verdict": "str"})
     groups["verdict"] = groups["verdict"].fillna("not judged")
 
@@ -130,7 +123,7 @@ def audit_exposure(
             f"({first_few(unknown, 3)}), with {score[known:].sum() / score.sum():.1%} of the "
             f"attention. They are reported as {UNKNOWN}, and the shares are of the rest."
         )
-    if cut := int(rows.counts.sum() - seen.sum()):
+    if cut := int(rows.counts[TIMES].sum() - seen.sum()):
         notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
     label = f"per {rows.per}" if rows.per in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS] else rows.per
     groups, measures = (
@@ -144,7 +137,7 @@ def audit_exposure(
         attributes=measures,
         inequality={index.__name__: index(score[:known]) for index in (gini, theil, atkinson)},
         weights=table,
-        lists=by_list[0].lists if by_list else None,
+        lists=sample.lists if sample else None,
         per=label,
         owner=None if catalogue.owner is None else str(catalogue.owner.name),
         split=[attribute.name for attribute in catalogue.attributes if attribute.is_split],
@@ -172,10 +165,12 @@ def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> pd.DataFr
 
 
 def _by_group(
-    sums: Attention, attributes: list[Attribute], fair: np.ndarray, by_list: list[ListSums]
+    sums: Attention, attributes: list[Attribute], fair: np.ndarray, sample: Sample | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a row for each slice and group, and one for each slice and attribute."""
     tables, measures, known = [], [], len(fair)
+    margins = [sample.margins(attribute) for attribute in attributes if sample]
+    ndkl = [sample.ndkl(attribute, fair) for attribute in attributes if sample]
     for part, (value, score, seen) in enumerate(zip(sums.slices, *sums[2:], strict=True)):
         counted = np.concatenate([np.ones(known, int), seen[known:] > 0])
         for number, attribute in enumerate(attributes):
@@ -184,7 +179,7 @@ def _by_group(
                 for values in (score, seen, counted)
             )
             table = _figures(got, shown, attribute.totals(fair).round(15))
-            margin = np.append(by_list[number].margin[part], np.nan) if by_list else np.nan
+            margin = np.append(margins[number][part], np.nan) if sample else np.nan
             table = table.assign(
                 slice=value,
                 attribute=attribute.name,
@@ -200,8 +195,8 @@ def _by_group(
             within = max(theil(score[:known]) - between, 0)
             population, held = lorenz(share, sizes=sizes).to_numpy().T
             by_size = max(1 - 2 * np.trapezoid(held, population), 0)
-            ndkl = by_list[number].ndkl[part] if by_list else np.nan
-            measures.append((value, attribute.name, ndkl, between, within, gini(share), by_size))
+            mean = ndkl[number][part] if sample else np.nan
+            measures.append((value, attribute.name, mean, between, within, gini(share), by_size))
     groups = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
     return groups, pd.DataFrame(measures, columns=["slice", *ATTRIBUTE_COLUMNS])
 
@@ -257,26 +252,3 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
     level, _ = pd.factorize(values, sort=True)
     counts = np.bincount(level)
     return (counts.cumsum() - (counts + len(values)) / 2)[level]
-
-
-def _list_notes(sums: ListSums, *, tied: bool) -> list[str]:
-    notes = []
-    if sums.read < sums.lists:
-        error = (2 * sums.read / len(sums.ndkl)) ** -0.5
-        notes.append(
-            f"The intervals and NDKL come from a random {sums.read:,} of about {sums.lists:,} "
-            f"lists, so an interval's width is uncertain by about {error:.1%}, and by more for a "
-            "rare group. Shares and verdicts come from all the rows."
-        )
-    if tied:
-        notes.append(
-            "Some lists have tied ranks, and each tied item gets its rank's weight. If one query "
-            "id stands for several lists, scores and intervals hold, but NDKL needs them told "
-            f"apart: {setting('query')} takes several columns."
-        )
-    if sums.late:
-        notes.append(
-            f"Nothing stands in first place in {count(sums.late, 'list')}. "
-            "Check that the ranks do not start at 0 in some lists and at 1 in others."
-        )
-    return notes

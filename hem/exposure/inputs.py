@@ -10,44 +10,34 @@ import pandas as pd
 from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute, Catalogue
 from hem.groups import MISSING, merge_notes, tidy_groups
-from hem.io.ids import id_keys
-from hem.io.items import group_lists, read_items
+from hem.io.items import group_lists, id_keys, places_of, read_items
 from hem.io.log_shapes import named
-from hem.io.logs import Lists, Log
+from hem.io.logs import LIST, MAX_RANK, PLACE, RANK, SCORE, SLICE, TIMES, Log, Reading
 from hem.io.numbers import as_numbers, place
 from hem.io.tables import column_key
 from hem.wording import count, first_few
 
-__all__ = ["Lists", "Log", "Split", "id_keys", "read_catalogue", "read_log"]
+__all__ = ["LIST", "MAX_RANK", "PLACE", "RANK", "SCORE", "SLICE", "TIMES"]
+__all__ += ["Log", "Reading", "Split", "id_keys", "places_of", "read_catalogue", "read_log"]
 
 Split = str | Mapping[str, str] | None
 """What stands between an item's groups: one mark for all the columns, or one for each."""
 
 
 def read_log(log: Any, catalogue: Catalogue, **reading: Any) -> Log:
-    """Return a `Log` with the catalogue's numbers for its items. A `seed` draws Spark's sample."""
-    seed = reading.pop("seed", None) or 0
-    if hasattr(log, "sparkSession") and not reading.get("keep"):
-        from hem.io.log_spark import counted_log
+    """Return a log to add up. One that is on Spark is counted there."""
+    if not hasattr(log, "sparkSession"):
+        return Log(log, catalogue.ids, **reading)
+    from hem.io.log_spark import SparkLog
 
-        rows = counted_log(log, seed, listed=catalogue.ids, **reading)
-    else:
-        rows = Log(log, listed=catalogue.ids, **reading)
-    if rows.listed and not any((lists.item < rows.listed).any() for lists in rows):
-        raise InputError(
-            f"{rows.source} shows no item that is in {catalogue.source}. The log has ids such as "
-            f"{first_few(rows.ids[rows.listed :], 3)}; the items have "
-            f"{first_few(catalogue.ids, 3)}. Spell them alike."
-        )
-    return rows
+    return SparkLog(log, catalogue.ids, **reading)
 
 
 def read_catalogue(
     items: Any,
-    by: str | Sequence[str] | None = None,
-    split: Split = None,
-    item: str | None = None,
-    encoding: str | None = None,
+    by: str | Sequence[str] | None,
+    split: Split,
+    reading: Reading,
     merit: str | None = None,
     owner: str | None = None,
 ) -> Catalogue:
@@ -59,7 +49,7 @@ def read_catalogue(
                 f"{setting('items')}."
             )
         return Catalogue(pd.Index([], np.int64))
-    table, ids = read_items(items, item, encoding)
+    table, ids = read_items(items, reading.get("item"), reading.get("encoding"))
     source = table.attrs["source"].replace("The table", "the table")
     find = partial(named, table, table.attrs["source"])
     columns = [find("by", name) for name in ([by] if isinstance(by, str) else by or [])]
@@ -67,10 +57,9 @@ def read_catalogue(
     separators = {find("split", name): mark for name, mark in marks}
     attributes, notes = [], []
     for column in dict.fromkeys(columns):
-        lists = group_lists(table[column], separators.get(column), source)
-        cells = table[column].reset_index(drop=True) if lists is None else lists
+        cells = group_lists(table[column], separators.get(column), source)
         names, merged = tidy_groups(cells.rename(column))
-        if lists is not None:  # A stray separator adds no group.
+        if not names.index.is_unique:  # A stray separator adds no group.
             names = names[(names != MISSING) | (names == MISSING).groupby(level=0).transform("all")]
         attributes.append(Attribute.of(names))
         notes += merge_notes(column, merged)

@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from hem.errors import InputError
 from hem.exposure.assignment import best_order
-from hem.exposure.candidates import MAX_CANDIDATES, Candidates, discounts
+from hem.exposure.candidates import MAX_CANDIDATES, Candidates
 from hem.exposure.catalogue import joint
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Split, id_keys, read_catalogue
-from hem.exposure.weights import Weights
+from hem.exposure.inputs import Reading, Split, id_keys, read_catalogue
+from hem.exposure.weights import Weights, position_weights
 from hem.groups import group_key
 
 _FORMAT, _VERSION = "hem.Reranker", 1
@@ -67,15 +67,14 @@ class Reranker:
         self.top, self.weights, self.random_state = top, weights, random_state
         self._fitted: dict[str, Any] = {}
 
-    def fit(self, log: Any, items: Any, **reading: Any) -> Self:
+    def fit(self, log: Any, items: Any, **reading: Unpack[Reading]) -> Self:
         """Find the prices on a log of candidates, as they were before any re-ranking.
 
         `reading` are `rerank`'s keywords `relevance`, `query`, `item`, `rank` and `encoding`.
         A target that is out of reach gives a warning.
         """
-        item, encoding = reading.get("item"), reading.get("encoding")
-        catalogue = read_catalogue(items, self.by, self.split, item, encoding, self.merit)
-        candidates = Candidates(log, catalogue, self.weights, self.top, **reading)
+        catalogue = read_catalogue(items, self.by, self.split, reading, self.merit)
+        candidates = Candidates(log, catalogue, self.weights, self.top, reading)
         groups, solution = candidates.solve(self.target, self.random_state)
         source = candidates.log
         unmet = "The target cannot be reached with these candidates. The prices come close to it."
@@ -138,15 +137,13 @@ class Reranker:
             rows += rest[~np.isin(rest, rows)].tolist()
         return [ids[row] for row in rows]
 
-    def add_items(
-        self, items: Any, *, item: str | None = None, encoding: str | None = None
-    ) -> Self:
+    def add_items(self, items: Any, **reading: Unpack[Reading]) -> Self:
         """Add new items, or change the groups of old ones. They take their groups' prices.
 
         `items` is a table as for `fit`. The fair shares stay as they were fitted.
         """
         fitted = self._state()
-        new = read_catalogue(items, fitted["by"], self.split, item, encoding)
+        new = read_catalogue(items, fitted["by"], self.split, reading)
         column = {
             (g["attribute"], group_key(g["group"])): n for n, g in enumerate(fitted["groups"])
         }
@@ -206,8 +203,9 @@ class Reranker:
         weight, bounds = np.array(fitted["weights"], float), np.cumsum(fitted["parts"], dtype=float)
         if cell_of.max() >= prices.shape[1] or len(bounds) != len(prices) or not len(weight):
             raise ValueError("its items, cells, prices and weights do not belong together")
+        discount = position_weights("logarithmic", len(weight))
         # One assignment, so that a call from another thread sees the old items or the new.
-        self._serving = (codes, cell_of, prices, bounds, discounts(len(weight)), weight)
+        self._serving = (codes, cell_of, prices, bounds, discount, weight)
         self.groups, self.reachable = pd.DataFrame(fitted["groups"]), bool(fitted["reachable"])
         self._fitted = fitted
         # Compiles now, so that no request waits for it.

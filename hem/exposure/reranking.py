@@ -4,48 +4,39 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import polars as pl
 from scipy.sparse import coo_array
 
 from hem.exposure.candidates import Batch, Candidates
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Split, read_catalogue
+from hem.exposure.inputs import LIST, PLACE, RANK, SCORE, Reading, Split, read_catalogue
 from hem.exposure.result import points
 from hem.exposure.weights import Weights
 from hem.groups import MISSING
 from hem.io.writing import check_outside, check_writable, write_table
+from hem.plots.tables import Shown
 from hem.wording import Sentences, count, listing
 
 _VISIBLE_GAP = 0.005
-_WHEN = ("before", "after")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Reranking:
-    """What `rerank` did.
+class Reranking(Shown):
+    """What `rerank` did. The manual lists the columns of its tables.
 
     Attributes
     ----------
-    log
-        The new log. With `out`, it is in that file, and this frame is empty.
-    groups
-        Each group's `fair_share`, its share `before` and `after`, and the part of the lists that
-        show none of its items: `absent_before` and `absent_after`.
-    lists
-        Each `query`, with its `ndcg_before` and `ndcg_after` and the number of `places_changed`.
+    log, groups, lists
+        The new log, which is empty with `out`; the groups' shares; and each list's NDCG.
     reachable
         Whether the candidates allow the target, up to the step that one list makes. If they do
         not, the new log is as close to it as they allow.
-    weights
-        The attention that each place gets.
-    relevance
-        The log's column from which NDCG takes its gains, if it has one.
-    target
-        How the fair shares were set, in words.
+    weights, relevance, target
+        The attention of each place, the log's column of gains, and the fair shares in words.
     """
 
     log: pd.DataFrame
@@ -134,27 +125,22 @@ class Reranking:
             )
         return Sentences(sentences)
 
-    def table(self, *, absent: bool = False) -> pd.DataFrame:
-        """Return each group's shares, or the part of the lists without it, for a person to read."""
+    def readable(self) -> pd.DataFrame:
+        """Return each group's shares, and the part of the lists that show none of its items."""
         groups = self.groups
-        if absent:
-            shown = {when: groups[f"absent_{when}"].map("{:.0%}".format) for when in _WHEN}
-        else:
-            shown = {
-                c.removesuffix("_share"): groups[c].map("{:.2%}".format)
-                for c in ("fair_share", *_WHEN)
-            }
-            shown["change"] = (groups["after"] - groups["before"]).map(points)
-        return groups[["attribute", "group"]].assign(**shown)
+        shares = groups[["fair_share", "before", "after"]].map("{:.2%}".format)
+        absent = "{:.0%} → {:.0%}".format
+        return groups[["attribute", "group"]].assign(
+            **shares.rename(columns={"fair_share": "fair"}),
+            change=(groups["after"] - groups["before"]).map(points),
+            lists_without=list(map(absent, groups["absent_before"], groups["absent_after"])),
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each group's gap before and after."""
         from hem.plots.exposure import plot_reranking
 
         return plot_reranking(self.groups, ax=ax)
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.summary(), *self.notes])
 
 
 @overload
@@ -173,14 +159,10 @@ def rerank(  # type: ignore[misc]
     target: Target | None = None,
     top: int | None = None,
     weights: Weights = "linear",
-    relevance: str | None = None,
-    query: str | Sequence[str] | None = None,
-    item: str | None = None,
-    rank: str | None = None,
-    encoding: str | None = None,
     out: str | Path | None = None,
     details: bool = False,
     random_state: int | None = 0,
+    **reading: Unpack[Reading],
 ) -> pd.DataFrame | Reranking:
     """Return a log with the greatest mean NDCG in which each group gets its fair share.
 
@@ -217,21 +199,20 @@ def rerank(  # type: ignore[misc]
         check_writable(out)
         inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
         check_outside(out, [path for path in inputs if isinstance(path, str | Path)])
-    catalogue = read_catalogue(items, by, split, item, encoding, merit)
-    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
-    candidates = Candidates(log, catalogue, weights, top, **columns, encoding=encoding)
+    catalogue = read_catalogue(items, by, split, reading, merit)
+    candidates = Candidates(log, catalogue, weights, top, reading)
     groups, solution = candidates.solve(target, random_state)
 
-    changes, source = _Changes(candidates), candidates.log
+    changes, source, new = _Changes(candidates), candidates.log, pd.DataFrame()
     tables = changes.apply(solution.chosen)
-    if out is None:
-        new = pa.concat_tables(tables).to_pandas(integer_object_nulls=True)
-        if isinstance(log, pd.DataFrame) and source.layout.is_long:
-            whole = log.select_dtypes(include=["integer", "bool"]).filter(new.columns)
-            new = new.astype(whole.dtypes)
+    if out is not None:
+        write_table((table.to_arrow() for table in tables), out)
     else:
-        write_table(tables, out)
-        new = pd.DataFrame()
+        new = pl.concat(tables).to_pandas(integer_object_nulls=True)
+        if isinstance(log, pd.DataFrame) and not source.layout.lists:
+            new = new.astype(
+                log.select_dtypes(exclude=["object", "str"]).filter(new.columns).dtypes
+            )
     basis = f'attention in proportion to "{merit}"' if merit else "the same attention"
     meaning = "The log has no relevance column, so NDCG measures closeness to its order."
     if source.relevance:
@@ -263,23 +244,24 @@ class _Changes:
         self.attention, self.present = np.zeros((2, 2, candidates.members.shape[1]))
         self.lists: list[pd.DataFrame] = []
 
-    def apply(self, chosen: np.ndarray) -> Iterator[pa.Table]:
+    def apply(self, chosen: np.ndarray) -> Iterator[pl.DataFrame]:
         """Yield the new log. `chosen` counts through the shortlists of all batches."""
         log, passed = self.candidates.log, 0
-        rank = log.layout.rank or "rank"
         for batch in self.candidates:
             filler, free = batch.shown.copy(), batch.cell[batch.shown] >= 0
             own, chosen = np.split(chosen, [free.sum()])
             filler[free] = batch.shortlisted[own - passed]
             passed += len(batch.shortlisted)
-            lists = pd.DataFrame({"query": batch.lists.heads(log.keys[0])})
-            for turn, (when, rows) in enumerate({"before": batch.shown, "after": filler}.items()):
-                lists[f"ndcg_{when}"] = self._count(turn, batch, rows)
+            lists = pd.DataFrame({"query": batch.heads[:, 0].to_pandas()})
+            for turn, (when, filling) in enumerate(
+                {"before": batch.shown, "after": filler}.items()
+            ):
+                lists[f"ndcg_{when}"] = self._count(turn, batch, filling)
             changed = batch.query[filler != batch.shown]
             self.lists.append(lists.assign(places_changed=np.bincount(changed, None, len(lists))))
-            table = batch.lists.table.take(batch.row[filler])
-            ranks = batch.position + log.first_rank
-            yield table.set_column(table.column_names.index(rank), rank, [ranks])
+            ranks = pl.Series(log.layout.rank or "rank", batch.position + log.first_rank)
+            rows = batch.rows[filler].drop(LIST, PLACE, RANK, SCORE, strict=False)
+            yield rows.with_columns(ranks)
 
     def _count(self, turn: int, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""

@@ -1,7 +1,6 @@
 """The result of an exposure audit, and what it means in words."""
 
 from dataclasses import dataclass
-from html import escape
 from itertools import islice
 from typing import Any
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from hem.exposure.inequality import lorenz
 from hem.groups import MISSING
+from hem.plots.tables import Shown
 from hem.wording import Sentences, cell_text, count, listing, signed
 
 GROUP_COLUMNS = [
@@ -26,38 +26,21 @@ _NAMED = 5  # Groups that a summary names.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ExposureAudit:
-    """What `audit_exposure` found.
+class ExposureAudit(Shown):
+    """What `audit_exposure` found. The manual lists the columns of its tables.
 
     Attributes
     ----------
-    items
-        Each item's score, share and appearances, the fair value of each, and the `shortfall`
-        (fair score minus score). `known` is False for an item that the catalogue lacks.
-    groups
-        The same for each group. `low` and `high` bound its share: how well does this log measure
-        it? `chance_low`, `chance_high` and `p` judge its `gap` (share minus fair share): is it
-        more than uneven popularity would give? `p` gives the `verdict`, which is "mixed" if a group
-        is above its fair share and below items of like merit, or the reverse. `p_typical` is the
-        same test on the items' ranks by attention, which a few hits cannot sway.
-    attributes
-        For each attribute: the lists' mean NDKL, Theil's two parts, Gini of the groups' totals,
-        and Gini of the items if each had its group's mean score.
-    inequality
-        Gini, Theil and Atkinson over the catalogue's items.
-    weights
-        The weight of each position.
-    lists
-        The number of lists with an item of the catalogue. Counted only for the groups' uncertainty.
-    per
-        The log's column that was sliced by, if any. It opens `groups` and `attributes`,
-        while `items` and `inequality` are of the whole log.
-    owner, split
-        The column of owners, and the attributes in which an item can have several groups.
-    basis
-        What the fair shares are, in words.
-    source
-        The log's name.
+    items, groups
+        What each gets and is due. A group's `low` and `high` bound its share: how well does this
+        log measure it? `chance_low`, `chance_high`, `p` and the `verdict` judge its `gap`: is it
+        more than uneven popularity would give?
+    attributes, inequality
+        NDKL and the inequality between each attribute's groups; that between the items.
+    weights, lists
+        Each position's weight, and the number of lists if the groups' uncertainty was asked for.
+    per, owner, split, basis
+        The columns of slices, of owners and of several groups an item; the fair shares in words.
     notes
         What was merged, left out or looks wrong in the input.
     """
@@ -197,8 +180,10 @@ class ExposureAudit:
         figures = figures.round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, "Int64"))
         return names.join(figures).rename(columns=lambda name: name.replace("_", " "))
 
-    def verdict_table(self) -> pd.DataFrame:
+    def readable(self) -> pd.DataFrame:
         """Return each group's share with both kinds of uncertainty. Gaps are in points."""
+        if not self.lists:
+            return self.dues_table()
         rows = [
             {
                 "share": f"{row.share:.1%}",
@@ -211,22 +196,8 @@ class ExposureAudit:
             }
             for row in self.judged.itertuples()
         ]
-        return (
-            self.judged.loc[:, :"group"]
-            .astype("str")
-            .reset_index(drop=True)
-            .join(pd.DataFrame(rows))
-        )
-
-    def __repr__(self) -> str:
-        return "\n".join(self.summary() + self.notes)
-
-    def _repr_html_(self) -> str:
-        from hem.plots.tables import html_table
-
-        text = f'<p class="mathjax_ignore">{escape(" ".join(self.summary() + self.notes))}</p>'
-        table = self.verdict_table() if self.lists else self.dues_table()
-        return text if table.empty else text + html_table(table, digits=1)
+        names = self.judged.loc[:, :"group"].astype("str").reset_index(drop=True)
+        return names.join(pd.DataFrame(rows))
 
 
 def points(gap: float) -> str:

@@ -1,12 +1,12 @@
 """Attention scores of items and of groups."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from hem.exposure.catalogue import UNKNOWN
-from hem.exposure.inputs import Split, read_catalogue, read_log
+from hem.exposure.inputs import Reading, Split, read_catalogue, read_log
 from hem.exposure.sums import attention
 from hem.exposure.weights import Weights, log_weights
 
@@ -19,11 +19,7 @@ def attention_scores(
     split: Split = None,
     weights: Weights = "linear",
     top: int | None = None,
-    query: str | Sequence[str] | None = None,
-    item: str | None = None,
-    rank: str | None = None,
-    relevance: str | None = None,
-    encoding: str | None = None,
+    **reading: Unpack[Reading],
 ) -> pd.Series:
     """Return each item's score: the sum of N − p over its appearances, at position p from 0.
 
@@ -64,14 +60,13 @@ def attention_scores(
     >>> attention_scores(log, items, by="label").to_dict()
     {'x': 4.0, 'y': 2.0}
     """
-    catalogue = read_catalogue(items, by, split, item, encoding)
-    columns = {"query": query, "item": item, "rank": rank, "relevance": relevance}
-    rows = read_log(log, catalogue, **columns, encoding=encoding, whole=False)
+    catalogue = read_catalogue(items, by, split, reading)
+    rows = read_log(log, catalogue, **reading, whole=False)
     _, ids, [score], _ = attention(rows, log_weights(rows, weights, top))
     if not catalogue.attributes:
         return pd.Series(score, ids, name="score")
-    attribute = catalogue.intersection()
-    totals = pd.Series(attribute.totals(score[: rows.listed]), attribute.groups, name="score")
-    if len(ids) > rows.listed:
-        totals[UNKNOWN] = score[rows.listed :].sum()
+    attribute, known = catalogue.intersection(), len(catalogue.ids)
+    totals = pd.Series(attribute.totals(score[:known]), attribute.groups, name="score")
+    if len(ids) > known:
+        totals[UNKNOWN] = score[known:].sum()
     return totals.rename_axis(attribute.name)

@@ -1,22 +1,21 @@
-"""The aggregation: passes over a log, from which only sums come back."""
+"""The aggregation: every item's attention from all the rows, and what needs whole lists."""
 
-from collections.abc import Callable
-from functools import cache
-from math import log as ln
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
+from scipy.sparse import csr_array
+from scipy.special import stdtrit, xlogy
 
-from hem.errors import InputError
+from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute
-from hem.exposure.inputs import Lists, Log
+from hem.exposure.inputs import LIST, MAX_RANK, PLACE, RANK, SLICE, TIMES, Log, id_keys, places_of
+from hem.groups import indicator
+from hem.wording import count, first_few
 
 MAX_SLICES = 1000
 MAX_SLICED_ITEMS = 50_000_000
-
-_BLOCK = 2**16  # Rows at a time, so that they stay in the processor's cache.
-_COMPILED_FROM = 30_000  # For fewer rows, Python is done before numba has loaded.
 
 
 class Attention(NamedTuple):
@@ -28,154 +27,129 @@ class Attention(NamedTuple):
     appearances: np.ndarray
 
 
-class ListSums(NamedTuple):
-    """For each slice: half the 95% interval of each group's share, and the lists' mean NDKL.
-
-    `lists` counts those with an item of the catalogue. `read` of them were summed, and of those
-    `late` have nothing in first place.
-    """
-
-    margin: np.ndarray
-    ndkl: np.ndarray
-    lists: int
-    read: int
-    late: int
-
-
-def _slices(log: Log) -> pd.Index:
-    """Return the values of the log's `per` column in order, or one blank if it has none."""
-    if not log.per:
-        return pd.Index([""])
-    values = pd.Index(np.concatenate([lists.heads(log.per).unique() for lists in log])).unique()
-    if len(values) > (limit := min(MAX_SLICES, MAX_SLICED_ITEMS // len(log.ids))):
-        raise InputError(
-            f'Column "{log.per}" of {log.source} has {len(values):,} values. With '
-            f"{len(log.ids):,} items the limit is {limit:,}. Use a coarser one."
-        )
-    numbers = pd.to_numeric(values.astype("str"), errors="coerce")
-    return values.sort_values() if numbers.hasnans else values[numbers.argsort()]
-
-
-def _slice_numbers(log: Log, lists: Lists, slices: pd.Index) -> np.ndarray:
-    if log.per:
-        return slices.get_indexer(np.asarray(lists.heads(log.per)))
-    return np.zeros(len(lists.starts) - 1, np.intp)
-
-
 def attention(log: Log, weights: np.ndarray) -> Attention:
     """Return the sums of the catalogue's items, zeros too, and then of the other items shown.
 
     Rows below the last weight are left out.
     """
-    slices = _slices(log)
-    # The real part adds up the score and the imaginary part counts, so one pass does both.
-    worth = np.append(weights + 1j, 0)
-    totals = np.zeros((len(slices), len(log.ids)), complex)
-    for lists in log:
-        keys = lists.item
-        if log.per:
-            numbers = _slice_numbers(log, lists, slices)
-            keys = keys + np.repeat(numbers * len(log.ids), np.diff(lists.starts))
-        for start in range(0, len(keys), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            values = worth.take(lists.position[block], mode="clip")
-            values = values if lists.times is None else values * lists.times[block]
-            np.add.at(totals.ravel(), keys[block], values)
-    kept = (np.arange(len(log.ids)) < log.listed) | totals.any(axis=0)
-    return Attention(slices, log.ids[kept], totals.real[:, kept], totals.imag[:, kept].astype(int))
+    slices, listed, item = _slices(log), log.listed, log.layout.item
+    weight = pl.lit(pl.Series(np.pad(weights, (log.first_rank, MAX_RANK)))).gather(RANK)
+    is_seen = pl.col(RANK) < log.first_rank + len(weights)
+    figures = {"(score)": weight * pl.col(TIMES), "(seen)": is_seen * pl.col(TIMES)}
+    totals = log.totals(item, *(value.alias(name) for name, value in figures.items()))
+    totals = totals.filter(pl.col("(seen)") > 0).sort(item)
+    places = places_of(totals[item], listed)
+    unknown = pd.Index(totals[item].filter(places < 0).to_pandas())
+    unknown = unknown if unknown.dtype.kind in "iu" else id_keys(unknown)
+    numbers, others = pd.factorize(unknown, sort=True)
+    if len(listed) and (places < 0).all():
+        raise InputError(
+            f"{log.source} shows no item that is among the items. The log has ids such as "
+            f"{first_few(others, 3)}; the items have {first_few(listed, 3)}. Spell them alike."
+        )
+    places[places < 0] = len(listed) + numbers
+    ids = listed.append(others) if len(listed) else others
+    cells = _numbers(totals, slices) * len(ids) + places
+    score, seen = (
+        np.bincount(cells, totals[name], len(slices) * len(ids)).reshape(len(slices), -1)
+        for name in figures
+    )
+    return Attention(slices, ids.rename("item"), score, seen.astype(int))
 
 
-def list_sums(
-    log: Log, weights: np.ndarray, sums: Attention, attribute: Attribute, fair: np.ndarray
-) -> ListSums:
-    """Return what needs whole lists: the intervals, with each list as one cluster, and NDKL.
+def _slices(log: Log) -> pd.Index:
+    """Return the values of the log's `per` column in order, or one blank if it has none."""
+    values = pd.Index(log.counts[SLICE].unique().sort().to_pandas())
+    if len(values) > (limit := min(MAX_SLICES, MAX_SLICED_ITEMS // max(len(log.listed), 1))) > 0:
+        raise InputError(
+            f'Column "{log.per}" of {log.source} has {len(values):,} values. With '
+            f"{len(log.listed):,} items the limit is {limit:,}. Use a coarser one."
+        )
+    numbers = pd.to_numeric(values.astype("str"), errors="coerce")
+    return values if numbers.hasnans else values[numbers.argsort()]
 
-    With s a group's score in a list and t the list's whole score, a share r = Σ s / Σ t over n
-    lists has the variance n / (n − 1) · Σ (s − r t)² / (Σ t)². It is undefined for a single list,
-    and for a group with none or all of the attention.
+
+def _numbers(rows: pl.DataFrame, slices: pd.Index) -> np.ndarray:
+    if len(slices) == 1:
+        return np.zeros(len(rows), int)
+    return slices.get_indexer(rows[SLICE].to_pandas())
+
+
+class Sample:
+    """Some whole lists, or all of a small log, without the items that the catalogue lacks.
+
+    Its figures have a row for each slice. `lists` is the number in the log that it stands for.
     """
-    from scipy.special import stdtrit
 
-    log, members = log.sample or log, attribute.members
-    add = _compiled() if log.counts.sum() >= _COMPILED_FROM else _add_lists
-    k = np.arange(1, log.longest + 1)
-    with np.errstate(divide="ignore"):
-        tables = (weights, 1 / np.log2(k + 1), np.log(k), np.log(attribute.totals(fair)))
-    groups = (members.indptr.astype(int), members.indices.astype(int), members.data)
-    cell = np.append(attribute.cell, -1).astype(np.int32)
-    square, cross = by_group = np.zeros((2, len(sums.slices), len(attribute.groups)))
-    by_slice = np.zeros((4, len(sums.slices), 1))
-    for lists in log:
-        rows = (cell.take(lists.item, mode="clip"), lists.position)
-        where = _slice_numbers(log, lists, sums.slices)
-        add(lists.starts, where, *rows, *tables, *groups, by_group, by_slice[..., 0])
+    def __init__(self, log: Log, weights: np.ndarray, sums: Attention, seed: int | None) -> None:
+        rows = log.sample(seed).with_columns(pl.col(RANK) - log.first_rank)
+        position, first = pl.col(RANK), pl.col(LIST).is_first_distinct()
+        self.tied, self.late = log.tied, len(rows.filter(first & (position > 0)))
+        rows = rows.filter((pl.col(PLACE) >= 0) & (position < len(weights)))
+        self.list, self.item = rows[LIST].rle_id().to_numpy().astype(int), rows[PLACE].to_numpy()
+        self.weight, self.scores = weights[rows[RANK].to_numpy()], sums.score[:, : len(log.listed)]
+        self.by_slice = indicator(_numbers(rows.filter(first), sums.slices), len(sums.slices))
+        self.read, self.total = self.by_slice.sum(axis=1), np.bincount(self.list, self.weight)
+        self.part = self.by_slice @ self.total / self.scores.sum(axis=1)
+        self.lists = round((self.read / self.part).sum())
 
-    read, total, ndkl, late = by_slice
-    scores = np.array([attribute.totals(row[: log.listed]) for row in sums.score])
-    whole = scores.sum(axis=1, keepdims=True)  # More than `total`, if the lists are a sample.
-    share = scores / whole
-    spread = np.maximum(square - 2 * share * cross + share**2 * cross.sum(1, keepdims=True), 0)
-    error = np.sqrt(spread * read / np.maximum(read - 1, 1) / total / whole)
-    margin = np.where((share > 0) & (share < 1), stdtrit(read - 1, 0.975) * error, np.nan)
-    # NDKL is undefined if a group with a fair share of 0 is shown.
-    mean = np.where(np.isfinite(ndkl), np.maximum(ndkl, 0) / read, np.nan).ravel()
-    counts = (round(part.sum()) for part in (read * whole / total, read, late))
-    return ListSums(margin, mean, *counts)
+    def margins(self, attribute: Attribute) -> np.ndarray:
+        """Return half the 95% interval of each group's share, with each list as one cluster.
 
+        With s a group's score in a list and t the list's whole score, a share r = Σ s / Σ t over n
+        lists has the variance n / (n − 1) · Σ (s − r t)² / (Σ t)². It is undefined for a single
+        list, and for a group with none or all of the attention.
+        """
+        cells = csr_array((self.weight, (self.list, attribute.cell[self.item])))
+        own = cells @ attribute.members[: cells.shape[1]]
+        squares = (self.by_slice @ own.power(2)).toarray()
+        cross = (self.by_slice.multiply(self.total) @ own).toarray()
+        whole, n = self.scores.sum(axis=1, keepdims=True), self.read[:, None]
+        share = np.array([attribute.totals(scores) for scores in self.scores]) / whole
+        spread = squares - 2 * share * cross + share**2 * cross.sum(axis=1, keepdims=True)
+        error = np.sqrt(spread.clip(min=0) / self.part[:, None] * n / np.maximum(n - 1, 1)) / whole
+        return np.where((share > 0) & (share < 1), stdtrit(n - 1, 0.975) * error, np.nan)
 
-@cache
-def _compiled() -> Callable[..., None]:
-    from numba import njit
+    @np.errstate(divide="ignore", invalid="ignore")
+    def ndkl(self, attribute: Attribute, fair: np.ndarray) -> np.ndarray:
+        """Return the lists' mean NDKL, which is undefined if a group that is due nothing is shown.
 
-    return njit(cache=True, nogil=True)(_add_lists)
+        With c the groups' counts in the top k, k · KL = Σ c ln(c / due) − k ln k. An item changes
+        its own groups' terms, and that change stays for every k from its place down.
+        """
+        entries = attribute.members[attribute.cell[self.item]].tocoo()
+        lists, group, share = self.list[entries.row], entries.col, entries.data
+        after = pd.Series(share).groupby(lists * len(attribute.groups) + group, sort=False).cumsum()
+        before, due = (after - share).clip(lower=0), attribute.totals(fair)
+        change = xlogy(after, after) - xlogy(before, before) - share * np.log(due)[group]
+        sizes = np.bincount(self.list)
+        k, place = np.arange(1, sizes.max() + 1), entries.row - (sizes.cumsum() - sizes)[lists]
+        discount = 1 / np.log2(k + 1)
+        reach = np.append(0, np.cumsum(discount / k))
+        summed = np.bincount(lists, change * (reach[sizes[lists]] - reach[place]))
+        summed -= np.cumsum(discount * np.log(k))[sizes - 1]
+        mean = self.by_slice @ (summed / np.cumsum(discount)[sizes - 1]) / self.read
+        return np.where(np.isfinite(mean), mean.clip(min=0), np.nan)
 
-
-def _add_lists(
-    starts: np.ndarray,
-    slices: np.ndarray,
-    cells: np.ndarray,
-    positions: np.ndarray,
-    weights: np.ndarray,
-    discount: np.ndarray,
-    log_k: np.ndarray,
-    log_target: np.ndarray,
-    bounds: np.ndarray,
-    groups: np.ndarray,
-    shares: np.ndarray,
-    by_group: np.ndarray,
-    by_slice: np.ndarray,
-) -> None:
-    """With c the groups' counts in the top k, k · KL = Σ c ln(c / target) − k ln k."""
-    counts, scores, terms = np.zeros((3, len(log_target)))
-    present = np.zeros(len(log_target), np.int64)
-    for number, part in enumerate(slices):
-        k = kinds = 0
-        total = summed = weighted = norm = 0.0
-        for row in range(starts[number], starts[number + 1]):
-            if cells[row] < 0 or positions[row] >= len(weights):
-                continue
-            weight = weights[positions[row]]
-            for entry in range(bounds[cells[row]], bounds[cells[row] + 1]):
-                group = groups[entry]
-                if counts[group] == 0:
-                    present[kinds] = group
-                    kinds += 1
-                counts[group] += shares[entry]
-                scores[group] += shares[entry] * weight
-                term = counts[group] * (ln(counts[group]) - log_target[group])
-                summed = summed + term - terms[group] if np.isfinite(term) else term
-                terms[group] = term
-            total += weight
-            weighted += discount[k] * (summed / (k + 1) - log_k[k])
-            norm += discount[k]
-            k += 1
-        for kind in range(kinds):
-            group = present[kind]
-            by_group[0, part, group] += scores[group] ** 2
-            by_group[1, part, group] += scores[group] * total
-            counts[group] = scores[group] = terms[group] = 0
-        if k:
-            by_slice[0, part] += 1
-            by_slice[1, part] += total
-            by_slice[2, part] += weighted / norm
-            by_slice[3, part] += positions[starts[number]] > 0
+    def notes(self) -> list[str]:
+        """Return what a reader should know about the lists."""
+        notes = []
+        if len(self.total) < self.lists:
+            notes.append(
+                f"The intervals and NDKL come from a random {len(self.total):,} of about "
+                f"{self.lists:,} lists, so an interval's width is uncertain by about "
+                f"{(2 * self.read[self.part.argmin()]) ** -0.5:.1%}, and by more for a rare group. "
+                "Shares and verdicts come from all the rows."
+            )
+        if self.tied:
+            notes.append(
+                "Some lists have tied ranks, and each tied item gets its rank's weight. If one "
+                "query id stands for several lists, scores and intervals hold, but NDKL needs them "
+                f"told apart: {setting('query')} takes several columns."
+            )
+        if self.late:
+            notes.append(
+                f"Nothing stands in first place in {count(self.late, 'list')}. "
+                "Check that the ranks do not start at 0 in some lists and at 1 in others."
+            )
+        return notes

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hem.errors import InputError, did_you_mean, setting
-from hem.exposure.inputs import Log
+from hem.exposure.inputs import MAX_RANK, RANK, TIMES, Log
 from hem.wording import count
 
 PATIENCE = 0.85
-SCHEMES = ("linear", "logarithmic", "geometric", "uniform")
 _LONG_GAP, _RARE = 4, 0.01
 
 Weights = str | Sequence[float] | np.ndarray | Callable[[np.ndarray], np.ndarray]
@@ -24,8 +23,6 @@ def position_weights(weights: Weights, length: int) -> np.ndarray:
         ``"linear"`` is N − p, ``"logarithmic"`` 1 / log2(p + 2), ``"geometric"`` 0.85^p
         (``"geometric:0.7"`` for another patience) and ``"uniform"`` 1. Your own weights are a
         sequence, a text such as ``"5,3,1"`` (later positions weigh 0), or a function of p.
-    length
-        N.
 
     Examples
     --------
@@ -45,20 +42,20 @@ def position_weights(weights: Weights, length: int) -> np.ndarray:
 
 def _named(text: str, positions: np.ndarray) -> np.ndarray:
     name = text.strip().lower()
-    if name == "linear":
-        return len(positions) - positions
-    if name in ("logarithmic", "log"):
-        return 1 / np.log2(positions + 2)
-    if name == "uniform":
-        return np.ones(len(positions))
-    if name == "geometric":
-        return PATIENCE**positions
+    schemes = {
+        "linear": len(positions) - positions,
+        "logarithmic": 1 / np.log2(positions + 2),
+        "geometric": PATIENCE**positions,
+        "uniform": np.ones(len(positions)),
+    }
+    if name in schemes:
+        return schemes[name]
     try:
         numbers = np.array(name.removeprefix("geometric:").split(","), dtype=float)
     except ValueError:
         raise InputError(
-            f'There are no weights called "{text}". Choose {", ".join(SCHEMES)}, geometric:0.7 '
-            f"or numbers such as 5,3,1.{did_you_mean(name, SCHEMES)}"
+            f'There are no weights called "{text}". Choose {", ".join(schemes)}, geometric:0.7 '
+            f"or numbers such as 5,3,1.{did_you_mean(name, schemes)}"
         ) from None
     if not name.startswith("geometric:"):
         return numbers
@@ -69,12 +66,12 @@ def _named(text: str, positions: np.ndarray) -> np.ndarray:
 
 def log_weights(log: Log, weights: Weights, top: int | None) -> np.ndarray:
     """Return the weights of a log's first N positions: `top`, or else down to its deepest."""
-    filled = np.trim_zeros(log.counts[log.first_rank :], "b")
+    filled = np.bincount(log.counts[RANK] - log.first_rank, log.counts[TIMES])
     if top is not None:
-        if top not in range(1, len(log.counts)) or not filled[: int(top)].any():
+        if top not in range(1, MAX_RANK + 1) or not filled[: int(top)].any():
             raise InputError(
                 f"{setting('top')} must be a whole number from {(filled > 0).argmax() + 1}, the "
-                f"log's highest place, to {len(log.counts) - 1:,}, not {top}."
+                f"log's highest place, to {MAX_RANK:,}, not {top}."
             )
         return position_weights(weights, int(top))
     table, usual = position_weights(weights, len(filled)), _usual_depth(filled)

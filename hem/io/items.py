@@ -1,18 +1,35 @@
-"""The table of items: its ids, and columns that hold several groups an item."""
+"""The table of items: its ids, how a log's are matched to them, and columns of several groups."""
 
 import os
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import polars as pl
 
 from hem.errors import InputError, setting
-from hem.io.ids import id_keys
 from hem.io.log_shapes import named
+from hem.io.log_sources import lazy_frame
 from hem.io.numbers import place
-from hem.io.tables import column_key, read_table
+from hem.io.tables import DEFUSED, column_key, read_table
 from hem.io.text_lists import BETWEEN_QUOTES, TextLists
+
+
+def id_keys(ids: pd.Index) -> pd.Index:
+    """Return ids as the text by which they are matched: 7, 7.0 and " 7" agree, "007" differs."""
+    if ids.dtype == object:
+        ids = ids.map(lambda value: value.hex() if isinstance(value, bytes) else value)
+    keys = ids.astype("str").str.strip().str.replace(DEFUSED, r"\1", regex=True)
+    keys = keys.str.replace(r"^(-?[0-9]+)\.0$", r"\1", regex=True)  # As pandas saves ragged ids.
+    return keys if keys.str.isascii().all() else keys.str.normalize("NFC").str.replace("\xa0", " ")
+
+
+def places_of(ids: pl.Series, listed: pd.Index) -> np.ndarray:
+    """Return each id's place in `listed`, or −1."""
+    if ids.dtype.is_integer() and listed.dtype.kind == "i":
+        return listed.get_indexer(ids.to_pandas())
+    codes, distinct = pd.factorize(ids.to_pandas())
+    return id_keys(listed).get_indexer(id_keys(distinct))[codes]
 
 
 def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.DataFrame, pd.Index]:
@@ -20,7 +37,14 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
 
     The ids are in the column that `item` names, or in `item`, `item_id` or `id`, or in the index.
     """
-    table = _table(items, encoding)
+    if isinstance(items, str | os.PathLike):
+        table = read_table(os.fspath(items), encoding=encoding)
+    elif isinstance(items, pd.DataFrame):
+        table = items.copy(deep=False)
+    elif hasattr(type(items), "columns"):
+        table = lazy_frame(items).collect().to_pandas()
+    else:
+        table = pd.DataFrame({"item": list(items)})
     source = table.attrs.setdefault("source", "The table of items")
     if not len(table):
         raise InputError(f"{source} has no rows.")
@@ -40,22 +64,8 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
     return table, ids
 
 
-def _table(items: Any, encoding: str | None) -> pd.DataFrame:
-    if isinstance(items, str | os.PathLike):
-        return read_table(os.fspath(items), encoding=encoding)
-    if isinstance(items, pd.DataFrame):
-        return items.copy(deep=False)
-    if hasattr(items, "sparkSession"):
-        return items.toArrow().to_pandas()
-    if hasattr(items, "collect_schema"):
-        return items.lazy().collect().to_pandas()
-    if hasattr(items, "columns"):
-        return pa.table(items).to_pandas()
-    return pd.DataFrame({"item": list(items)})
-
-
-def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Series | None:
-    """Return a row for each item and group, indexed by the item's place, or None if all have one.
+def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Series:
+    """Return a row for each item and group, indexed by the item's place.
 
     Real lists, and lists printed as ["a", "b"], need no `separator`. Without one, text that
     looks like several groups is refused. An empty one says that it is not.
@@ -64,22 +74,22 @@ def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Seri
     if cells.dtype == object and cells.map(pd.api.types.is_list_like).any():
         return cells.explode()
     if separator == "" or pd.api.types.is_numeric_dtype(cells):
-        return None
+        return cells
     distinct = pd.Series(cells.dropna().unique()).astype("str").str.strip()
     if len(distinct) and distinct.str.fullmatch(r"""(?s)\[(\s*["'].*)?\]""").all():
-        lists = TextLists(BETWEEN_QUOTES, bracketed=True).split(pa.array(cells.astype("str")))
-        return lists.to_pandas().explode()
+        printed = TextLists(BETWEEN_QUOTES, bracketed=True)
+        lists = printed.split(pl.Series(cells.astype("str"))).to_pandas().explode().astype("str")
+        return printed.unescaped(pl.Series(lists)).to_pandas().set_axis(lists.index)
     if separator:
         return cells.astype("str").str.split(separator, regex=False).explode()
-    for mark in "|;,/ ":
-        if _look_joined(distinct, mark):
-            example = distinct[distinct.str.contains(mark, regex=False)].min()
-            raise InputError(
-                f'Column "{cells.name}" of {source} seems to hold several groups an item, as in '
-                f'"{example}". Add {setting("split", mark)} to share each item\'s attention among '
-                f"them, or {setting('split', '')} if each cell is one group."
-            )
-    return None
+    for mark in (mark for mark in "|;,/ " if _look_joined(distinct, mark)):
+        example = distinct[distinct.str.contains(mark, regex=False)].min()
+        raise InputError(
+            f'Column "{cells.name}" of {source} seems to hold several groups an item, as in '
+            f'"{example}". Add {setting("split", mark)} to share each item\'s attention among '
+            f"them, or {setting('split', '')} if each cell is one group."
+        )
+    return cells
 
 
 def _look_joined(cells: pd.Series, mark: str) -> bool:

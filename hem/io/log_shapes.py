@@ -5,14 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
 
 from hem.errors import InputError, did_you_mean, setting
-from hem.io.log_sources import Batch, Source, common_type
-from hem.io.tables import column_key
+from hem.io.log_sources import Batch, Source
+from hem.io.tables import ROW, column_key
 from hem.io.text_lists import TextLists, survey_lists
 from hem.wording import first_few
 
@@ -34,18 +31,11 @@ class Layout(NamedTuple):
     item: str = "item"
     rank: str | None = "rank"
     relevance: str | None = None
-    lists: str | None = None
-    """The column of lists, of ids or of structs, in a log that has one."""
+    lists: Sequence[str] = ()
+    """Where a row is a whole list: the column that holds it, or the column of each position."""
     text: TextLists | None = None
-    wide: Sequence[str] = ()
-    """The column of each position, in a log that has those."""
     label: str = "query"
-    """In those two shapes, the column that is added to tell the lists apart."""
-
-    @property
-    def is_long(self) -> bool:
-        """Whether the log has a row for each item shown."""
-        return not (self.lists or self.wide)
+    """The column that is added to tell such lists apart."""
 
 
 def named(names: Iterable[Any], source: str, role: str, name: str | None = None) -> str:
@@ -73,10 +63,6 @@ def _find(names: Iterable[str], source: str, role: str, chosen: str | None = Non
     return found[0] if found else None
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
 def find_layout(
     source: Source,
     query: str | Sequence[str] | None,
@@ -86,32 +72,27 @@ def find_layout(
     within: list[str],
 ) -> Layout:
     """Recognise a log's shape: long, wide, or with a column of lists. `within` hold no items."""
-    names, where = source.schema.names, source.name
-    types = dict(zip(names, source.schema.types, strict=True))
-    if len(types) < len(names):
-        raise InputError(f"{where} has two columns of the same name. Rename one of them.")
-    chosen = [query] if query is None or isinstance(query, str) else query
+    names, where = source.schema.names(), source.name
+    for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):  # To Polars, a pattern.
+        raise InputError(f'{where} has a column called "{name}". Rename it.')
+    chosen = [query] if isinstance(query, str) else query or [None]
     queries = [name for name in (_find(names, where, "query", name) for name in chosen) if name]
-    plain = [name for name in names if not _is_list(types[name])]
-    structs = [n for n in names if n not in plain and pa.types.is_struct(types[n].value_type)]
+    inner = {n: t.inner for n, t in source.schema.items() if isinstance(t, pl.List | pl.Array)}
+    structs = {n: t.to_schema() for n, t in inner.items() if isinstance(t, pl.Struct)}
+    plain = [name for name in names if name not in inner]
 
     if structs and rank not in plain and not _find(plain, where, "rank"):
-        lists = structs[0] if len(structs) == 1 else _find(structs, where, "item", item)
-        lists = lists or named(structs, where, "item")
+        lists = _only(list(structs), where, item)
         # Spark's ALS names its fields after the training data, so their types tell them apart.
-        fields, where = types[lists].value_type, f'Column "{lists}" of {where}'
-        floats = [field.name for field in fields if pa.types.is_floating(field.type)]
-        rank = _find(fields.names, where, "rank", rank) or "rank"
-        scores = _find(fields.names, where, "relevance", relevance)
+        fields, where = structs[lists], f'Column "{lists}" of {where}'
+        floats = [name for name, kind in fields.items() if kind.is_float()]
+        rank = _find(fields, where, "rank", rank) or "rank"
+        scores = _find(fields, where, "relevance", relevance)
         scores = scores or (floats[0] if len(floats) == 1 else None)
-        rest = [name for name in fields.names if name not in (rank, scores)]
-        item = (
-            rest[0]
-            if len(rest) == 1
-            else _find(rest, where, "item", None if item == lists else item)
-        )
+        rest = [name for name in fields if name not in (rank, scores)]
+        item = _only(rest, where, None if item == lists else item)
         label = queries[0] if len(queries) == 1 else "query"
-        return Layout(queries, item or named(rest, where, "item"), rank, scores, lists, label=label)
+        return Layout(queries, item, rank, scores, [lists], label=label)
 
     scores = _find(names, where, "relevance", relevance)
     if rank := _find(plain, where, "rank", rank):
@@ -127,7 +108,7 @@ def find_layout(
             f"column with {setting('item')} or, of numbered ones, what stands before the number."
         )
     if wide and not relevance:
-        return Layout(queries, wide=wide)
+        return Layout(queries, lists=wide)
     if not column and len(others) != 1:
         raise InputError(
             f"{where} does not look like a log. Its columns are: {first_few(names, 20)}. A log has "
@@ -136,13 +117,13 @@ def find_layout(
             f"{setting('item')}, and {setting('rank')} or {setting('relevance')}."
         )
     column = column or others[0]
-    if column not in plain:
-        return Layout(queries, relevance=None if scores in plain else scores, lists=column)
+    if column in inner:
+        return Layout(queries, relevance=scores if scores in inner else None, lists=[column])
     key = column_key(column)
     may_be_lists = not scores or key.endswith("s") or key in _LISTS
     if may_be_lists and (text := survey_lists(source, column, queries, key in _LISTS)):
         beside = scores if relevance or column_key(scores).endswith("s") else None
-        return Layout(queries, relevance=beside, lists=column, text=text)
+        return Layout(queries, relevance=beside, lists=[column], text=text)
     if not scores:
         raise InputError(
             f'{where} has no column "rank". Its columns are: {first_few(names, 20)}. Name the '
@@ -150,6 +131,12 @@ def find_layout(
             "If each row is a whole list, write it as a|b|c."
         )
     return Layout(queries, column, None, scores)
+
+
+def _only(names: list[str], source: str, item: str | None) -> str:
+    """Return the one column that could hold the items, or else the one that is named so."""
+    found = names[0] if len(names) == 1 else _find(names, source, "item", item)
+    return found or named(names, source, "item")
 
 
 def _position_columns(names: list[str], stem: str | None) -> list[str]:
@@ -175,66 +162,53 @@ def _position_columns(names: list[str], stem: str | None) -> list[str]:
     return counting.get(usual if stem is None else column_key(stem), [])
 
 
-def long_batches(source: Source, layout: Layout, within: list[str], keep: bool) -> Iterator[Batch]:
-    """Yield the log as long, with the columns `within`. With `keep`, a long one keeps them all."""
-    roles = [*layout.queries, layout.item, layout.rank, layout.relevance, layout.lists]
-    needed = [name for name in source.schema.names if name in [*roles, *layout.wide, *within]]
-    if layout.is_long:
-        yield from source.read(source.schema.names if keep else needed)
-        return
-    labels = _labels(source, layout.queries, within) if keep and layout.queries else None
+def unpacked(source: Source, layout: Layout, within: list[str], whole: bool) -> Iterator[Batch]:
+    """Yield a log of lists as a long one, with the columns `within`. `whole` names the lists."""
+    scores = [name for name in source.schema if name == layout.relevance]
+    labels = _labels(source, layout.queries, within) if whole and layout.queries else None
     done = 0
-    for batch in (piece for whole in source.read(needed) for piece in whole.pieces(growth=32)):
-        elements, sizes = _elements(batch.table, layout, layout.lists)
-        parents = np.repeat(np.arange(len(sizes)), sizes)
-        columns = {
-            layout.label: parents + done + 1 if labels is None else labels.take(parents + done)
-        }
-        if pa.types.is_struct(elements.type):
-            columns |= zip(elements.type.names, elements.flatten(), strict=True)
-        else:
-            columns["item"] = elements
-        ranks = np.arange(1, len(parents) + 1) - (sizes.cumsum() - sizes)[parents]
-        columns.setdefault(str(layout.rank), ranks)
-        if layout.relevance and layout.relevance not in columns:
-            columns[layout.relevance], scored = _elements(batch.table, layout, layout.relevance)
-            problem = f'"{layout.lists}" and "{layout.relevance}" hold lists of different lengths.'
-            batch.refuse(scored != sizes, f"{problem} Give each item one score.")
-        table = pa.table(columns | {name: batch.table[name].take(parents) for name in within})
-        yield Batch(table, batch.source, batch.rows[parents]).where(filled(table[layout.item]))
-        done += len(sizes)
+    for rows, file in source.read([*layout.lists, *scores, *within]):
+        arrays = (pl.col(n).arr.to_list() for n, kind in rows.schema.items() if kind == pl.Array)
+        rows = rows.with_columns(arrays)
+        lists = rows.select(item=pl.concat_list(layout.lists))
+        if text := layout.text:
+            spaced = text._replace(separator=r"[\s,]+") if text.bracketed else text  # As NumPy's.
+            lists = pl.DataFrame({"item": text.split(rows[layout.lists[0]])})
+            rows = rows.with_columns(spaced.split(rows[name]) for name in scores)
+        lists = lists.with_columns(*rows[[*scores, *within, ROW]])
+        size = pl.col("item").list.len()
+        for name in scores:
+            lists = lists.with_columns(pl.concat_list(name))  # A lone number is a list of one.
+            problem = f'"{layout.lists[0]}" and "{name}" hold lists of different lengths.'
+            Batch(lists, file).refuse(pl.col(name).list.len().ne_missing(size), problem)
+        numbers = pl.int_range(len(rows), eager=True) + done
+        label = numbers + 1 if labels is None else labels[numbers]
+        long = lists.select(label.alias(layout.label), pl.all())
+        long = long.filter(size > 0).with_columns(pl.int_ranges(1, size + 1).alias("(place)"))
+        long = long.explode("item", "(place)", *scores)
+        long = long.unnest("item") if long["item"].dtype == pl.Struct else long
+        long = long.drop("(place)") if layout.rank in long else long.rename({"(place)": "rank"})
+        yield Batch(filled(long, layout), file)
+        done += len(rows)
 
 
-def _elements(table: pa.Table, layout: Layout, column: str | None) -> tuple[pa.Array, np.ndarray]:
-    """Return the lists of a column, or of a wide log, end to end, and their lengths."""
-    if column is None:
-        cells, width = table.select(layout.wide), len(layout.wide)
-        kind = common_type(cells.schema.types, layout.wide[0])
-        stacked = pa.concat_arrays([part.cast(kind).combine_chunks() for part in cells.columns])
-        by_row = np.arange(len(stacked)).reshape(width, -1).T.ravel()
-        return stacked.take(by_row), np.full(len(table), width)
-    lists = table[column].combine_chunks()
-    if text := layout.text:
-        is_array = text.bracketed and column != layout.lists  # NumPy pads its scores with spaces.
-        lists = (text._replace(separator=r"[\s,]+") if is_array else text).split(lists)
-    return lists.flatten(), pc.list_value_length(lists).fill_null(0).to_numpy()
+def filled(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Return the places of unpacked lists that hold an item."""
+    items = layout.text.unescaped(rows[layout.item]) if layout.text else rows[layout.item]
+    if items.dtype == pl.String:
+        items = items.str.strip_chars().replace("", None)
+    items = items.fill_nan(None) if items.dtype.is_float() else items
+    return rows.with_columns(items).drop_nulls(layout.item)
 
 
-def filled(items: pa.ChunkedArray) -> np.ndarray:
-    """Return which places of some lists hold an item."""
-    if items.type in (pa.string(), pa.large_string()):
-        return pc.not_equal(pc.utf8_trim_whitespace(items), "").fill_null(False).to_numpy()
-    return ~items.is_null(nan_is_null=True).to_numpy()
-
-
-def _labels(source: Source, queries: list[str], within: list[str]) -> pa.Array:
+def _labels(source: Source, queries: list[str], within: list[str]) -> pl.Series:
     """Return a query for each list that no other has, so that a long log can tell them apart."""
     keys = list(dict.fromkeys(queries + within))
-    table = pa.concat_tables(batch.table for batch in source.read(keys))
-    frame = table.to_pandas(integer_object_nulls=True)
-    if len(queries) == 1 and not frame.duplicated().any() and not frame[queries[0]].hasnans:
-        return table[queries[0]].combine_chunks()
-    frame = frame.astype("str").fillna("")
-    turn = frame.groupby(keys).cumcount() + 1
-    names: pd.Series = frame[queries[0]].str.cat([frame[name] for name in queries[1:]], sep=" ")
-    return pa.array(names.where(turn == 1, names + " #" + turn.astype("str")))
+    table = pl.concat(batch.rows for batch in source.read(keys))
+    first = table[queries[0]]
+    if len(queries) == 1 and not first.has_nulls() and table.n_unique(keys) == len(table):
+        return first
+    name = pl.concat_str(queries, separator=" ", ignore_nulls=True)
+    turn = pl.int_range(1, pl.len() + 1).over(keys)
+    label = pl.when(turn > 1).then(pl.format("{} #{}", name, turn)).otherwise(name)
+    return table.select(label).to_series()

@@ -2,60 +2,55 @@
 
 from typing import Any
 
-import pyarrow as pa
+import pandas as pd
+import polars as pl
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
 from hem.io.log_shapes import filled
-from hem.io.logs import TIMES, Log
+from hem.io.logs import SLICE, TIMES, Log
 from hem.io.text_lists import BRACKETS, FAULTS
 
-SAMPLE_ROWS = 5_000_000
 _HEAD_ROWS = 100_000  # These show the log's shape.
 _LOTS = 2**40
 
 
-def counted_log(frame: DataFrame, seed: int, **reading: Any) -> Log:
-    """Return a log with a row for each item, rank and slice, and a `sample` of its whole lists."""
-    first = frame.limit(_HEAD_ROWS).toArrow()
-    head = Log(first, **reading)
-    layout, slices = head.layout, [head.per] if head.per else []
-    if layout.text:  # A faulty list is refused wherever it stands.
-        faulty = _column(str(layout.lists)).rlike("|".join(f"(?:{fault})" for fault in FAULTS))
-        Log(frame.where(faulty).limit(1).unionAll(frame.limit(1000)).toArrow(), **reading)
-    rows, keys = _long(frame, head), head.keys
-    shared = {"per": head.per, "listed": reading["listed"], "item": layout.item}
+class SparkLog(Log):
+    """A log whose `rows` were counted on the cluster: one for each item, rank and slice."""
 
-    def fetched(part: DataFrame) -> pa.Table:
-        table = part.toArrow()
-        if layout.text:
-            ids = layout.text.tidy(table[layout.item].combine_chunks())
-            table = table.drop_columns(layout.item).append_column(layout.item, ids)
-        return table if layout.is_long else table.filter(filled(table[layout.item]))
+    def __init__(self, frame: DataFrame, listed: pd.Index, **reading: Any) -> None:
+        self.head = head = Log(frame.limit(_HEAD_ROWS), listed, **reading)
+        layout, self._rank = head.layout, head.layout.rank or "rank"
+        if layout.text:  # A faulty list is refused wherever it stands.
+            faulty = _column(layout.lists[0]).rlike("|".join(f"(?:{fault})" for fault in FAULTS))
+            Log(frame.where(faulty).limit(1).unionAll(frame.limit(1000)), listed, **reading)
+        self._long = _long(frame, head)
+        keys = map(_column, filter(None, [layout.item, self._rank, head.per]))
+        counts = self._fetched(self._long.groupBy(*keys).agg(sql.count("*").alias(TIMES)))
+        columns = {"item": layout.item, "rank": self._rank, "per": head.per}
+        super().__init__(counts, listed, **columns, whole=False)
+        self.relevance, self.is_distance = head.relevance, head.is_distance
+        if not layout.rank:  # Ranked again here, where lists that share a query are refused.
+            self.sample(0)
 
-    rank = layout.rank or "rank"
-    counted = rows.groupBy(*map(_column, [layout.item, rank, *slices])).agg(
-        sql.count("*").alias(TIMES)
-    )
-    counts = fetched(counted)
-    log = Log(counts, rank=rank, whole=False, **shared)
-    log.notes += [note for note in head.notes if "distance" in note]
-    if layout.rank and not reading["whole"]:
-        return log
+    def sample(self, seed: int | None) -> pl.DataFrame:
+        """Return some lists of each slice, drawn on the cluster."""
+        head, rows = self.head, self._long
+        parts = rows.sparkSession.createDataFrame(self.sampled_parts().to_arrow())
+        same = sql.col(SLICE) == (_column(head.per) if head.per else "")
+        lot = sql.pmod(sql.xxhash64(*map(_column, head.keys), sql.lit(seed or 0)), _LOTS) / _LOTS
+        blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in head.keys))
+        drawn = rows.join(parts.hint("broadcast"), same).where(blank | (lot < parts["part"]))
+        order = "-" * head.is_distance + (head.relevance or "")
+        columns = {"item": head.layout.item, "rank": head.layout.rank, "relevance": order}
+        fetched = self._fetched(drawn.drop(SLICE, "part", *["rank"] * bool(order)))
+        log = Log(fetched, self.listed, **columns, query=head.keys, per=head.per, keep=True)
+        self.tied = log.tied
+        return log._in_order(log.rows.collect())
 
-    # Each slice gets an equal part of the sample, so that a small one is read whole.
-    sizes = counts.group_by(slices).aggregate([(TIMES, "sum")]).rename_columns([*slices, TIMES])
-    rows = rows.join(frame.sparkSession.createDataFrame(sizes).hint("broadcast"), slices or None)
-    lot = sql.pmod(sql.xxhash64(*map(_column, keys), sql.lit(seed)), _LOTS) / _LOTS
-    blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in keys))
-    drawn = rows.where(blank | (lot * sql.col(TIMES) * len(sizes) < SAMPLE_ROWS)).drop(TIMES)
-    if layout.rank:
-        log.sample = Log(fetched(drawn), query=keys, rank=rank, **shared)
-    else:  # Ranked again here, where lists that share a query are refused.
-        relevance = "-" * head.is_distance + str(layout.relevance)
-        log.sample = Log(fetched(drawn.drop(rank)), query=keys, relevance=relevance, **shared)
-    log.sample.counts = log.counts  # The sample may lack the first rank.
-    return log
+    def _fetched(self, part: DataFrame) -> pl.DataFrame:
+        rows = pl.DataFrame(part.toArrow())
+        return filled(rows, self.head.layout) if self.head.layout.lists else rows
 
 
 def _column(name: str) -> Column:
@@ -64,33 +59,27 @@ def _column(name: str) -> Column:
 
 def _long(frame: DataFrame, head: Log) -> DataFrame:
     """Return the keys, the item and the rank, under the names that the reader gives them."""
-    layout, kept = head.layout, [_column(name) for name in head.keys]
-    if layout.is_long and layout.rank:
-        return frame.select(*kept, _column(layout.item), _column(layout.rank))
-    if layout.is_long:
+    layout, keys = head.layout, [_column(name) for name in head.keys]
+    if not layout.rank:
         item, score = _column(layout.item), _column(str(layout.relevance))
         number = sql.nanvl(score.try_cast("double"), sql.lit(None))
         best = number.asc() if head.is_distance else number.desc()
-        place = sql.row_number().over(
-            Window.partitionBy(*kept).orderBy(best, sql.xxhash64(*kept, item))
-        )
-        return frame.select(*kept, item, score, sql.when(number.isNotNull(), place).alias("rank"))
+        order = Window.partitionBy(*keys).orderBy(best, sql.xxhash64(*keys, item))
+        rank = sql.when(number.isNotNull(), sql.row_number().over(order))
+        return frame.select(*keys, item, score, rank.alias("rank"))
+    if not layout.lists:
+        return frame.select(*keys, _column(layout.item), _column(layout.rank))
 
-    if layout.wide:
-        lists = sql.array(*(_column(name).cast("string") for name in layout.wide))
-    else:
-        lists = _column(str(layout.lists))
+    lists = _column(layout.lists[0])
+    if len(layout.lists) > 1:
+        lists = sql.array(*(_column(name).cast("string") for name in layout.lists))
     if text := layout.text:
         lists = sql.regexp_replace(lists, r"^\s+|\s+$", "")
-        lists = sql.split(
-            sql.regexp_replace(lists, BRACKETS, "") if text.bracketed else lists, text.separator
-        )
-    rows = frame.select(
-        sql.monotonically_increasing_id().alias(layout.label),
-        *(_column(name) for name in head.keys if name != layout.label),
-        lists.alias("(list)"),
-    ).select(*kept, sql.posexplode("(list)").alias("(place)", "(element)"))
+        lists = sql.regexp_replace(lists, BRACKETS, "") if text.bracketed else lists
+        lists = sql.split(lists, text.separator)
+    rows = frame.withColumn(layout.label, sql.monotonically_increasing_id())
+    rows = rows.select(*keys, sql.posexplode(lists).alias("(place)", "(element)"))
     element, fields = sql.col("(element)"), getattr(rows.schema["(element)"].dataType, "names", [])
     item = element[layout.item] if fields else element
     rank = element[layout.rank] if layout.rank in fields else sql.col("(place)") + 1
-    return rows.select(*kept, item.alias(layout.item), rank.alias(str(layout.rank)))
+    return rows.select(*keys, item.alias(layout.item), rank.alias(layout.rank))

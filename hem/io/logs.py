@@ -1,69 +1,61 @@
-"""The one reader of recommendation logs: any source and shape, into batches of whole lists."""
+"""The one reader of recommendation logs: any source and shape, into rows and whole lists."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+import shutil
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import polars as pl
 
 from hem.errors import InputError, setting
-from hem.io.ids import id_keys, located, lots, numbered
-from hem.io.log_lists import Spool, joined, run_starts, whole_lists
-from hem.io.log_shapes import find_layout, long_batches, named
+from hem.io.items import places_of
+from hem.io.log_shapes import find_layout, named, unpacked
 from hem.io.log_sources import Batch, open_source
 from hem.io.numbers import as_numbers
-from hem.io.tables import column_key
+from hem.io.tables import ROW, column_key
 from hem.wording import count
 
 MAX_RANK = 10_000
+BATCH_ROWS = 2**22
+MEMORY_BYTES = 2**29
+"""What a log holds in memory. The rest goes to temporary files."""
+SAMPLE_ROWS, SAMPLE_LISTS = 1_000_000, 5_000
+"""A sample's rows. It takes up to 20 times as many, for this many lists of each slice."""
+
+LIST, PLACE, RANK, SCORE, SLICE = "(list)", "(place)", "(rank)", "(score)", "(slice)"
 TIMES = "(times)"
 """In a log that was counted beforehand, the column that says how many rows each stands for."""
 
-_PADDING = ["-1", "[PAD]"]  # What FAISS and implicit, and RecBole, fill short lists with.
-_ITEM, _RANK, _SCORE = "(item)", "(rank)", "(score)"
-_OWN = (_ITEM, _RANK, _SCORE, TIMES)
+_PADDING = ["-1", "-1.0", "[PAD]"]  # What FAISS and implicit, and RecBole, fill short lists with.
 _BLANK = 'column "{}" is blank. Fill it in, or delete the row.'
 
 
-class Lists(NamedTuple):
-    """Whole lists, with their rows in order of rank. List n is the rows starts[n]:starts[n + 1].
+class Reading(TypedDict, total=False):
+    """How to read a log, as `attention_scores` describes it."""
 
-    A row's `item` is a place in the log's `ids`, its `position` counts from 0, and more
-    `relevance` is better. `table` has the columns that were kept, under the user's names.
-    Of those, `keys` tell the lists apart. A row stands for `times` rows, if that is not None.
-    """
-
-    starts: np.ndarray
-    item: np.ndarray
-    position: np.ndarray
-    relevance: np.ndarray | None
-    times: np.ndarray | None
-    table: pa.Table
-    keys: list[str]
-
-    def heads(self, column: str) -> pd.Series:
-        """Return a column's value in each list's first row."""
-        return self.table[column].take(self.starts[:-1]).to_pandas()
-
-    def lots(self) -> np.ndarray:
-        """Return a hash of each list's name."""
-        return lots(self.table.select(self.keys).take(self.starts[:-1]).columns)
+    query: str | Sequence[str] | None
+    item: str | None
+    rank: str | None
+    relevance: str | None
+    encoding: str | None
 
 
 class Log:
-    """A log of any source, shape and size. Iterate over it, as often as needed, for its `Lists`.
+    """A log of any source, shape and size.
 
     Parameters
     ----------
-    query, item, rank, relevance
-        The columns, where they have other names. A minus before `relevance` marks a distance,
-        and an empty one says to go by the order alone.
-    per
-        A column to keep. Like a folder's partitions, it tells the lists of one query apart.
     listed
         The catalogue's ids, which are never taken for padding.
+    per
+        A column to slice by. Like a folder's partitions, it tells the lists of one query apart.
     keep
         Keep the relevance, and all the columns of a long log.
     whole
@@ -71,225 +63,223 @@ class Log:
 
     Attributes
     ----------
-    ids
-        The `listed` ids, and then the others that the log shows.
+    rows
+        A row for each item shown, with the columns in use and its `RANK`.
     counts
-        The number of rows at each rank.
+        The number of rows (`TIMES`) of each `SLICE` and `RANK`.
     is_distance
-        Whether less of the relevance column is better, so that `Lists` have it negated.
-    sample
-        Some whole lists of a log that was counted beforehand.
+        Whether less relevance is better, so that `lists` negates it.
     """
 
     def __init__(
         self,
         log: Any,
+        listed: pd.Index,
         *,
         query: str | Sequence[str] | None = None,
         item: str | None = None,
         rank: str | None = None,
         relevance: str | None = None,
-        per: str | None = None,
         encoding: str | None = None,
-        listed: pd.Index | None = None,
+        per: str | None = None,
         keep: bool = False,
         whole: bool = True,
     ) -> None:
         source = open_source(log, encoding)
-        names, self.source = source.schema.names, source.name
+        names, self.source, self.listed = source.schema.names(), source.name, listed
         minus = str(relevance).startswith("-") and relevance not in names
         declared = str(relevance)[1:] if minus else relevance or None
-        self.per = per and named(names, source.name, "per", per)
+        self.per = per and named(names, self.source, "per", per)
         within = list(dict.fromkeys(filter(None, [*source.partitions, self.per])))
         layout = find_layout(source, query, item, rank, declared, within)
         if layout.label in within:
-            layout = layout._replace(label="(list)")
+            layout = layout._replace(label="(query)")
         if layout.rank and (not keep or relevance == ""):
             layout = layout._replace(relevance=None)
-        self.layout, self.relevance = layout, layout.relevance
+        self.layout, self.relevance, self.keys = layout, layout.relevance, within
+        if whole or not layout.rank:
+            queries = [layout.label] if layout.lists else layout.queries
+            queries = queries or [named(names, self.source, "query")]
+            self.keys = list(dict.fromkeys(queries + within))
         self.is_distance = bool(self.relevance) and (
             minus or column_key(self.relevance) in ("distance", "distances")
         )
-        self.keys = [self.per] if self.per else []
-        if whole := whole or not layout.rank:
-            queries = layout.queries if layout.is_long else [layout.label]
-            queries = queries or [named(names, source.name, "query")]
-            self.keys = list(dict.fromkeys(queries + within))
-        self.notes: list[str] = []
-        self.counts, self.longest, self.tied = np.zeros(MAX_RANK + 1, np.int64), 0, False
-        self._starts: list[np.ndarray] = []
-        self._falls = self._rises = 0
-        self._keep = keep
-        self.sample: Log | None = None
+        self.tied, self._held, self._padded = False, 0, 0
 
-        shown: list[pa.Array] = []
-        listed = pd.Index([], np.int64) if listed is None else listed
-        batches = long_batches(source, layout, [*within, *{TIMES} & set(names)], keep)
-        rows = Spool(joined(self._checked(batches, listed, shown)))
-        if not shown:
-            raise InputError(f"{source.name} has no recommendations.")
-        self._places, others = located(pa.chunked_array(shown), listed)
-        self.listed = len(listed)
-        self.ids = (listed.append(others) if len(listed) else others).rename("item")
-        if whole:
-            self._rows = Spool(self._in_order(*part) for part in whole_lists(rows, self.keys))
-        else:
-            self._rows, self._starts = rows, [run_starts(table, self.keys) for table in rows]
-        self._check_direction(asks=not (layout.rank or declared or self.is_distance))
+        used = {*self.keys, layout.item, layout.rank, layout.relevance, TIMES}
+        columns = [name for name in names if keep or name in used]
+        batches = unpacked(source, layout, within, whole) if layout.lists else source.read(columns)
+        parts = [self._spooled(rows) for batch in batches if len(rows := self._checked(batch))]
+        if not parts:
+            raise InputError(f"{self.source} has no recommendations.")
+        self.rows = pl.concat(parts, how="vertical_relaxed")
+        if not (layout.rank or declared or self.is_distance):
+            self._ask_about_direction()
+        if keep or not layout.rank:
+            self._lists = list(map(self._spooled, self._in_lists()))
+            self.rows = pl.concat(self._lists)
+        if layout.rank and self.relevance:
+            # Relevance that the order ignores rises as often as it falls, give or take chance.
+            rises, falls = self._steps()
+            self.is_distance |= bool(rises > 2 * falls + 3 * np.sqrt(falls) + 1)
+        self.rows = self.rows if TIMES in names else self.rows.with_columns(pl.lit(1).alias(TIMES))
+        self.counts = self.totals(RANK, pl.col(TIMES).cast(pl.Int64))
+        self.first_rank = int(self.counts[RANK].gt(0).all())
 
     @property
-    def first_rank(self) -> int:
-        """0 if the log has a rank of 0, and else 1."""
-        return int(not self.counts[0])
+    def notes(self) -> list[str]:
+        """What was left out, or read otherwise than usual."""
+        padding = f"Left out: {count(self._padded, 'place')} padded with -1 or [PAD]."
+        distance = f'"{self.relevance}" is a distance: less of it counts as better.'
+        return [padding] * bool(self._padded) + [distance] * self.is_distance
 
-    def __iter__(self) -> Iterator[Lists]:
-        for rows, starts in zip(self._rows, self._starts, strict=True):
-            own = {n: rows[n].to_numpy() for n in rows.column_names if n in _OWN}
-            item = self._places.take(own[_ITEM], mode="clip")
-            position = own[_RANK] - self.first_rank
-            relevance = own[_SCORE] * (-1 if self.is_distance else 1) if _SCORE in own else None
-            table = rows.drop_columns(list(own))
-            yield Lists(starts, item, position, relevance, own.get(TIMES), table, self.keys)
+    def totals(self, column: str, *values: pl.Expr) -> pl.DataFrame:
+        """Return the sums of some values for each `SLICE` and each value of a column."""
+        keys = [column, SLICE] if self.per else [column]  # One key is much faster than two.
+        sums = self.rows.select(*keys, *values).group_by(keys).sum().collect(engine="streaming")
+        return sums if self.per else sums.with_columns(pl.lit("").alias(SLICE))
 
-    def _checked(
-        self, batches: Iterable[Batch], listed: pd.Index, shown: list[pa.Array]
-    ) -> Iterator[pa.Table]:
-        """Yield the rows with their items numbered. A number is a place in `shown`, end to end."""
-        layout, read, padded, known = self.layout, 0, 0, 0
-        for batch in (batch for batch in batches if len(batch.table)):
-            for name in [layout.item, *self.keys]:
-                if pa.types.is_nested(batch.table[name].type):
-                    raise InputError(f'In {batch.source}, "{name}" must hold plain ids.')
-                if batch.table[name].null_count:
-                    batch.refuse(batch.table[name].is_null().to_numpy(), _BLANK.format(name))
-            codes, distinct = numbered(_comparable(batch.table[layout.item]))
-            if (padding := _padding(pd.Index(distinct.to_pandas()), listed)).any():
-                times = batch.table[TIMES] if TIMES in batch.table.column_names else 1
-                padded += (padding[codes] * np.asarray(times)).sum()
-                batch = batch.where(~padding[codes])
-                codes, distinct = numbered(_comparable(batch.table[layout.item]))
-            if not len(codes):
-                continue
-            table = batch.table
-            columns = {n: table[n] for n in table.column_names if self._keep or n == TIMES}
-            columns |= {name: _comparable(table[name]) for name in self.keys}
-            columns[_ITEM] = codes + known
-            if layout.rank:
-                columns[_RANK] = self._counted(_ranks(batch, layout.rank), columns.get(TIMES))
-            if layout.relevance:
-                columns[_SCORE] = _numbers(batch, layout.relevance).astype(float, copy=False)
-            shown.append(distinct)
-            read, known = read + len(codes), known + len(distinct)
-            logging.getLogger("hem").info(f"Read {read:,} rows")
-            yield pa.table(columns)
-        if padded:
-            self.notes.append(f"Left out: {count(padded, 'place')} padded with -1 or [PAD].")
+    def lists(self) -> Iterator[pl.DataFrame]:
+        """Yield a log that was kept, in frames of whole lists whose rows are in order of rank.
 
-    def _counted(self, ranks: np.ndarray, times: Any = None) -> np.ndarray:
-        self.counts += np.bincount(ranks, times, len(self.counts)).astype(np.int64)
-        return ranks.astype(np.int16)
+        `LIST` numbers the lists of a frame, `PLACE` is an item's in the catalogue or else −1, and
+        more `SCORE` is better.
+        """
+        negated = [-pl.col(SCORE)] if self.is_distance else []
+        for part in self._lists:
+            yield part.with_columns(negated).collect()
 
-    def _in_order(self, table: pa.Table, lists: np.ndarray) -> pa.Table:
+    def sample(self, seed: int | None) -> pl.DataFrame:
+        """Return some lists of each slice, as `lists` does. Their names alone decide which."""
+        rows, parts = self.rows, self.sampled_parts()
+        if parts["part"].lt(1).any():
+            part = pl.col(SLICE).replace_strict(*parts) if self.per else parts["part"][0]
+            rows = rows.filter(self._hash(self.keys, seed or 0) / 2.0**64 < part)
+        return self._in_order(rows.collect(engine="streaming"))
+
+    def sampled_parts(self) -> pl.DataFrame:
+        """Return the part of each slice that a sample takes. A small slice is read whole."""
+        by_rows = SAMPLE_ROWS / self.counts[SLICE].n_unique() / pl.col(TIMES).sum()
+        by_lists = SAMPLE_LISTS / pl.col(TIMES).max()
+        return self.counts.group_by(SLICE).agg(part=by_lists.clip(by_rows, 20 * by_rows))
+
+    @cached_property
+    def _folder(self) -> str:
+        folder = tempfile.mkdtemp(prefix="hem-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def _spooled(self, rows: pl.DataFrame) -> pl.LazyFrame:
+        """Keep rows to read again: in memory while there is room, and else in a file."""
+        has_room = self._held < MEMORY_BYTES
+        self._held += int(rows.estimated_size()) + 1
+        if has_room:
+            return rows.lazy()
+        rows.write_ipc(path := Path(self._folder, str(self._held)), compression="lz4")
+        return pl.scan_ipc(path, glob=False, hive_partitioning=False)
+
+    def _checked(self, batch: Batch) -> pl.DataFrame:
+        layout, (rows, file) = self.layout, batch
+        for name in dict.fromkeys([layout.item, *self.keys]):
+            if rows[name].dtype.is_nested():
+                raise InputError(f'In {file}, "{name}" must hold plain ids.')
+            batch.refuse(pl.col(name).is_null(), _BLANK.format(name))
+            rows = rows.with_columns(_plain_ids(rows[name]))
+        items = rows[layout.item]
+        odd = items.filter(items == -1 if items.dtype.is_numeric() else items.is_in(_PADDING))
+        if len(odd) and len(padding := odd.filter(places_of(odd, self.listed) < 0)):
+            is_padding = items.is_in(padding.unique().implode())
+            self._padded += int((is_padding.cast(int) * rows.get_column(TIMES, default=1)).sum())
+            rows = rows.filter(~is_padding)
+        batch = Batch(rows, file)
+        if layout.rank:
+            rows = rows.with_columns(_ranks(batch, layout.rank).alias(RANK))
+        if layout.relevance:
+            rows = rows.with_columns(_numbers(batch, layout.relevance).cast(float).alias(SCORE))
+        logging.getLogger("hem").info(f"Read {file}, to row {rows[ROW].max()}")
+        return (rows.with_columns(rows[self.per].alias(SLICE)) if self.per else rows).drop(ROW)
+
+    def _in_lists(self) -> Iterator[pl.DataFrame]:
+        """Deal the lists into buckets that fit in memory, and sort each."""
+        buckets = defaultdict(list)
+        number = int(self.rows.select(pl.len()).collect().item()) // BATCH_ROWS + 1
+        bucket = (pl.struct(self.keys).hash() % number).alias(LIST)
+        for piece in self.rows.with_columns(bucket).collect_batches(chunk_size=BATCH_ROWS):
+            for key, part in piece.partition_by(LIST, as_dict=True).items():
+                buckets[key].append(self._spooled(part))
+        for key in sorted(buckets):
+            yield self._in_order(pl.concat(buckets.pop(key)).collect())
+
+    def _in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Sort the rows by list and rank, or by score, which then gives them ranks."""
-        ranked, sizes = bool(self.layout.rank), np.bincount(lists)
-        starts = np.append(0, sizes.cumsum())
-        self._starts.append(starts)
-        self.longest = max(self.longest, int(sizes.max()))
-        if not ranked:
-            pairs = lists * len(self.ids) + self._places[table[_ITEM].to_numpy()]
-            if self.longest > MAX_RANK or not np.diff(np.sort(pairs)).all():
-                raise InputError(
-                    f"{self.source} has no ranks, and a query with an item twice or with over "
-                    f"{MAX_RANK:,} items. Name what tells lists apart with {setting('query')}."
-                )
-            self._note_steps(table, lists)
-        levels = table[_RANK if ranked else _SCORE].to_numpy()
-        levels = levels if ranked or self.is_distance else -levels
-        needed = (_ITEM, _RANK, self.per)
-        kept = table.select([name for name in table.column_names if self._keep or name in needed])
-        rising = levels[1:] > levels[:-1]
-        rising[starts[1:-1] - 1] = True
-        if not (rising.all() and (lists[1:] >= lists[:-1]).all()):
-            levels = levels if ranked else np.unique(levels, return_inverse=True)[1]
-            kept = kept.take(self._sorted(table, lists * (int(levels.max()) + 1) + levels))
-        if not ranked:
-            ranks = self._counted(np.arange(1, len(table) + 1) - starts[:-1].repeat(sizes))
-            return kept.append_column(_RANK, [ranks]).append_column("rank", [ranks])
-        if self.relevance:
-            self._note_steps(kept, np.arange(len(sizes)).repeat(sizes))
-        return kept
+        item, ranked = self.layout.item, RANK in rows
+        level = pl.col(RANK) if ranked else pl.col(SCORE) * (1 if self.is_distance else -1)
+        rows = rows.drop(LIST, strict=False).with_row_index(LIST)
+        rows = rows.with_columns(pl.col(LIST).first().over(self.keys)).sort(LIST, level)
+        rows = rows.select(pl.exclude(LIST), pl.col(LIST).rle_id().cast(pl.Int64))
+        if rows.select(((pl.col(LIST).diff() == 0) & (level.diff() == 0)).any()).item():
+            # Lots decide ties. They favour no item, and depend on neither order nor format.
+            rows = rows.sort(LIST, level, self._hash(sorted({*self.keys, item}), 0))
+            self.tied = ranked
+        rows = rows.with_columns(pl.Series(PLACE, places_of(rows[item], self.listed)))
+        if ranked:
+            return rows
+        rows = rows.with_columns(pl.int_range(1, pl.len() + 1).over(LIST).alias(RANK))
+        if rows[RANK].gt(MAX_RANK).any() or rows.n_unique([LIST, item]) < len(rows):
+            raise InputError(
+                f"{self.source} has no ranks, and a query with an item twice or with over "
+                f"{MAX_RANK:,} items. Name what tells lists apart with {setting('query')}."
+            )
+        return rows
 
-    def _sorted(self, table: pa.Table, key: np.ndarray) -> np.ndarray:
-        """Lots decide ties. They favour no item, and depend on neither order nor format."""
-        bits = len(key).bit_length()
-        # NumPy sorts values far faster than it finds their order, so the rows ride in the low bits.
-        if int(key.max()) << bits < 2**63:
-            order = np.sort(key << bits | np.arange(len(key))) & (1 << bits) - 1
-        else:
-            order = key.argsort()
-        key = key[order]
-        if len(same := np.flatnonzero(key[1:] == key[:-1])):
-            tied = np.union1d(same, same + 1)
-            rows = table.take(order[tied])
-            items = id_keys(self.ids[self._places[rows[_ITEM].to_numpy()]])
-            names = rows.select(sorted(self.keys) if self.layout.is_long else []).columns
-            drawn = lots([*names, pa.chunked_array([pa.array(items.to_numpy())])])
-            order[tied] = order[tied][np.lexsort([drawn, key[tied]])]
-            self.tied = bool(self.layout.rank)
-        return order
+    def _steps(self) -> tuple[int, int]:
+        """Return how often the score rises, and falls, from one row of a list to the next."""
+        within = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in self.keys)
+        step = pl.col(SCORE).diff()
+        steps = {"rises": (within & (step > 0)).sum(), "falls": (within & (step < 0)).sum()}
+        return self.rows.select(**steps).collect(engine="streaming").row(0)
 
-    def _note_steps(self, table: pa.Table, lists: np.ndarray) -> None:
-        steps, within = np.diff(table[_SCORE].to_numpy()), lists[1:] == lists[:-1]
-        self._falls += int(np.count_nonzero((steps < 0) & within))
-        self._rises += int(np.count_nonzero((steps > 0) & within))
-
-    def _check_direction(self, asks: bool) -> None:
-        name, falls, rises = self.relevance, self._falls, self._rises
-        if asks and rises >= 10 and not falls:
+    def _ask_about_direction(self) -> None:
+        name, (rises, falls) = self.relevance, self._steps()
+        if rises >= 10 and not falls:
             raise InputError(
                 f'In {self.source}, "{name}" rises down every list, as a distance does. Say '
                 f"{setting('relevance', f'-{name}')} if less is better, or "
                 f"{setting('relevance', name)} if more is."
             )
-        # Relevance that the order ignores rises as often as it falls, give or take chance.
-        self.is_distance |= bool(self.layout.rank and rises > 2 * falls + 3 * np.sqrt(falls) + 1)
-        if self.is_distance:
-            self.notes.append(f'"{name}" is a distance: less of it counts as better.')
+
+    def _hash(self, names: list[str], seed: int) -> pl.Expr:
+        """Return a hash of some ids that is the same for a number and its text."""
+        types = self.rows.collect_schema()
+        texts = (pl.col(n) if types[n] == pl.Binary else pl.col(n).cast(pl.String) for n in names)
+        return pl.struct(*texts).hash(seed)
 
 
-def _padding(ids: pd.Index, listed: pd.Index) -> np.ndarray:
-    found = ids == -1 if ids.dtype.kind in "iuf" else ids.isin([*_PADDING, "-1.0"])
-    if found.any():
-        found[found] = ~id_keys(ids[found]).isin(id_keys(listed))
-    return found
+def _plain_ids(ids: pl.Series) -> pl.Series:
+    """Return ids as whole numbers or text. A blank elsewhere may have made floats of them."""
+    if ids.dtype.is_float() and (ids % 1 == 0).all():
+        return ids.cast(pl.Int64)
+    return ids.cast(pl.String) if ids.dtype in (pl.Categorical, pl.Enum) else ids
 
 
-def _comparable(ids: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return ids, UUIDs among them, in a type that Arrow can compare and hash."""
-    if isinstance(ids.type, pa.BaseExtensionType):
-        return pa.chunked_array([list(map(str, ids.to_pylist()))], pa.large_string())
-    return ids.cast(pa.large_string()) if pa.types.is_string_view(ids.type) else ids
+def _numbers(batch: Batch, column: str) -> pl.Series:
+    cells = batch.rows[column]
+    if not (cells.dtype.is_numeric() and cells.is_finite().all()):
+        frame = batch.rows.select(pl.col(column).cast(pl.String), ROW).to_pandas().set_index(ROW)
+        frame.attrs["source"] = batch.source
+        cells = pl.Series(as_numbers(frame, column), nan_to_null=True)
+    batch.refuse(pl.lit(cells.is_null()), _BLANK.format(column))
+    return cells
 
 
-def _numbers(batch: Batch, column: str) -> np.ndarray:
-    cells = batch.table[column]
-    if pa.types.is_integer(cells.type) and not cells.null_count:
-        return cells.to_numpy()
-    frame = pd.DataFrame({column: cells.to_pandas()}).set_axis(batch.rows)
-    frame.attrs["source"] = batch.source
-    numbers = as_numbers(frame, column).to_numpy()
-    batch.refuse(np.isnan(numbers), _BLANK.format(column))
-    return numbers
-
-
-def _ranks(batch: Batch, column: str) -> np.ndarray:
+def _ranks(batch: Batch, column: str) -> pl.Series:
     numbers = _numbers(batch, column)
-    if numbers.dtype.kind == "f" or not 0 <= numbers.min() <= numbers.max() <= MAX_RANK:
-        wrong = numbers != numbers.clip(0, MAX_RANK).round()
+    wrong = numbers != numbers.clip(0, MAX_RANK).round()
+    if wrong.any():
         batch.refuse(
-            wrong,
-            f'{numbers[wrong.argmax()]:.12g} in column "{column}" is no rank. A rank is a place '
+            pl.lit(wrong),
+            f'{numbers.filter(wrong)[0]:.12g} in column "{column}" is no rank. A rank is a place '
             f"in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, name it "
             f"with {setting('relevance')}.",
         )
-    return numbers.astype(np.intp, copy=False)
+    return numbers.cast(pl.Int64)

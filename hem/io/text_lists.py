@@ -4,13 +4,9 @@ import json
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
 
 from hem.errors import InputError
-from hem.io.ids import hashed
 from hem.io.log_sources import Source
 from hem.io.tables import column_key
 
@@ -33,47 +29,45 @@ class TextLists(NamedTuple):
     separator: str
     bracketed: bool
 
-    def split(self, cells: pa.Array) -> pa.Array:
+    def split(self, cells: pl.Series) -> pl.Series:
         """Return the lists."""
-        cells = _text(cells)
-        cells = pc.replace_substring_regex(cells, BRACKETS, "") if self.bracketed else cells
-        lists = pc.split_pattern_regex(cells, self.separator)
-        return pa.ListArray.from_arrays(lists.offsets, self.tidy(lists.values))
+        cells = cells.cast(pl.String).str.strip_chars()
+        cells = cells.str.replace_all(BRACKETS, "") if self.bracketed else cells
+        return cells.str.split(self.separator, literal=False)
 
-    def tidy(self, ids: pa.Array) -> pa.Array:
-        """Return the parts of split lists as ids."""
-        ids = _text(ids)
-        if self.separator == BETWEEN_QUOTES and _matches(ids, r"\\").any():  # As in \u00e9.
-            return pa.array(ids.to_pandas().astype("category").map(_unescaped).astype("str"))
-        return ids
+    def unescaped(self, ids: pl.Series) -> pl.Series:
+        r"""Return the parts of split lists as ids, with é for JSON's \u00e9."""
+        ids = ids.str.strip_chars()
+        if self.separator != BETWEEN_QUOTES:
+            return ids
+        escaped = ids.filter(ids.str.contains("\\", literal=True)).unique()
+        return ids.replace({text: _unescaped(text) for text in escaped})
 
 
-def survey_lists(source: Source, column: str, queries: list[str], usual: bool) -> TextLists | None:
+def survey_lists(source: Source, name: str, queries: list[str], usual: bool) -> TextLists | None:
     """Return how a column writes its lists, or None if its cells are single items.
 
     `usual` says that its header is one that the manual gives for lists.
     """
     files: dict[str, Counter[str]] = defaultdict(Counter)
     uses: Counter[str] = Counter()
-    seen = []
-    for batch in source.read([column, *queries]):
-        cells = _text(batch.table[column].combine_chunks())
+    text, lists = pl.col(name).cast(pl.String).str.strip_chars(), []
+    for batch in source.read([name, *queries]):
         for pattern, fault in FAULTS.items():
             advice = 'Write each list in full, as a|b|c or ["a", "b", "c"], or save it as Parquet.'
-            batch.refuse(_matches(cells, pattern), f'the list in "{column}" {fault}. {advice}')
+            batch.refuse(text.str.contains(pattern), f'the list in "{name}" {fault}. {advice}')
+        cells = batch.rows.select(text).to_series()
         for sign in (_CELL, _BRACKETED, _QUOTED, _BRACE, _WORD, _SPACES, *_MARKS):
-            files[batch.source][sign] += _matches(cells, sign).sum()
-        for mark in _MARKS:
-            uses[mark] += pc.sum(pc.count_substring_regex(cells, mark), min_count=0).as_py()
-        if queries:
-            seen.append(hashed(batch.table.select(queries).drop_null().columns))
+            files[batch.source][sign] += int(cells.str.contains(sign).sum())
+        uses.update({mark: int(cells.str.count_matches(mark).sum()) for mark in _MARKS})
+        lists += [batch.rows[queries].drop_nulls().hash_rows()] if queries else []
     tally = sum(files.values(), Counter())
     separator, bracketed = _separator(tally), tally[_BRACKETED] == tally[_CELL]
 
     if not bracketed and 2 * tally[_BAR] < tally[_CELL]:
         # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
-        key = column_key(column)
-        is_long = bool(seen) and pd.Index(np.concatenate(seen)).duplicated().mean() >= 0.5
+        key = column_key(name)
+        is_long = bool(queries) and 2 * pl.concat(lists).n_unique() <= sum(map(len, lists))
         if separator == _SPACES:
             are_lists = not is_long and (usual or key.endswith("s") or not tally[_WORD])
         else:
@@ -88,7 +82,7 @@ def survey_lists(source: Source, column: str, queries: list[str], usual: bool) -
         )
     if not bracketed and (tally[_QUOTED] or max(uses.values()) > 3 * uses[separator]):
         raise InputError(
-            f'In {source.name}, more than one mark could separate the lists in "{column}". '
+            f'In {source.name}, more than one mark could separate the lists in "{name}". '
             'Write each list as ["a", "b", "c"].'
         )
     return TextLists(separator or ",", bracketed)
@@ -104,14 +98,6 @@ def _separator(tally: Counter[str]) -> str:
         return next(mark for mark in marks if 2 * tally[mark] > max(tally[m] for m in marks))
     is_array = tally[_BRACE] == tally[_CELL]  # A database's arrays always have commas.
     return _SPACES if tally[_SPACES] and not is_array else ""
-
-
-def _text(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
-
-
-def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
 
 
 def _unescaped(text: str) -> str:

@@ -3,7 +3,7 @@ import pytest
 
 from hem.datasets.cooltube import load_cooltube
 from hem.datasets.simulated_log import simulate_log
-from hem.io import log_lists, log_sources
+from hem.io import logs
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def in_small_pieces():
     """Treat a small log as a large one is: in many batches, which go to disk."""
 
     def patch(monkeypatch, rows=40):
-        monkeypatch.setattr(log_sources, "BATCH_ROWS", rows)
-        monkeypatch.setattr(log_lists, "MEMORY_BYTES", 200)
+        monkeypatch.setattr(logs, "BATCH_ROWS", rows)
+        monkeypatch.setattr(logs, "MEMORY_BYTES", 200)
 
     return patch

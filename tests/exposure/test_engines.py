@@ -132,7 +132,7 @@ class TestSpark:
         assert audit.groups["score"].tolist() == [82, 68]
 
     def test_only_counts_and_a_sample_reach_the_driver(self, on_spark, monkeypatch):
-        from hem.io import log_spark
+        from hem.io import log_spark, logs
 
         log, items = simulate_log(6000, items=30, length=5, penalty=0.5)
         log["model"] = (log["query"] < 100).map({True: "new", False: "old"})
@@ -141,9 +141,11 @@ class TestSpark:
         monkeypatch.setattr(
             type(frame), "toArrow", lambda f: fetched.append(fetch(f)) or fetched[-1]
         )
-        monkeypatch.setattr(log_spark, "SAMPLE_ROWS", 10_000)
+        exact = audit_exposure(log, items, by="label", per="model")
+        monkeypatch.setattr(logs, "SAMPLE_ROWS", 10_000)
+        monkeypatch.setattr(logs, "SAMPLE_LISTS", 100)
         monkeypatch.setattr(log_spark, "_HEAD_ROWS", 100)
-        found, exact = (audit_exposure(r, items, by="label", per="model") for r in (frame, log))
+        found = audit_exposure(frame, items, by="label", per="model")
         assert sum(map(len, fetched)) < len(log) / 4
         columns = ["model", "group", "score", "appearances", "share", "p", "verdict"]
         assert found.groups[columns].equals(exact.groups[columns])

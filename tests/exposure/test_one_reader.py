@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 from hem import audit_exposure
 from hem.datasets.simulated_log import simulate_log
-from hem.exposure import sums
-from hem.io.logs import Log
+from hem.io import logs
+from hem.io.logs import PLACE, RANK, SCORE, Log
 
 NAMES = ["007", "7", "NA", "é", "a b", 'say "hi"', "two\nlines", "x,y", "1E3", "A0B1-C2"]
 ITEMS = pd.DataFrame(
@@ -101,25 +101,34 @@ def test_late_rows_of_json_lines_keep_their_values(tmp_path):
     ]
     rows[-2] |= {"relevance": 0.827, "time": "2026-01-01T10:00:00+02:00"}
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    *_, lists = Log(tmp_path / "log.jsonl", keep=True)
-    assert lists.table.to_pylist()[-2] == rows[-2]
-    assert lists.relevance[-2] == 0.827
+    [lists] = Log(tmp_path / "log.jsonl", pd.Index([]), keep=True).lists()
+    assert lists[list(rows[-2])].row(-2, named=True) == rows[-2]
+    assert lists[SCORE][-2] == 0.827
 
 
 def test_a_scattered_log_comes_in_whole_lists_with_its_columns(in_small_pieces, monkeypatch):
-    log, _ = simulate_log(200)
+    log, items = simulate_log(200)
     in_small_pieces(monkeypatch, 100)
-    found = Log(log.sample(frac=1, random_state=0), keep=True)
-    batches = list(found)
+    listed = pd.Index(items["item"][::-1])
+    batches = list(Log(log.sample(frac=1, random_state=0), listed, keep=True).lists())
     assert len(batches) > 10
     for lists in batches:
-        assert (lists.position.reshape(-1, 10) == np.arange(10)).all()
-        assert lists.table["item"].to_pylist() == found.ids[lists.item].tolist()
-    again = pa.concat_tables(lists.table for lists in found).to_pandas()
+        assert (lists[RANK].to_numpy().reshape(-1, 10) == np.arange(1, 11)).all()
+        assert lists["item"].to_list() == listed[lists[PLACE].to_numpy()].tolist()
+    again = pl.concat(batches)[list(log)].to_pandas()
     assert again.sort_values(["query", "rank"], ignore_index=True).equals(log)
 
 
-def test_compiled_sums_are_those_of_python(messy, assert_same, monkeypatch):
-    expected = audit_exposure(*messy, by=["label", "region"])
-    monkeypatch.setattr(sums, "_COMPILED_FROM", 0)
-    assert_same(audit_exposure(*messy, by=["label", "region"]), expected)
+def test_a_sample_of_lists_is_near_the_whole_in_any_order_and_format(assert_same, monkeypatch):
+    log, items = simulate_log(20_000, items=30, length=5, penalty=0.5)
+    exact = audit_exposure(log, items, by="label")
+    monkeypatch.setattr(logs, "SAMPLE_ROWS", 10_000)
+    found = audit_exposure(log, items, by="label")
+    assert "of about 20,000 lists, so an interval's width is uncertain by about 1.0%" in repr(found)
+    columns = ["score", "share", "p", "verdict"]
+    assert found.groups[columns].equals(exact.groups[columns])
+    widths = [audit.groups.eval("high - low").to_numpy() for audit in (found, exact)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.03)
+    assert found.attributes["ndkl"][0] == pytest.approx(exact.attributes["ndkl"][0], rel=0.03)
+    other = log.sample(frac=1, random_state=0).astype({"query": "str"})
+    assert_same(audit_exposure(other, items, by="label"), found)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import polars as pl
 import pytest
 
 from hem import InputError, attention_scores, audit_exposure
-from hem.io.logs import Log
+from hem.io.logs import SCORE, Log
 
 CASES = Path(__file__).with_name("cases")
 IDS = np.array([[10, 11, 12], [11, 10, 13], [10, 13, 12]], np.int32)
@@ -21,12 +21,16 @@ def scores(log, **options):
     return attention_scores(log, CASES / "items.csv", **options).tolist()
 
 
-def relevance(log, **options):
-    return np.concatenate([lists.relevance for lists in Log(log, keep=True, **options)]).tolist()
+def read(log, **options):
+    return Log(log, pd.Index([]), keep=True, **options)
 
 
-def kept(log, **options):
-    return pa.concat_tables(lists.table for lists in Log(log, keep=True, **options))
+def kept(log):
+    return pl.concat(read(log).lists())
+
+
+def relevance(log):
+    return kept(log)[SCORE].to_list()
 
 
 @pytest.fixture
@@ -38,7 +42,7 @@ def scored():
 def test_sparks_lists_of_structs():
     assert scores(CASES / "als_structs.parquet") == RIGHT
     assert relevance(CASES / "als_structs.parquet") == [3, 2, 1] * 3
-    assert kept(CASES / "als_structs.parquet").column_names == [
+    assert kept(CASES / "als_structs.parquet").columns[:4] == [
         "userId",
         "movieId",
         "rating",
@@ -100,16 +104,14 @@ def test_a_distance_reverses_nothing(scored):
         scores(pd.concat([far, far.assign(user=far["user"] + 3)]))
     ranked = far.assign(rank=[1, 2, 3] * 3)
     assert relevance(ranked) == [-1, -1.25, -1.5] * 3
-    assert "is a distance" in Log(ranked, keep=True).notes[0]
-    assert Log(ranked, keep=True, relevance="").relevance is None
+    assert "is a distance" in read(ranked).notes[0]
+    assert read(ranked, relevance="").relevance is None
 
 
 def test_relevance_that_the_order_ignores_is_no_distance():
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"user": np.arange(12) // 4, "item": range(12), "rank": [1, 2, 3, 4] * 3})
-    assert (
-        sum(Log(log.assign(score=rng.random(12)), keep=True).is_distance for _ in range(100)) <= 1
-    )
+    assert sum(read(log.assign(score=rng.random(12))).is_distance for _ in range(100)) <= 1
 
 
 def test_trec_runs(tmp_path):
@@ -134,7 +136,7 @@ def test_recboles_files(scored, tmp_path):
 def test_a_partitioned_folder_keeps_its_columns():
     assert scores(CASES / "by_day") == [2 * score for score in RIGHT]
     for log in (CASES / "by_day", CASES / "by_day/*/*.parquet", CASES / "by_day/day=*"):
-        assert kept(log)["day"].to_pylist() == ["d0"] * 9 + ["d1"] * 9
+        assert kept(log)["day"].to_list() == ["d0"] * 9 + ["d1"] * 9
 
 
 def test_a_user_has_a_list_in_each_partition(scored, tmp_path):
