@@ -64,8 +64,8 @@ def score_files(
     if compare == "ted":
         peers, name = _ted(load_vectors(vectors), verbal) if has_words else table[:0], TED
     elif compare:
-        others = [talk if has_words else replace(talk, transcripts=[]) for talk in others]
-        others = [talk if has_faces else replace(talk, tables=[]) for talk in others]
+        others = [talk if has_words else talk._replace(transcripts=[]) for talk in others]
+        others = [talk if has_faces else talk._replace(tables=[]) for talk in others]
         # The names of a voice and a face are the batch's own.
         any_face = replace(gesture, face=None)
         scorer = replace(scorer, voice=voice and "main", gesture=any_face, explain=False)

@@ -92,6 +92,15 @@ def test_a_dataset_folder_places_words_and_faces(tmp_path, run_hem):
     assert "in the folder “set”" in str(found.summary())
 
 
+def test_a_recording_is_placed_without_the_vectors_of_the_others_words(tmp_path):
+    others = write(tmp_path / "others", [0.5] * 10)
+    for n in range(10):
+        recording(0.1, n, seconds=60).to_csv(others / f"others{n}.csv", index=False)
+    recording(1, seconds=60).to_csv(tmp_path / "a.csv", index=False)
+    found = score_files(tmp_path / "a.csv", "missing.txt", compare=others)
+    assert found.table["hem_ges_percentile"].tolist() == [100]
+
+
 def test_the_readable_table_starts_with_the_most_varied(tmp_path):
     shown = score_files(write(tmp_path / "t", [0.1] * 5 + [1] + [0.2] * 5), "simulated").readable()
     assert shown["words: rank"].tolist() == list(range(1, 12))
