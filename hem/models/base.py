@@ -19,86 +19,11 @@ MAX_DEVIATIONS = 6
 """Standardised inputs are cut here. A column of mostly padding would give a new talk a huge one."""
 
 
-def speaker_codes(speakers: ArrayLike) -> NDArray[np.intp]:
-    """Number the speakers from 0. A talk with no speaker counts as a speaker of its own.
-
-    Examples
-    --------
-    >>> speaker_codes(["Ann", None, "Ann", None]).tolist()
-    [0, 1, 0, 2]
-    """
-    codes = pd.factorize(pd.Series(speakers))[0]
-    unknown = codes < 0
-    codes[unknown] = codes.max() + 1 + np.arange(unknown.sum())
-    return codes
-
-
-def spaced(rows: int, most: int) -> NDArray[np.intp]:
-    """Return the places of at most so many rows, evenly spaced from the first to the last."""
-    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
-
-
-class Attributes(dict[Any, tuple[NDArray, list[str]]]):
-    """For each sensitive attribute, a code for each row and the tidy name of each code."""
-
-    @classmethod
-    def of(cls, sensitive_features: Any, rows: int) -> "Attributes":
-        """Read the attributes, unless they have been read already."""
-        if isinstance(sensitive_features, cls):
-            return sensitive_features
-        table = pd.DataFrame(sensitive_features, copy=False)
-        if len(table) != rows:
-            raise InputError(f"X has {rows} rows but sensitive_features has {len(table)}.")
-        found = {name: group_codes(column) for name, column in table.items()}
-        return cls({name: (codes, names.tolist()) for name, (codes, names, _) in found.items()})
-
-
-class GroupEncoder:
-    """Turn sensitive attributes into a column of 0 and 1 for each group seen in training.
-
-    Attributes
-    ----------
-    groups : list of tuple
-        The attribute and the group of each column.
-    """
-
-    def __init__(self, sensitive_features: Any, rows: int) -> None:
-        table = Attributes.of(sensitive_features, rows)
-        self.names = {attribute: found for attribute, (_, found) in table.items()}
-        for attribute, names in self.names.items():
-            if len(names) > MAX_GROUPS:
-                raise InputError(
-                    f'The attribute "{attribute}" has {len(names)} different values, and the '
-                    f"limit is {MAX_GROUPS}. Put a number such as age into bands first."
-                )
-        self.groups = [
-            (attribute, name) for attribute, names in self.names.items() for name in names
-        ]
-
-    def encode(self, sensitive_features: Any, rows: int) -> NDArray[np.float64]:
-        """Return the membership of each row. A group that training never saw is refused."""
-        if sensitive_features is None:
-            raise InputError("This model uses the attributes to predict. Pass sensitive_features.")
-        table = Attributes.of(sensitive_features, rows)
-        unnamed = list(range(len(self.names)))
-        if set(table) == set(self.names):
-            table = Attributes({attribute: table[attribute] for attribute in self.names})
-        elif len(table) != len(unnamed) or unnamed not in (list(table), list(self.names)):
-            raise InputError(
-                f"The model was fitted with the attributes {list(self.names)}, not {list(table)}."
-            )
-        blocks = []
-        for (attribute, names), (codes, found) in zip(
-            self.names.items(), table.values(), strict=True
-        ):
-            same = np.array([[group_key(new) == group_key(old) for new in found] for old in names])
-            if not (known := same.any(axis=0)).all():
-                raise InputError(
-                    f'The group "{found[known.argmin()]}" of "{attribute}" was not in the '
-                    f"training data, which had: {', '.join(names)}."
-                )
-            blocks.append(same.take(codes, axis=1))
-        return np.vstack(blocks).T.astype(float)
+def deal_folds(speakers: NDArray, strata: NDArray, folds: int, seed: Any) -> NDArray:
+    """Return each row's fold. Speakers are dealt out in turn, so each fold has every stratum."""
+    _, firsts, speakers = np.unique(speakers, return_index=True, return_inverse=True)
+    order = np.lexsort((np.random.default_rng(seed).random(len(firsts)), *strata[firsts].T[::-1]))
+    return (np.argsort(order) % folds)[speakers]
 
 
 class LabelsClassifier(ClassifierMixin, BaseEstimator):
@@ -116,28 +41,22 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike, *, sensitive_features: Any = None) -> NDArray:
         """Return P(1) for each of several labels, or the two classes' probabilities for one."""
-        chance = self._probabilities(self._scores(X, sensitive_features))
+        chance = self._chances(X, sensitive_features)
         return chance if self.multilabel_ else np.hstack([1 - chance, chance])
 
     def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sensitive_features: Any = None,
+        self, X: ArrayLike, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
     ) -> float:
         """Return the accuracy as a mean over labels, which is how the paper counts it."""
         predicted = self.predict(X, sensitive_features=sensitive_features)
         right = (predicted == np.reshape(y, predicted.shape)).reshape(len(predicted), -1)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(right.mean(axis=1), weights=weights))
+        return float(np.average(right.mean(axis=1), weights=sample_weight))
 
     def _scores(self, X: ArrayLike, sensitive_features: Any) -> NDArray:
         raise NotImplementedError
 
-    def _probabilities(self, scores: NDArray) -> NDArray:
-        return expit(scores)
+    def _chances(self, X: ArrayLike, sensitive_features: Any) -> NDArray:
+        return expit(self._scores(X, sensitive_features))
 
     def _encode_labels(self, y: NDArray) -> NDArray[np.float64]:
         """Return `y` as columns of 0 and 1, and remember its form."""
@@ -145,6 +64,7 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         if self.multilabel_:
             self.classes_ = np.arange(max(y.shape[1], 2))
             return y.astype(float)
+        # Asking scikit-learn would take a large part of the time that thresholds need.
         plain = y.ndim == 1 and y.dtype.kind in "biu" and y.max() <= 1 and y.min() >= 0
         kind = "binary" if plain else type_of_target(y, input_name="y", raise_unknown=True)
         if kind != "binary":
@@ -157,6 +77,39 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError("y has one class only, so there is nothing to predict.")
         return (y == self.classes_[1])[:, None].astype(float)
+
+    def _encode_groups(self, sensitive_features: Any, rows: int, *, reset: bool) -> NDArray:
+        """Return a column of 0 and 1 for each group that training saw. Any other is refused."""
+        if sensitive_features is None:
+            raise InputError("This model needs each row's groups. Pass sensitive_features.")
+        table = pd.DataFrame(sensitive_features, copy=False)
+        if len(table) != rows:
+            raise InputError(f"X has {rows} rows but sensitive_features has {len(table)}.")
+        read = {attribute: group_codes(column)[:2] for attribute, column in table.items()}
+        if reset:
+            self.group_names_ = {attribute: list(names) for attribute, (_, names) in read.items()}
+        given, fitted = list(read), list(self.group_names_)
+        if set(given) != set(fitted):
+            # The columns of an array have no names, so they are matched by their order.
+            if len(given) != len(fitted) or list(range(len(given))) not in (given, fitted):
+                raise InputError(f"The model was fitted with the attributes {fitted}, not {given}.")
+            read = dict(zip(fitted, read.values(), strict=True))
+        blocks = []
+        for attribute, names in self.group_names_.items():
+            if len(names) > MAX_GROUPS:
+                raise InputError(
+                    f'The attribute "{attribute}" has {len(names)} different values, and the '
+                    f"limit is {MAX_GROUPS}. Put a number such as age into bands first."
+                )
+            codes, found = read[attribute]
+            same = np.array([[group_key(new) == group_key(old) for new in found] for old in names])
+            if not (known := same.any(axis=0)).all():
+                raise InputError(
+                    f'The group "{found[known.argmin()]}" of "{attribute}" was not in the '
+                    f"training data, which had: {', '.join(names)}."
+                )
+            blocks.append(same.take(codes, axis=1))
+        return np.vstack(blocks).T.astype(float)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

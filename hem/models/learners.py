@@ -1,30 +1,37 @@
-"""Models that score new rows, and their own training rows as if those were new too.
+"""The models that score rows, and how their held-out scores become probabilities."""
 
-Each has `held_out`, with a column for each target, and `predict`, which gives the same columns.
-"""
-
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils import _safe_indexing
 
 from hem.errors import InputError
 from hem.groups import MIN_GROUP
-from hem.models.blocks import block_weights
-from hem.models.ridge import HeldOutRidge
+from hem.models.base import deal_folds
+from hem.models.ridge import BlockScaler, HeldOutRidge
 from hem.wording import count
 
-_OWN_WEIGHT = 8
-"""How many of the most telling numeric columns get a weight each, where no blocks are named."""
+_KERNEL_ROWS, _KERNEL_ROWS_BESIDE_BOOSTING = 5000, 2500  # Beyond, it costs more than it adds.
+_LONG_ROWS, _ROWS_A_COLUMN, _BOOSTING_COLUMNS, _MANY_ROWS = 500, 5, 1000, 10_000
+_SAMPLE = 5000  # A handful of coefficients need no more rows of each outcome.
+_OF_GROUPS = "copies for the groups"
+
+Learner = tuple[str, NDArray, Callable[[Any], NDArray]]
+"""A name, the held-out scores of the labels and then of any groups, and what scores new rows."""
 
 
 class Training(NamedTuple):
@@ -35,15 +42,110 @@ class Training(NamedTuple):
     outcomes: NDArray
     membership: NDArray
     speakers: NDArray
-    weights: NDArray | None
+    weights: NDArray
 
 
-def scores_of(model: Any, X: Any, labels: int = 1) -> NDArray:
+class Scored(NamedTuple):
+    """Rows' chances of each label, all the learners' scores, and lots if thresholds need them."""
+
+    chances: NDArray
+    scores: NDArray
+    lots: NDArray | None
+
+
+class Blend:
+    """The learners that the classifier `settings` asks for, weighed by their held-out log loss."""
+
+    def fit_predict(self, rows: Training, settings: Any) -> Scored:
+        """Fit the learners, and return what `predict` would if the rows were new."""
+        self.block_weights, self.labels = pd.Series(dtype=float), rows.labels.shape[1]
+        groups = rows.membership[:, : 0 if settings.use_attributes else None].astype(int)
+        fit = self._default if settings.estimator is None else self._given
+        self.names, held_out, self.scorers = zip(*fit(rows, groups, settings), strict=True)
+        known = self._of_labels(held_out)
+        self.by_lot = settings.constraint == "equalized_odds" or _coarse(known)
+        self.coefficients = logistic(known, rows.labels, rows.weights / rows.weights.mean())
+        return self.predict(rows.X, held_out)
+
+    def predict(self, X: Any, held_out: Sequence[NDArray] = ()) -> Scored:
+        """Score the rows, unless their held-out scores are given."""
+        scores = held_out or [scorer(X) for scorer in self.scorers]
+        chances = chance(self._of_labels(scores), self.coefficients)
+        return Scored(chances, np.hstack(scores), _lots_of(X) if self.by_lot else None)
+
+    def _of_labels(self, scores: Sequence[NDArray]) -> NDArray:
+        named = zip(self.names, scores, strict=True)
+        return np.hstack([found[:, : self.labels] for name, found in named if name != _OF_GROUPS])
+
+    def _given(self, rows: Training, groups: NDArray, settings: Any) -> Iterator[Learner]:
+        model = settings.estimator
+        if not isinstance(model, FrozenEstimator):
+            targets = np.hstack([rows.labels, groups]).astype(int)
+            yield _folded(type(model).__name__, [model] * targets.shape[1], targets, rows, settings)
+            return
+        scorer = partial(_scores_of, model.estimator, labels=self.labels)
+        scores = scorer(rows.X)
+        if scores.shape[1] != self.labels:
+            wanted = count(self.labels, "label")
+            raise InputError(f"y has {wanted}, but the fitted model scores {scores.shape[1]}.")
+        yield "the given model", scores, scorer
+        if groups.size:
+            yield _folded(_OF_GROUPS, [model.estimator] * groups.shape[1], groups, rows, settings)
+
+    def _default(self, rows: Training, groups: NDArray, settings: Any) -> Iterator[Learner]:
+        X, (size, columns) = rows.X, rows.X.shape
+        if settings.blocks is not None and (given := len(settings.blocks)) != columns:
+            raise InputError(f"X has {columns} columns as numbers, and blocks {given}.")
+        long = size >= max(_LONG_ROWS, _ROWS_A_COLUMN * columns)
+        boosted = long and not sparse.issparse(X) and columns <= _BOOSTING_COLUMNS
+        targets = np.hstack([rows.outcomes, rows.membership])
+        if size <= (_KERNEL_ROWS_BESIDE_BOOSTING if boosted else _KERNEL_ROWS):
+            scaler = BlockScaler().fit(X, rows.outcomes, settings.blocks, settings.scale)
+            ridge = HeldOutRidge(settings.gamma or scaler.gamma, private=rows.membership.shape[1])
+            self.block_weights, values = scaler.weights, scaler.transform(X)
+            held_out = ridge.fit_predict(values, scale(targets), rows.speakers, rows.weights)
+            yield "kernel ridge regression", held_out, partial(_kernel_scores, scaler, ridge)
+        with config_context(enable_metadata_routing=False):
+            if long or size > _KERNEL_ROWS:
+                linear = _linear_model(X, settings.scale)
+                yield _folded("a linear model", [linear], targets, rows, settings)
+            if boosted:
+                targets = np.hstack([rows.outcomes, groups])
+                models = [_boosting_model(target, settings.random_state) for target in targets.T]
+                yield _folded("boosting", models, targets, rows, settings)
+
+
+def _folded(name: str, models: list, targets: NDArray, rows: Training, settings: Any) -> Learner:
+    """Fit copies of a model for each target, or of one for all, each without one fold."""
+    strata = np.hstack([rows.labels, rows.membership])
+    folds = deal_folds(rows.speakers, strata, settings.cv, settings.random_state)
+    held_out, copies, weighted = np.empty(targets.shape), [], (rows.weights != 1).any()
+    for fold in np.unique(folds):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        known, new, fitted = _safe_indexing(rows.X, train), _safe_indexing(rows.X, test), []
+        parts = targets[train].T if len(models) == targets.shape[1] else [targets[train]]
+        for model, target in zip(models, parts, strict=True):
+            model = clone(model) if np.ptp(target) else DummyRegressor()
+            options = {_weight_keyword(model): rows.weights[train]} if weighted else {}
+            fitted.append(model.fit(known, target, **options))
+        held_out[test] = np.hstack([_scores_of(model, new) for model in fitted])
+        copies.append(fitted)
+    return name, held_out, partial(_scores_of_copies, copies, _coarse(held_out))
+
+
+def _scores_of_copies(copies: list[list[Any]], coarse: bool, X: Any) -> NDArray:
+    scores = np.array([np.hstack([_scores_of(model, X) for model in fold]) for fold in copies])
+    if not coarse:
+        return scores.mean(axis=0)
+    # A mean of coarse scores falls between the values that the thresholds were set on.
+    drawn = (_lots_of(X) * 2**16).astype(int) % len(scores)
+    return scores[drawn, np.arange(len(drawn))]
+
+
+def _scores_of(model: Any, X: Any, labels: int = 1) -> NDArray:
     """Return a fitted model's log odds, or else its own scores, with a column for each label."""
     if not hasattr(model, "predict_proba"):
         found = np.asarray(getattr(model, "decision_function", model.predict)(X))
-        if found.dtype.kind not in "fiub":
-            found = found == model.classes_[-1]
         return found.reshape(len(found), -1).astype(float)
     found = model.predict_proba(X)
     if isinstance(found, list):
@@ -54,13 +156,13 @@ def scores_of(model: Any, X: Any, labels: int = 1) -> NDArray:
     return np.log(found / (1 - found))
 
 
-def coarse(scores: NDArray) -> bool:
+def _coarse(scores: NDArray) -> bool:
     """Return whether most rows lie in large ties, as under one tree, which no threshold splits."""
     ties = np.unique(scores[:: len(scores) // 2000 + 1, 0], return_counts=True)[1]
     return bool(ties[ties >= max(ties.sum() / 100, MIN_GROUP)].sum() > 0.75 * ties.sum())
 
 
-def lots_of(X: Any) -> NDArray:
+def _lots_of(X: Any) -> NDArray:
     """Return a number between 0 and 1 for each row, which looks random and depends on it alone."""
     if sparse.issparse(X):
         X = X @ np.sqrt(np.arange(2, X.shape[1] + 2))
@@ -69,140 +171,61 @@ def lots_of(X: Any) -> NDArray:
     return (pd.util.hash_pandas_object(table, index=False).to_numpy() % 2**32 + 0.5) / 2**32
 
 
-def deal_folds(speakers: NDArray, strata: NDArray, folds: int, seed: int | None) -> NDArray:
-    """Return each row's fold. Speakers are dealt out in turn, so each fold has every stratum."""
-    _, firsts, speakers = np.unique(speakers, return_index=True, return_inverse=True)
-    order = np.lexsort((np.random.default_rng(seed).random(len(firsts)), *strata[firsts].T[::-1]))
-    return (np.argsort(order) % folds)[speakers]
+def _weight_keyword(model: Any) -> str:
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    return "sample_weight"
 
 
-def _weighted(model: Any, weights: NDArray) -> dict[str, NDArray]:
-    """Return the keyword that takes weights to a model, or to a pipeline's last step."""
-    path = ""
-    while isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, model = model.steps[-1]
-        path += f"{name}__"
-    return {f"{path}sample_weight": weights}
+def _kernel_scores(scaler: BlockScaler, ridge: HeldOutRidge, X: Any) -> NDArray:
+    return ridge.predict(scaler.transform(X))
 
 
-class Fitted:
-    """A model that was fitted elsewhere, so that all rows are new to it."""
-
-    def __init__(self, model: Any, X: Any, labels: int) -> None:
-        self.model, self.labels = model, labels
-        self.held_out = self.predict(X)
-        if (found := self.held_out.shape[1]) != labels:
-            raise InputError(
-                f"y has {count(labels, 'label')}, but the fitted model scores {found}."
-            )
-
-    def predict(self, X: Any) -> NDArray:
-        """Return the model's scores."""
-        return scores_of(self.model, X, self.labels)
+def _linear_model(X: Any, standardise: bool) -> Pipeline:
+    """Return a ridge regression whose penalty expects as much signal as noise."""
+    variance = X.shape[1] if standardise else np.nansum(StandardScaler(with_mean=False).fit(X).var_)
+    scaler = StandardScaler(with_mean=False, with_std=standardise, copy=False)
+    ridge = Ridge(variance, copy_X=False)
+    return make_pipeline(SimpleImputer(keep_empty_features=True), scaler, ridge)
 
 
-class CrossFitted:
-    """Copies of a model for each target, or of one for all, each fitted without one fold."""
-
-    def __init__(
-        self, models: list[Any], X: Any, targets: NDArray, folds: NDArray, weights: NDArray | None
-    ) -> None:
-        self.held_out = np.empty(targets.shape)
-        self.models: list[list[Any]] = []
-        for fold in np.unique(folds):
-            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            known, fitted = _safe_indexing(X, train), []
-            parts = targets[train].T if len(models) == targets.shape[1] else [targets[train]]
-            for model, target in zip(models, parts, strict=True):
-                model = clone(model) if np.ptp(target) else DummyRegressor()
-                options = {} if weights is None else _weighted(model, weights[train])
-                fitted.append(model.fit(known, target, **options))
-            self.models.append(fitted)
-            self.held_out[test] = self._scores(fitted, _safe_indexing(X, test))
-        self.coarse = coarse(self.held_out)
-
-    def predict(self, X: Any) -> NDArray:
-        """Return the mean of the copies' scores."""
-        scores = np.array([self._scores(fitted, X) for fitted in self.models])
-        if not self.coarse:
-            return scores.mean(axis=0)
-        # A mean of coarse scores falls between the values that the thresholds were set on.
-        copies = (lots_of(X) * 2**16).astype(int) % len(scores)
-        return scores[copies, np.arange(len(copies))]
-
-    @staticmethod
-    def _scores(fitted: list[Any], X: Any) -> NDArray:
-        return np.hstack([scores_of(model, X) for model in fitted])
+def _boosting_model(target: NDArray, seed: int | None) -> Pipeline:
+    """Return gradient boosting, with trees of a size that so many rows can fill."""
+    binary = np.isin(target, (0, 1)).all()
+    kind = HistGradientBoostingClassifier if binary else HistGradientBoostingRegressor
+    model = kind(min_samples_leaf=5, l2_regularization=1, early_stopping=False, random_state=seed)
+    if len(target) > _MANY_ROWS:
+        model.set_params(learning_rate=0.2, max_iter=200, early_stopping=True, n_iter_no_change=20)
+    model.set_params(max_leaf_nodes=int(np.clip(np.sqrt(len(target)) / 20, 4, 31)))
+    # Boosting takes blanks, but fails on a column of nothing else. Trees can split off this value.
+    blanks = SimpleImputer(strategy="constant", fill_value=-1e30, keep_empty_features=True)
+    return make_pipeline(blanks, model)
 
 
-class Kernel:
-    """Kernel ridge regression, with a weight for each block of columns that the data choose.
+def logistic(scores: NDArray, outcomes: NDArray, weights: NDArray) -> NDArray:
+    """Return the coefficients of a logistic regression for each outcome, with the intercept last.
 
-    Attributes
-    ----------
-    weights : Series
-        Each block's share of the distance between two rows.
+    This is scikit-learn's `LogisticRegression`, whose checks cost more than a fit of thresholds.
     """
+    penalty = np.diag([*np.ones(scores.shape[1]), 1e-9])
+    coefficients = np.zeros((outcomes.shape[1], len(penalty)))
+    for found, outcome in zip(coefficients, outcomes.T, strict=True):
+        sides = [np.flatnonzero((outcome == value) & (weights > 0)) for value in (0, 1)]
+        strides = np.array([len(side) // _SAMPLE + 1 for side in sides])
+        rows = np.r_[sides[0][:: strides[0]], sides[1][:: strides[1]]]
+        design, ones = np.vstack([scores[rows].T, np.ones(len(rows))]), outcome[rows].astype(int)
+        counts = weights[rows] * strides[ones]
+        for _ in range(50):
+            chances = 0.5 + np.tanh(found @ design / 2) / 2
+            slope = design @ (counts * (ones - chances)) - penalty @ found
+            curvature = (design * (counts * chances * (1 - chances))) @ design.T + penalty
+            found += (step := np.linalg.solve(curvature, slope))
+            if np.abs(step).max() < 1e-2:  # Newton's next step would be about its square.
+                break
+    return coefficients.T
 
-    def __init__(self, rows: Training, gamma: float | None, standardise: bool, blocks: Any) -> None:
-        X, _, outcomes, membership, speakers, weights = rows
-        dense = not sparse.issparse(X)
-        self.imputer = SimpleImputer(add_indicator=True, keep_empty_features=True).fit(X)
-        values = self.imputer.transform(X)
-        # Standardising a rare 0/1 column would make its few rows unlike all others.
-        binary = np.isin(values, (0, 1)).all(axis=0) if dense else np.ones(values.shape[1], bool)
-        self.numeric = np.flatnonzero(~binary & standardise)
-        self.centres = np.median(values[:, self.numeric], axis=0) if dense else np.empty(0)
-        self.spreads = np.abs(values[:, self.numeric] - self.centres).mean(axis=0) if dense else 1
-        values = self._tamed(X)
-        variances = StandardScaler(with_mean=False).fit(values).var_
-        self.factors = np.ones(len(variances))
-        if standardise:
-            stretched = self.numeric if dense else np.s_[:]
-            self.factors[stretched] = 1 / np.sqrt(variances[stretched].clip(min=1e-12))
 
-        if blocks is None:
-            names = np.where(binary & standardise, "0/1 columns", "other columns").astype(object)
-            if len(self.numeric):
-                telling = np.square(scale(values[:, self.numeric]).T @ scale(outcomes)).sum(axis=1)
-                own = self.numeric[np.argsort(-telling)[:_OWN_WEIGHT]]
-                names[own] = [f"column {place}" for place in own]
-        else:
-            names = np.asarray(blocks)[np.r_[: X.shape[1], self.imputer.indicator_.features_]]
-        codes, found = pd.factorize(names)
-        self.factors /= np.sqrt(np.bincount(codes, variances * self.factors**2).clip(min=1e-12))[
-            codes
-        ]
-        self.factors[variances < 1e-20] = 0
-        scaled = self._scaled(values)
-        learnt = block_weights([scaled[:, codes == code] for code in range(len(found))], outcomes)
-        self.weights = pd.Series(learnt / learnt.sum(), found)
-        self.factors *= np.sqrt(self.weights.to_numpy())[codes]
-        self.ridge = HeldOutRidge(
-            self._scaled(values),
-            scale(np.hstack([outcomes, membership])),
-            speakers,
-            gamma or learnt.sum(),
-            weights=weights,
-            private=membership.shape[1],
-        )
-        self.held_out = vars(self.ridge).pop("held_out")
-
-    def predict(self, X: Any) -> NDArray:
-        """Return the regression's estimates."""
-        return self.ridge.predict(self._scaled(self._tamed(X)))
-
-    def _tamed(self, X: Any) -> Any:
-        """Fill what is missing, and draw in long tails, such as those of incomes or views."""
-        values = self.imputer.transform(X).astype(float)
-        if len(self.numeric):
-            reach = np.where(self.spreads > 0, self.spreads, np.inf)
-            values[:, self.numeric] = np.arcsinh((values[:, self.numeric] - self.centres) / reach)
-        return values
-
-    def _scaled(self, values: Any) -> Any:
-        return (
-            values.multiply(self.factors).tocsr()
-            if sparse.issparse(values)
-            else values * self.factors
-        )
+def chance(scores: NDArray, coefficients: NDArray) -> NDArray:
+    """Return the probabilities that the coefficients from `logistic` give."""
+    return 0.5 + np.tanh((scores.dot(coefficients[:-1]) + coefficients[-1]) / 2) / 2

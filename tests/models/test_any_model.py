@@ -1,5 +1,7 @@
 """ParityClassifier around any model, under each constraint, and on awkward data."""
 
+import io
+import pickle
 import subprocess
 import sys
 import warnings
@@ -269,14 +271,16 @@ def test_probabilities_are_calibrated_and_rank_as_the_decisions_do(options, awar
     assert (np.diff(chances[order]) >= 0).all()
 
 
-def arrays_in(thing):
-    if isinstance(thing, np.ndarray):
-        yield thing
-    elif isinstance(thing, dict | list | tuple):
-        for part in thing.values() if isinstance(thing, dict) else thing:
-            yield from arrays_in(part)
-    elif type(thing).__module__.startswith("hem."):
-        yield from arrays_in(vars(thing))
+def arrays_in(model):
+    """Return every array that a pickle of the model holds."""
+    found = []
+
+    class Watcher(pickle.Pickler):
+        def persistent_id(self, part):
+            found.append(part)
+
+    Watcher(io.BytesIO()).dump(model)
+    return [part for part in found if isinstance(part, np.ndarray)]
 
 
 @either_way

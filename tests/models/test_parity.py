@@ -7,9 +7,8 @@ from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 
 from hem import InputError, ParityClassifier
-from hem.models.blocks import surprise
-from hem.models.calibration import logistic
-from hem.models.ridge import HeldOutRidge
+from hem.models.learners import logistic
+from hem.models.ridge import HeldOutRidge, surprise
 from hem.models.thresholds import contrasts, parity_shift
 
 pytestmark = pytest.mark.filterwarnings("ignore::hem.models.parity.ParityWarning")
@@ -84,26 +83,19 @@ def test_the_shift_is_as_accurate_as_the_linear_programme():
     assert margins @ decisions == pytest.approx(-best.fun, rel=0.001)
 
 
-@pytest.mark.parametrize("landmarks", [90, 15])
-def test_the_ridge_counts_a_weight_as_so_many_copies(landmarks):
+def test_the_ridge_counts_a_weight_as_so_many_copies():
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(40, 2)), rng.choice([0.5, 1.5], 40)
     weights /= weights.mean()
     target = np.sin(X[:, :1]) + rng.normal(0, 0.3, (40, 1))
-    ridge = HeldOutRidge(X, target, np.arange(40), 0.5, landmarks, weights=weights)
-    across, among = (
-        np.exp(-ridge.rate * cdist(rows, ridge.landmarks, "sqeuclidean"))
-        for rows in (X, ridge.landmarks)
-    )
-    kernel, everyone = (
-        across @ np.linalg.solve(among + 1e-6 * np.eye(len(among)), across.T),
-        np.arange(40),
-    )
+    ridge, everyone = HeldOutRidge(0.5), np.arange(40)
+    held_out = ridge.fit_predict(X, target, everyone, weights)
+    kernel = np.exp(-ridge.rate * cdist(X, X, "sqeuclidean"))
     penalties = ridge.penalties[0] / weights  # A row that counts double is half as noisy.
     expected = plain_ridge(kernel, target[:, 0], penalties, everyone, everyone)
     np.testing.assert_allclose(ridge.predict(X)[:, 0], expected, atol=2e-3)
     expected = plain_ridge(kernel, target[:, 0], penalties[1:], everyone[1:], [0])
-    np.testing.assert_allclose(ridge.held_out[0], expected, atol=2e-3)
+    np.testing.assert_allclose(held_out[0], expected, atol=2e-3)
 
 
 def test_our_logistic_regression_is_scikit_learns():
@@ -111,7 +103,7 @@ def test_our_logistic_regression_is_scikit_learns():
     weights = np.random.default_rng(0).random(500)
     theirs = LogisticRegression(tol=1e-10).fit(X, y[:, 0], sample_weight=weights)
     expected = [*theirs.coef_[0], *theirs.intercept_]
-    assert logistic(X, y[:, 0], weights) == pytest.approx(expected, abs=1e-3)
+    assert logistic(X, y, weights)[:, 0] == pytest.approx(expected, abs=1e-3)
 
 
 def plain_ridge(kernel, targets, penalty, train, test):
@@ -122,19 +114,14 @@ def plain_ridge(kernel, targets, penalty, train, test):
     return kernel[np.ix_(test, train)] @ dual + intercept
 
 
-@pytest.mark.parametrize("landmarks", [60, 20])
-def test_held_out_and_new_predictions_equal_plain_refits(landmarks):
+def test_held_out_and_new_predictions_equal_plain_refits():
     rng = np.random.default_rng(0)
     X, speakers, known = rng.normal(size=(70, 3)), rng.integers(25, size=60), np.arange(60)
     targets = np.column_stack([np.sin(X[known, 0]), X[known, 1] + 2 * rng.normal(size=60)]) + 5
-    ridge = HeldOutRidge(X[known], targets, speakers, gamma=0.5, landmarks=landmarks)
-    if landmarks == 60:
-        assert ridge.rate == pytest.approx(0.5 / X[known].var(axis=0).sum())
-    across, among = (
-        np.exp(-ridge.rate * cdist(rows, ridge.landmarks, "sqeuclidean"))
-        for rows in (X, ridge.landmarks)
-    )
-    kernel = across @ np.linalg.solve(among, across.T)
+    ridge = HeldOutRidge(gamma=0.5)
+    held_out = ridge.fit_predict(X[known], targets, speakers, np.ones(60))
+    assert ridge.rate == pytest.approx(0.5 / X[known].var(axis=0).sum())
+    kernel = np.exp(-ridge.rate * cdist(X, X, "sqeuclidean"))
     assert ridge.penalties[0] < ridge.penalties[1]
     for column, penalty in enumerate(ridge.penalties):
         expected = plain_ridge(kernel, targets[:, column], penalty, known, np.arange(60, 70))
@@ -142,7 +129,7 @@ def test_held_out_and_new_predictions_equal_plain_refits(landmarks):
         for speaker in set(speakers):
             own, others = known[speakers == speaker], known[speakers != speaker]
             expected = plain_ridge(kernel, targets[:, column], penalty, others, own)
-            np.testing.assert_allclose(ridge.held_out[own, column], expected, atol=2e-3)
+            np.testing.assert_allclose(held_out[own, column], expected, atol=2e-3)
 
 
 def test_surprise_follows_the_normal_density_and_has_its_gradient():
