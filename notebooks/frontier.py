@@ -21,6 +21,7 @@ epsilon = 0.017
 strength = 5.0
 
 # %%
+import re
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -29,7 +30,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from IPython.display import HTML
 from scipy.optimize import minimize_scalar
+from scipy.sparse import issparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import hem
 from hem.models.parity import ParityWarning
@@ -47,9 +54,9 @@ from hem.plots.theme import (
     panels,
     short,
 )
-from hem.reports.explorer import explorer
-from hem.studies.features import BLOCKS, Features
+from hem.reports.page import render
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores
+from hem.studies.scoring import document_vectors, gesture_eigenvalues
 from hem.wording import listing
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -75,15 +82,112 @@ chapter = Chapter(
 # the features $x$ has a {term}`label <Label>` of 1. Any classifier can do that step. The default
 # is built on *kernel ridge regression*, which predicts a talk from the talks that resemble it.
 #
-# No feature comes from the ratings. They come in blocks, such as a transcript's word counts or the
-# covariates, and the model learns how much each block should count towards resemblance. Vocabulary,
-# weights and penalties all come from the training talks alone.
+# No feature comes from the ratings or the attributes. They come in blocks, such as a transcript's
+# word counts or the covariates, and the model learns how much each block should count towards
+# resemblance.
+
+# %% tags=["hide-input"]
+BLOCKS = {
+    "doc2vec": "doc2vec",
+    "gestures": "gesture eigenvalues",
+    "views": "views",
+    "keywords": "keywords",
+    "covariates": "covariates",
+    "hem": "HEM",
+    "tfidf": "TF-IDF",
+    "words": "word counts",
+    "marks": "style marks",
+}
+MARKS = [r"\(laughter", r"\(applause", r"\?", "!", r"\.", ",", '"', r"\d+", "--"]
+MARKS += [r"\bi\b", r"\byou\b", r"\bwe\b"]
+
+
+def as_numbers(table):
+    """Return sizes on a log scale, and a 0/1 column for each of a category's commonest values."""
+    columns = [table[[]]]
+    for _, column in table.items():
+        if pd.api.types.is_numeric_dtype(column):
+            columns.append(column if (column < 0).any() else np.log1p(column.astype(float)))
+        else:
+            columns.append(pd.get_dummies(column)[column.value_counts().index[:50]])
+    return pd.concat(columns, axis=1)
+
+
+def counted(texts, **options):
+    """Return how often each text has each term, or None if there are no terms."""
+    try:
+        return CountVectorizer(dtype=np.float32, **options).fit_transform(texts)
+    except ValueError:
+        return None
+
+
+def keywords_in(cell):
+    return {keyword.strip().casefold() for keyword in cell.split(";")} - {""}
+
+
+def features_of(talks, raw=True):
+    """Return the blocks that these talks have. `raw` adds those of transcripts and recordings."""
+    table = talks.table
+    covariates = as_numbers(table[[name for name in talks.covariates if name != "views"]])
+    if {"words", "length"} <= set(talks.covariates):
+        covariates["pace"] = table["words"] / table["length"].where(table["length"] > 0)
+    found = {"views": as_numbers(table.filter(["views"])), "covariates": covariates}
+    found["hem"] = talks.hem
+    if "keywords" in table:
+        found["keywords"] = counted(table["keywords"].fillna(""), analyzer=keywords_in)
+    if raw:
+        found["gestures"] = gesture_eigenvalues(talks)
+    if raw and talks.transcripts():
+        texts = {talk: " ".join(lines).casefold() for talk, lines in talks.transcripts().items()}
+        found["doc2vec"] = document_vectors(talks)
+        found["tfidf"] = found["words"] = counted(texts.get(talk, "") for talk in table.index)
+        rates = [[len(re.findall(m, t)) / max(len(t), 1) for m in MARKS] for t in texts.values()]
+        found["marks"] = pd.DataFrame(rates, list(texts)) ** 0.5
+    features = {}
+    for name in BLOCKS:
+        if (block := found.get(name)) is not None and block.size:
+            features[name] = (
+                block if issparse(block) else block.reindex(table.index).to_numpy(float)
+            )
+    return features or {"covariates": np.zeros((len(table), 1))}
+
+
+features = features_of(talks)
+print(f"The blocks here are {listing(BLOCKS[name] for name in features)}.")
+
+# %% [markdown]
+# Vocabulary, means, weights and penalties all come from the training talks alone. A talk that lacks
+# a block, such as one with no transcript, gets the training talks' mean there.
 
 
 # %%
-def fit(talks, features, train, names=BLOCKS, **options):
+def prepared(name, block, train):
+    """Return one block's columns for all talks, with what the training talks alone have set."""
+    if issparse(block):
+        uses, blank = np.ravel(block[train].sum(axis=0)), block.getnnz(axis=1) == 0
+        commonest = np.argsort(-uses, kind="stable")[: np.clip((uses > 1).sum(), 1, 2000)]
+        weighting = TfidfTransformer(sublinear_tf=True, use_idf=name == "tfidf")
+        block = weighting.fit(block[train][:, commonest]).transform(block[:, commonest]).toarray()
+        block[blank] = np.nan
+    # Words and vectors share a unit already. Other columns get one, and their outliers are cut.
+    unlike = name in ("gestures", "views", "covariates", "hem", "marks")
+    steps = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(with_std=unlike))
+    values = steps.fit(block[train]).transform(block)
+    return values.clip(-6, 6) if unlike else values
+
+
+def matrix(features, train):
+    """Return the blocks side by side, and each column's block. A few covariates are one each."""
+    parts, blocks = [prepared(name, block, train) for name, block in features.items()], []
+    for name, part in zip(features, parts, strict=True):
+        apart = name == "covariates" and part.shape[1] <= 8
+        blocks += [f"{name}: {place + 1}" if apart else name for place in range(part.shape[1])]
+    return np.hstack(parts, dtype=np.float32), blocks
+
+
+def fit(talks, features, train, **options):
     """Return a model of the training talks, and every talk's features."""
-    X, blocks = features.matrix(train, names)
+    X, blocks = matrix(features, train)
     model = hem.ParityClassifier(blocks=blocks, scale=False, **options).fit(
         X[train],
         talks.labels.iloc[train],
@@ -96,7 +200,7 @@ def fit(talks, features, train, names=BLOCKS, **options):
 
 # A fit warns where it falls short of parity. Its summary says the same, and we measure the gaps.
 warnings.simplefilter("ignore", ParityWarning)
-features, everyone = Features(talks), np.arange(len(talks))
+everyone = np.arange(len(talks))
 blind, _ = fit(talks, features, everyone)
 blind.summary()
 
@@ -183,9 +287,9 @@ def scores_of(model, X, sides, settings):
     return dict(zip(keys, model.scores_at(X, wanted, sensitive_features=sides), strict=True))
 
 
-def cross_validate(talks, features, evaluation, names=BLOCKS, settings=(DEFAULT,)):
+def cross_validate(talks, features, evaluation, settings=(DEFAULT,)):
     def one_fold(split):
-        model, X = fit(talks, features, split.train, names)
+        model, X = fit(talks, features, split.train)
         return scores_of(model, X[split.test], talks.sides.iloc[split.test], settings)
 
     return evaluation.predict(one_fold)
@@ -328,8 +432,8 @@ def one_world(world, known=600, fresh=10_000):
     drawn = replace(drawn, table=drawn.table.assign(proxy=proxy), covariates=("proxy",))
     sample = drawn.subset(drawn.table.index[:known])
     folds = evaluation_of(sample, 1, world)
-    folded = cross_validate(sample, Features(sample, text=False), folds)
-    inputs, truth = Features(drawn, text=False), drawn.labels.to_numpy()[known:]
+    folded = cross_validate(sample, features_of(sample, raw=False), folds)
+    inputs, truth = features_of(drawn, raw=False), drawn.labels.to_numpy()[known:]
 
     for kind in (AWARE, BLIND):
         model, X = fit(drawn, inputs, np.arange(known), use_attributes=kind == AWARE)
@@ -396,13 +500,13 @@ rungs = [PAPER, ("keywords",), ("covariates", "hem"), ("tfidf",), ("words", "mar
 
 @cache
 def scores_from(names):
-    complete = set(names) == set(features.blocks)
-    return scores if complete else cross_validate(talks, features, evaluation, names)
+    chosen = {name: features[name] for name in names} or {"nothing": np.zeros((len(talks), 1))}
+    return scores if set(names) == set(features) else cross_validate(talks, chosen, evaluation)
 
 
 ladder, used = {}, ()
 for rung in rungs:
-    if added := tuple(name for name in rung if name in features.blocks):
+    if added := tuple(name for name in rung if name in features):
         step = "+ " * bool(used) + listing(BLOCKS[name] for name in added)
         used += added
         ladder |= {(step, kind): scores_from(used)[kind, DEFAULT] for kind in (BLIND, AWARE)}
@@ -424,7 +528,7 @@ print(f"The most weight goes to {listing(heaviest, empty='no block: this model h
 
 # %% caption="Each gain in accuracy, with a paired 95% interval that resamples people." tags=["needs-hem"]
 network = scores[f"Network, {LOSSES['paper']}", f"ε = {float(epsilon):g}, λ = {float(strength):g}"]
-on_paper = scores_from(tuple(name for name in PAPER if name in features.blocks))
+on_paper = scores_from(tuple(name for name in PAPER if name in features))
 steps = {}
 for kind in (AWARE, BLIND):
     steps[kind, "method"] = network, on_paper[kind, DEFAULT]
@@ -496,20 +600,30 @@ sns.move_legend(ax, "lower right", bbox_to_anchor=(1, 1), ncols=3, title=None)
 # Pick any other model, setting or label, and look.
 
 
-# %% caption="Each bar is a group's rate of predicted 1s, from 0 to 100%, and the tick is its true rate. Accuracy and SPD are means over all labels. Rates of under five people are withheld."
-def group_rates(found):
-    ones = pd.DataFrame((found > 0).mean(axis=0), talks.table.index, talks.studied)
-    return pd.concat(
-        {
-            name: ones[visible[name]].groupby(groups).mean().reindex(groups.value_counts().index)
-            for name, groups in talks.table[list(talks.attributes)].items()
-        }
-    )
+# %% tags=["hide-input"] caption="Each bar is a group's rate of predicted 1s, from 0 to 100%, and the tick is its true rate. Accuracy and SPD are means over all labels. Rates of under five people are withheld."
+def bars(found, attribute):
+    """Return each group's colour and its rate of every label, or None if that is withheld."""
+    column = talks.table[attribute]
+    ones = pd.DataFrame((found > 0).mean(axis=0), column.index)[talks.shown(column)]
+    rates = {name: rows.mean().round(4).tolist() for name, rows in ones.groupby(column)}
+    names = column.value_counts().index
+    colours = palette(names)
+    return [{"name": str(n), "colour": colours[n], "rates": rates.get(n)} for n in names]
 
 
-visible = {name: talks.shown(talks.table[name]) for name in talks.attributes}
-by_group = pd.concat({key: group_rates(found) for key, found in scores.items()})
-explorer(summary, by_group, start=(AWARE, DEFAULT), truth=("True labels", ""))
+runs = [
+    {
+        "model": model,
+        "setting": setting,
+        "accuracy": row[["accuracy", "accuracy_low", "accuracy_high"]].tolist(),
+        "attributes": [
+            {"name": name, "spd": row[f"spd_{name}"], "groups": bars(scores[model, setting], name)}
+            for name in talks.attributes
+        ],
+    }
+    for (model, setting), row in summary.iterrows()
+]
+HTML(render("explorer.html", runs=runs, labels=talks.studied, start=ours[0], truth="True labels"))
 
 # %% [markdown]
 # ## What this cannot show

@@ -1,8 +1,6 @@
-import numpy as np
-import pandas as pd
 import pytest
 
-from hem.reports.explorer import explorer
+from hem.reports.page import render
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{x}}"
 RUNS = {
@@ -17,18 +15,16 @@ RUNS = {
 @pytest.fixture
 def page(browser, tmp_path):
     """The figure in a file. A run's rate is its accuracy, less a tenth for the second label."""
-    summary = pd.DataFrame(
-        dict.fromkeys(["accuracy", "accuracy_low", "accuracy_high", "spd_age"], pd.Series(RUNS))
-    )
-    groups = pd.MultiIndex.from_product([["age"], ["old", HOSTILE, "tiny"]])
-    rates = {
-        key: pd.DataFrame([[v, v - 0.1], [0.2, 0.2], [np.nan] * 2], groups, ["funny", "dull"])
-        for key, v in RUNS.items()
-    }
-    figure = explorer(
-        summary, pd.concat(rates), start=("Ours", "strict"), truth=("True labels", "")
-    )
-    body = f"<meta charset=utf-8>{figure._repr_html_()}<a href=next.html>Next</a>"
+    runs = []
+    for (model, setting), accuracy in RUNS.items():
+        rates = {"old": [accuracy, accuracy - 0.1], HOSTILE: [0.2, 0.2], "tiny": None}
+        groups = [{"name": name, "colour": "red", "rates": own} for name, own in rates.items()]
+        age = {"name": "age", "spd": float("nan"), "groups": groups}
+        run = {"model": model, "setting": setting, "accuracy": [accuracy] * 3}
+        runs.append(run | {"attributes": [age]})
+    choices = {"labels": ["funny", "dull"], "start": ("Ours", "strict"), "truth": "True labels"}
+    figure = render("explorer.html", runs=runs, **choices)
+    body = f"<meta charset=utf-8>{figure}<a href=next.html>Next</a>"
     (tmp_path / "figure.html").write_text(body, encoding="utf-8")
     (tmp_path / "next.html").write_text("<p>Another page")
     page, errors = browser.new_page(offline=True, viewport={"width": 360, "height": 700}), []
