@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 
 from hem.errors import InputError
 from hem.groups import MIN_GROUP, indicator, person_codes
-from hem.models.learners import deal_folds
+from hem.models.base import deal_folds
 from hem.ratings.parity import cv_prob, noise_floor
 
 FOLDS, RESAMPLES = 5, 1000

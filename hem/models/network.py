@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hem.errors import InputError
-from hem.models.base import MAX_DEVIATIONS, GroupEncoder, LabelsClassifier
+from hem.models.base import MAX_DEVIATIONS, LabelsClassifier
 from hem.models.loss import authors_loss, hem_loss
 
 _AUTHORS_BATCH = 30  # Their penalty is multiplied by it. Fixing it keeps λ on their scale.
@@ -76,9 +76,9 @@ class HEMClassifier(LabelsClassifier):
         self._validate_params()
         features, y = validate_data(self, X, y, multi_output=True, dtype=np.float64)
         labels = torch.tensor(self._encode_labels(y)).float()
-        self.scaler_, self.encoder_ = StandardScaler().fit(features), None
+        self.scaler_, self.group_names_ = StandardScaler().fit(features), {}
         if sensitive_features is not None:
-            self.encoder_ = GroupEncoder(sensitive_features, len(features))
+            self._encode_groups(sensitive_features, len(features), reset=True)
         inputs = self._inputs(features, sensitive_features).float()
         scaled, terms = self._scaled_hem(hem, len(inputs))
 
@@ -140,8 +140,9 @@ class HEMClassifier(LabelsClassifier):
 
     def _inputs(self, features: NDArray, sensitive_features: Any) -> Tensor:
         inputs = np.asarray(self.scaler_.transform(features)).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-        if self.encoder_ is not None:
-            inputs = np.hstack([inputs, self.encoder_.encode(sensitive_features, len(inputs))])
+        if self.group_names_:
+            groups = self._encode_groups(sensitive_features, len(inputs), reset=False)
+            inputs = np.hstack([inputs, groups])
         return torch.from_numpy(inputs)
 
     def _scores(self, X: ArrayLike, sensitive_features: Any) -> NDArray:

@@ -145,7 +145,7 @@ class Rule:
         allowed = self._allowed(tolerance)
         limit, margins = self.limit * (allowed < 1), self.chances - 0.5
         for smoothing in self.smoothings:
-            terms = {"weights": self.weights, "offset": self.offset, "smoothing": smoothing}
+            terms: dict = {"weights": self.weights, "offset": self.offset, "smoothing": smoothing}
             shift = parity_shift(margins, self.contrast, allowed, limit=limit, **terms)
             apart = np.abs(self._seen(shift, smoothing) - self._seen(shift, 0))
             if (apart <= np.maximum(2 * self.steps, 0.004))[self.limit > 0].all():
