@@ -9,7 +9,7 @@ _MODULES = {
     "Talks": "datasets.talks",
     "load_talks": "datasets.loading",
     "load_cohort": "studies.cohort",
-    "paper_cohort": "datasets.cohort",
+    "paper_cohort": "studies.cohort",
     "simulate_talks": "datasets.simulated",
     "read_table": "io.tables",
     "read_transcript": "io.captions",

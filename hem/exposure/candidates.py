@@ -20,21 +20,20 @@ from hem.groups import MISSING
 from hem.wording import count
 
 MAX_GROUPS = 30
-MAX_CANDIDATES = 10_000
 MAX_PLACES = 200
 """The time for one list grows with the cube of the places to fill."""
 MAX_SHORTLISTED = 120_000_000
 
 
 class Batch:
-    """Whole lists, without repeated items. Each of their `rows` has a `cell` and a `gain`.
+    """Whole lists, each of whose `rows` has a `cell` and a `gain`.
 
     The `shown` rows stand in slots, each with its `query` and `position`. The `shortlisted` rows,
     of which each list has some `sizes`, could fill those.
     """
 
     def __init__(self, rows: pl.DataFrame, log: Log, cells: np.ndarray, discount: np.ndarray):
-        self.rows = rows = rows.filter(pl.struct(LIST, log.layout.item).is_first_distinct())
+        self.rows = rows
         query, position = rows[LIST].to_numpy(), rows[RANK].to_numpy() - log.first_rank
         start = np.append(0, np.bincount(query).cumsum())
         self.heads, self.cell = rows[log.keys][start[:-1]], cells[rows[PLACE].to_numpy()]
@@ -65,15 +64,16 @@ class Candidates:
         self.discount = position_weights("logarithmic", len(self.weight))
         self.item_cell, members = joint(catalogue.attributes)
         self.members = members.toarray()
-        self.warnings: list[str] = []
+        self.warnings = []
+        if repeats := self.log.repeats:
+            self.warnings.append(f"Dropped {count(repeats, 'row')} repeating an item in its list.")
+        elif self.log.tied:
+            self.warnings.append("Some lists have tied ranks. Check that each has its own query.")
         self.notes = [*catalogue.notes, *self.log.notes]
 
     def __iter__(self) -> Iterator[Batch]:
-        return map(self._batch, self.log.lists())
-
-    def _batch(self, rows: pl.DataFrame) -> Batch:
         cells = np.append(self.item_cell, -1).astype(np.int32)  # The last is for unlisted items.
-        return Batch(rows, self.log, cells, self.discount)
+        return (Batch(rows, self.log, cells, self.discount) for rows in self.log.lists())
 
     def solve(self, target: Target | None, seed: int | None) -> tuple[pd.DataFrame, Solution]:
         """Return each group's `fair_share` and share `before`, and the best orders that meet it.
@@ -84,11 +84,10 @@ class Candidates:
         if not scores.any():
             raise InputError("No item of the catalogue stands in a place that gets attention.")
         groups = self._groups(scores / scores.sum(), target)
-        heads, pieces, repeats, unknown, held = [], [], 0, 0, 0
-        for rows in self.log.lists():
-            batch = self._batch(rows)
-            self._check(rows, batch, held := held + len(batch.shortlisted))
-            repeats += len(rows) - len(batch.rows)
+        heads, pieces, unknown, held = [], [], 0, 0
+        for batch in self:
+            held += len(batch.shortlisted)
+            self._check(np.bincount(batch.query, minlength=1).max(), held)
             unknown += int((batch.cell < 0).sum())
             free = batch.cell[batch.shown] >= 0
             piece = {
@@ -101,10 +100,6 @@ class Candidates:
             pieces.append(piece)
             heads.append(batch.heads.cast({pl.selectors.numeric(): pl.String}))
             logging.getLogger("hem").info(f"Shortlisted {held:,} candidates")
-        if repeats:
-            self.warnings.append(f"Dropped {count(repeats, 'row')} repeating an item in its list.")
-        elif self.log.tied:
-            self.warnings.append("Some lists have tied ranks. Check that each has its own query.")
         if unknown:
             self.notes.append(f"Left in place: {count(unknown, 'row')} with an unlisted item.")
 
@@ -134,14 +129,9 @@ class Candidates:
             tables.append(pd.DataFrame(names | {"fair_share": due, "before": before}))
         return pd.concat(tables, ignore_index=True)
 
-    def _check(self, rows: pl.DataFrame, batch: Batch, shortlisted: int) -> None:
-        source, keys = self.log.source, self.log.keys
-        if (longest := np.bincount(rows[LIST]).max()) > MAX_CANDIDATES:
-            raise InputError(
-                f"{source} has a list of {longest:,} items; the limit is {MAX_CANDIDATES:,}. "
-                "Keep the best, and check that each list has its own query id."
-            )
-        if (places := np.bincount(batch.query, minlength=1).max()) > MAX_PLACES:
+    def _check(self, places: int, shortlisted: int) -> None:
+        source = self.log.source
+        if places > MAX_PLACES:
             raise InputError(
                 f"{source} has a list with {places:,} places to fill; the limit is {MAX_PLACES}. "
                 f"Say with {setting('top')} how many users see, and the rest become candidates."
@@ -150,12 +140,4 @@ class Candidates:
             raise InputError(
                 f"{source} has over {MAX_SHORTLISTED:,} candidates in contention, the limit. "
                 "Re-rank it in parts, such as a day at a time: if each meets the target, so do all."
-            )
-        # Repeats may come from several lists under one id, and dropping them would lose those.
-        differ = rows.unique() if len(batch.rows) < len(rows) else rows.clear()
-        if len(differ := differ.filter(pl.struct(LIST, RANK).is_duplicated()).sort(LIST)):
-            raise InputError(
-                f'In {source}, items repeat within a query, and "{differ[keys[0]][0]}" has '
-                "two different rows of one rank. If several lists share an id, name a better "
-                f"column with {setting('query')}."
             )

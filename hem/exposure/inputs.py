@@ -9,7 +9,7 @@ import pandas as pd
 
 from hem.errors import InputError, setting
 from hem.exposure.catalogue import Attribute, Catalogue
-from hem.groups import MISSING, merge_notes, tidy_groups
+from hem.groups import MISSING, tidy_groups
 from hem.io.items import group_lists, id_keys, places_of, read_items
 from hem.io.log_shapes import named
 from hem.io.logs import LIST, MAX_RANK, PLACE, RANK, SCORE, SLICE, TIMES, Log, Reading
@@ -62,7 +62,7 @@ def read_catalogue(
         if not names.index.is_unique:  # A stray separator adds no group.
             names = names[(names != MISSING) | (names == MISSING).groupby(level=0).transform("all")]
         attributes.append(Attribute.of(names))
-        notes += merge_notes(column, merged)
+        notes += merged
         if len(blank := ids[names.index[names == MISSING].unique()].sort_values()):
             notes.append(
                 f"The {column} is blank for {count(len(blank), 'item')} "

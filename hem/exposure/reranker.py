@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from hem.errors import InputError
 from hem.exposure.assignment import best_order
-from hem.exposure.candidates import MAX_CANDIDATES, Candidates
+from hem.exposure.candidates import Candidates
 from hem.exposure.catalogue import joint
 from hem.exposure.fair import Target
-from hem.exposure.inputs import Reading, Split, id_keys, read_catalogue
+from hem.exposure.inputs import MAX_RANK, Reading, Split, id_keys, read_catalogue
 from hem.exposure.weights import Weights, position_weights
 from hem.groups import group_key
 
@@ -118,9 +118,9 @@ class Reranker:
             values = np.arange(len(ids), 0, -1.0)
         else:
             values = np.asarray(relevance, float) * sign
-        if values.shape != (len(ids),) or len(set(ids)) < len(ids) or len(ids) > MAX_CANDIDATES:
+        if values.shape != (len(ids),) or len(set(ids)) < len(ids) or len(ids) > MAX_RANK:
             raise InputError(
-                f"Give up to {MAX_CANDIDATES:,} different ids, and a relevance for each. There are "
+                f"Give up to {MAX_RANK:,} different ids, and a relevance for each. There are "
                 f"{len(ids):,} ids, {len(set(ids)):,} of them different, and {values.size} values."
             )
         if not ids:

@@ -44,9 +44,9 @@ class SparkLog(Log):
         order = "-" * head.is_distance + (head.relevance or "")
         columns = {"item": head.layout.item, "rank": head.layout.rank, "relevance": order}
         fetched = self._fetched(drawn.drop(SLICE, "part", *["rank"] * bool(order)))
-        log = Log(fetched, self.listed, **columns, query=head.keys, per=head.per, keep=True)
-        self.tied = log.tied
-        return log._in_order(log.rows.collect())
+        log = Log(fetched, self.listed, **columns, query=head.keys, per=head.per)
+        lists, self.tied = log._in_order(log.rows.collect()), log.tied
+        return lists
 
     def _fetched(self, part: DataFrame) -> pl.DataFrame:
         rows = pl.DataFrame(part.toArrow())

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ class Log:
     per
         A column to slice by. Like a folder's partitions, it tells the lists of one query apart.
     keep
-        Keep the relevance, and all the columns of a long log.
+        Keep the relevance and all the columns of a long log, and drop `repeats` within a list.
     whole
         False says that a log with ranks need not be put into lists, and so needs no query.
 
@@ -104,7 +105,7 @@ class Log:
         self.is_distance = bool(self.relevance) and (
             minus or column_key(self.relevance) in ("distance", "distances")
         )
-        self.tied, self._held, self._padded = False, 0, 0
+        self.tied, self.repeats, self._held, self._padded = False, 0, 0, 0
 
         used = {*self.keys, layout.item, layout.rank, layout.relevance, TIMES}
         columns = [name for name in names if keep or name in used]
@@ -172,10 +173,10 @@ class Log:
     def _spooled(self, rows: pl.DataFrame) -> pl.LazyFrame:
         """Keep rows to read again: in memory while there is room, and else in a file."""
         has_room = self._held < MEMORY_BYTES
-        self._held += int(rows.estimated_size()) + 1
+        self._held += int(rows.estimated_size())
         if has_room:
             return rows.lazy()
-        rows.write_ipc(path := Path(self._folder, str(self._held)), compression="lz4")
+        rows.write_ipc(path := Path(self._folder, uuid4().hex), compression="lz4")
         return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
     def _checked(self, batch: Batch) -> pl.DataFrame:
@@ -183,7 +184,8 @@ class Log:
         for name in dict.fromkeys([layout.item, *self.keys]):
             if rows[name].dtype.is_nested():
                 raise InputError(f'In {file}, "{name}" must hold plain ids.')
-            batch.refuse(pl.col(name).is_null(), _BLANK.format(name))
+            if rows[name].has_nulls():
+                batch.refuse(pl.col(name).is_null(), _BLANK.format(name))
             rows = rows.with_columns(_plain_ids(rows[name]))
         items = rows[layout.item]
         odd = items.filter(items == -1 if items.dtype.is_numeric() else items.is_in(_PADDING))
@@ -201,36 +203,53 @@ class Log:
 
     def _in_lists(self) -> Iterator[pl.DataFrame]:
         """Deal the lists into buckets that fit in memory, and sort each."""
-        buckets = defaultdict(list)
+        buckets, self._held = defaultdict(list), 0
         number = int(self.rows.select(pl.len()).collect().item()) // BATCH_ROWS + 1
-        bucket = (pl.struct(self.keys).hash() % number).alias(LIST)
-        for piece in self.rows.with_columns(bucket).collect_batches(chunk_size=BATCH_ROWS):
+        for piece in self.rows.collect_batches(chunk_size=BATCH_ROWS):
+            piece = piece.with_columns((piece[self.keys].hash_rows() % number).alias(LIST))
             for key, part in piece.partition_by(LIST, as_dict=True).items():
                 buckets[key].append(self._spooled(part))
+        self._held = 0
         for key in sorted(buckets):
-            yield self._in_order(pl.concat(buckets.pop(key)).collect())
+            yield self._without_repeats(self._in_order(pl.concat(buckets.pop(key)).collect()))
 
     def _in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Sort the rows by list and rank, or by score, which then gives them ranks."""
         item, ranked = self.layout.item, RANK in rows
         level = pl.col(RANK) if ranked else pl.col(SCORE) * (1 if self.is_distance else -1)
-        rows = rows.drop(LIST, strict=False).with_row_index(LIST)
-        rows = rows.with_columns(pl.col(LIST).first().over(self.keys)).sort(LIST, level)
-        rows = rows.select(pl.exclude(LIST), pl.col(LIST).rle_id().cast(pl.Int64))
+        lists = pl.Series(LIST, pd.factorize(rows[self.keys].hash_rows().to_numpy())[0])
+        rows = rows.with_columns(lists).sort(LIST, level)
         if rows.select(((pl.col(LIST).diff() == 0) & (level.diff() == 0)).any()).item():
             # Lots decide ties. They favour no item, and depend on neither order nor format.
             rows = rows.sort(LIST, level, self._hash(sorted({*self.keys, item}), 0))
             self.tied = ranked
-        rows = rows.with_columns(pl.Series(PLACE, places_of(rows[item], self.listed)))
-        if ranked:
-            return rows
-        rows = rows.with_columns(pl.int_range(1, pl.len() + 1).over(LIST).alias(RANK))
-        if rows[RANK].gt(MAX_RANK).any() or rows.n_unique([LIST, item]) < len(rows):
+        if not ranked:
+            sizes = np.bincount(lists)
+            ranks = np.arange(1, len(rows) + 1) - (sizes.cumsum() - sizes).repeat(sizes)
+            rows = rows.with_columns(pl.Series(RANK, ranks))
+        return rows.with_columns(pl.Series(PLACE, places_of(rows[item], self.listed)))
+
+    def _without_repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Keep an item's first row in a list, unless repeats show that lists share a query."""
+        advice = f"Name what tells lists apart with {setting('query')}."
+        if (longest := np.bincount(rows[LIST]).max()) > MAX_RANK:
             raise InputError(
-                f"{self.source} has no ranks, and a query with an item twice or with over "
-                f"{MAX_RANK:,} items. Name what tells lists apart with {setting('query')}."
+                f"{self.source} has a list of {longest:,} items, over {MAX_RANK:,}. {advice}"
             )
-        return rows
+        pairs = rows[LIST, self.layout.item].hash_rows()
+        if np.diff(np.sort(pairs)).all():
+            return rows
+        if not self.layout.rank:
+            raise InputError(
+                f"{self.source} has no ranks, and a query with an item twice. {advice}"
+            )
+        if len(tied := rows.unique().filter(pl.struct(LIST, RANK).is_duplicated()).sort(LIST)):
+            raise InputError(
+                f'In {self.source}, items repeat within a query, and "{tied[self.keys[0]][0]}" has '
+                f"two different rows of one rank, as if several lists share an id. {advice}"
+            )
+        self.repeats += len(rows) - pairs.n_unique()
+        return rows.filter(pairs.is_first_distinct())
 
     def _steps(self) -> tuple[int, int]:
         """Return how often the score rises, and falls, from one row of a list to the next."""
@@ -264,7 +283,9 @@ def _plain_ids(ids: pl.Series) -> pl.Series:
 
 def _numbers(batch: Batch, column: str) -> pl.Series:
     cells = batch.rows[column]
-    if not (cells.dtype.is_numeric() and cells.is_finite().all()):
+    if cells.dtype.is_integer() and not cells.has_nulls():
+        return cells
+    if not (cells.dtype.is_float() and cells.is_finite().all()):
         frame = batch.rows.select(pl.col(column).cast(pl.String), ROW).to_pandas().set_index(ROW)
         frame.attrs["source"] = batch.source
         cells = pl.Series(as_numbers(frame, column), nan_to_null=True)
@@ -274,12 +295,12 @@ def _numbers(batch: Batch, column: str) -> pl.Series:
 
 def _ranks(batch: Batch, column: str) -> pl.Series:
     numbers = _numbers(batch, column)
-    wrong = numbers != numbers.clip(0, MAX_RANK).round()
-    if wrong.any():
+    if numbers.dtype.is_float() or not numbers.is_between(0, MAX_RANK).all():
+        wrong = numbers != numbers.clip(0, MAX_RANK).round()
         batch.refuse(
             pl.lit(wrong),
-            f'{numbers.filter(wrong)[0]:.12g} in column "{column}" is no rank. A rank is a place '
-            f"in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, name it "
-            f"with {setting('relevance')}.",
+            f'{numbers[int(np.argmax(wrong))]:.12g} in column "{column}" is no rank. A rank is a '
+            f"place in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, "
+            f"name it with {setting('relevance')}.",
         )
     return numbers.cast(pl.Int64)
