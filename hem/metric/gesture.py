@@ -238,4 +238,7 @@ def _correlations(values: NDArray, begin: NDArray, end: NDArray) -> NDArray:
 
 def _squared_distances(rows: NDArray, others: NDArray) -> NDArray:
     """One product of matrices is several times as fast as SciPy's `cdist`."""
-    return -2 * rows @ others.T + np.vecdot(rows, rows)[:, None] + np.vecdot(others, others)
+    squared = -2 * rows @ others.T
+    squared += np.vecdot(rows, rows)[:, None]
+    squared += np.vecdot(others, others)
+    return squared
