@@ -36,8 +36,8 @@ class HEMClassifier(LabelsClassifier):
     r"""The paper's network, which minimises :math:`\mathrm{BCE} + \lambda \cdot \mathrm{HEM}`.
 
     Talks whose min-max HEM is closer than `epsilon` should get like predictions, and `strength` is
-    λ. `loss` is "paper" (`hem_loss`) or "authors" (`authors_loss`). :doc:`The manual <../network>`
-    gives the settings of training, which `history_` records: the terms of the loss at each step.
+    λ. `loss` is "paper" (`hem_loss`) or "authors" (`authors_loss`). The manual gives the settings
+    of training. `history_` has the terms of the loss at each step.
 
     >>> rng = np.random.default_rng(0)
     >>> X, hem = rng.normal(size=(300, 4)), rng.random((300, 2))
