@@ -26,7 +26,7 @@ import seaborn as sns
 import statsmodels.api as sm
 
 import hem
-from hem.datasets.skating import load_skating
+from hem.io.downloads import pinned
 from hem.plots.theme import BLUE, GREY, INK, panels
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -47,7 +47,21 @@ chapter = Chapter("raters", talks, dataset=dataset, seed=seed, vectors=vectors)
 
 # %% tags=["ted"]
 if dataset == "ted":
-    rows, title = load_skating(), "Figure skating at the 2018 Olympics"
+    files = {name: pd.read_csv(file.fetch()) for name, file in pinned("skating").items()}
+    marks = files["judge-scores"].merge(files["judge-goe"], how="left")
+    marks = marks.merge(files["judged-aspects"], on="aspect_id")
+    element, component = marks["base_value"] + marks["judge_goe"], marks["factor"] * marks["score"]
+    marks["points"] = element.where(marks["section"] == "elements", component)
+
+    rows = marks.groupby(["performance_id", "judge"], as_index=False)["points"].sum()
+    rows = rows.merge(files["performances"], on="performance_id").merge(
+        files["judges"], left_on=["program", "judge"], right_on=["program", "clean_role"]
+    )
+    rows["performance"] = rows["performance_id"].factorize()[0]
+    rows["judge"] = rows["clean_judge_name"].factorize()[0]  # Numbers take the place of names.
+    rows = rows[["performance", "judge", "nation", "judge_country", "points"]]
+
+    title = "Figure skating at the 2018 Olympics"
     roles = {"outcomes": ["points"], "groups": ["nation"], "speaker": "performance"}
     roles |= {"rater": "judge", "rater_group": "judge_country"}
 

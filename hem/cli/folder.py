@@ -12,9 +12,9 @@ FolderArgument = Annotated[Path, typer.Argument(help="The folder of a dataset.")
 
 def init(folder: FolderArgument) -> None:
     """Draft or complete dataset.yml for a folder's table. A new folder gets a simulated example."""
-    from hem.datasets.description import Folder
     from hem.datasets.draft import complete_description
     from hem.datasets.example import is_unused, write_example
+    from hem.datasets.folder_files import Folder
 
     if is_unused(folder):
         write_example(folder)

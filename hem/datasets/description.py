@@ -1,23 +1,17 @@
-"""A user's folder as it lies on disk: its tables, and what its dataset.yml says about them."""
+"""dataset.yml: what a user says about a folder."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from hem.errors import InputError
-from hem.io.settings import Names, parse_settings
-from hem.io.tables import TABLE_SUFFIXES, column_key, find_column, read_table, table_suffix
-from hem.io.text import read_text
+from hem.io.settings import Names
+from hem.io.tables import column_key, find_column
 from hem.ratings.table import Roles, as_list
-from hem.wording import first_few, listing
 
-KNOWN = {name: name for name in ("views", "keywords", "hem_tr", "hem_ges")} | {
-    "total": "total_count"
-}
+NUMBERS = {"total": "total_count", "views": "views", "hem_tr": "hem_tr", "hem_ges": "hem_ges"}
+KNOWN = NUMBERS | {"keywords": "keywords"}
 """The roles whose column `Talks` knows by a name. As a header, that name declares the role."""
 _PEOPLE = ("speaker", "rater", "rater_group", "count")
 _HELD = ("covariates", "category", "quality")
@@ -103,11 +97,9 @@ class Settings(BaseModel):
 
     def found_in(self, cells: pd.DataFrame) -> Self:
         """Return the settings with the table's own headers, and the roles that headers declare."""
-        header = partial(find_column, cells)
-        if unknown := list(failures(header, self.of())):
-            raise InputError("\n".join(f"dataset.yml: {problem}" for problem in unknown))
-        own = self.model_copy(update={r: list(map(header, self.of(r))) for r in self.named})
-        own.attributes = {header(name): group for name, group in self.attributes.items()}
+        found = {role: [find_column(cells, name) for name in self.of(role)] for role in self.named}
+        own = self.model_copy(update=found)
+        own.attributes = {find_column(cells, a): group for a, group in self.attributes.items()}
         sole = own.ratings + own.of("attributes", "rater", "rater_group", "count", *KNOWN)
         if twice := [name for name in sole if own.of().count(name) > 1]:
             raise InputError(f'dataset.yml gives the column "{twice[0]}" two roles. Keep one.')
@@ -120,57 +112,3 @@ class Settings(BaseModel):
             own.count = []
         roles = own.roles.found_in(cells)
         return own.model_copy(update={role: getattr(roles, role) for role in _PEOPLE})
-
-
-class Folder:
-    """A folder's `tables`, all their `cells` stacked, and the `settings` that apply to them.
-
-    `file` is its dataset.yml, which may not exist. That holds `text`, which says `written`.
-    """
-
-    def __init__(self, path: Path) -> None:
-        if not path.is_dir():
-            raise InputError(f'There is no folder "{path}". `hem init` writes one to start from.')
-        described = (p for p in visible_files(path, (".yml", ".yaml")) if _stem(p) == "dataset")
-        self.path, self.file = path, next(described, path / "dataset.yml")
-        self.text = read_text(self.file) if self.file.exists() else ""
-        self.written = parse_settings(self.text, Settings, self.file)
-        files = [path / name for name in self.written.table] or _usual_tables(path)
-        tables = [read_table(file, encoding=self.written.encoding) for file in files]
-        spelt = {column_key(name): name for rows in tables[::-1] for name in rows}
-        self.tables = [rows.rename(columns=lambda name: spelt[column_key(name)]) for rows in tables]
-        self.cells = pd.concat(self.tables, ignore_index=True)
-        self.source = self.cells.attrs["source"] = listing(rows.attrs["source"] for rows in tables)
-        self.settings = self.written.found_in(self.cells)
-
-
-def _usual_tables(folder: Path) -> list[Path]:
-    files = visible_files(folder, [s for s in TABLE_SUFFIXES if s not in (".txt", ".json")])
-    if not files:
-        raise InputError(f"{folder} has no table. Add one, such as talks.csv or talks.xlsx.")
-    usual = files if len(files) == 1 else [p for p in files if _stem(p) in ("talks", "ratings")]
-    if not usual or len(set(map(_stem, usual))) < len(usual):
-        raise InputError(
-            f"{folder} has several tables: {first_few(path.name for path in files)}. "
-            "Name the one to use as `table` in dataset.yml."
-        )
-    return sorted(usual, key=_stem, reverse=True)
-
-
-def _stem(path: Path) -> str:
-    return path.name.lower().partition(table_suffix(path))[0]
-
-
-def visible_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """Return a folder's files of these kinds, without what Excel and macOS leave behind."""
-    files = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    return sorted(path for path in files if table_suffix(path) in suffixes and path.is_file())
-
-
-def failures(action: Callable[[str], object], names: Iterable[str]) -> Iterator[str]:
-    """Try an action on each name and yield the errors, so that a user learns of all at once."""
-    for name in names:
-        try:
-            action(name)
-        except InputError as error:
-            yield str(error)

@@ -1,156 +1,69 @@
 """A draft of dataset.yml for the user to confirm. Only here is a column's meaning guessed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from math import inf
 
 import pandas as pd
 import yaml
 
-from hem.datasets.description import Folder, Settings
+from hem.datasets.description import Settings
+from hem.datasets.folder_files import Folder
 from hem.errors import InputError
-from hem.groups import tidy_groups
+from hem.groups import MISSING, tidy_groups
 from hem.io.answers import as_ratings, holds_ratings
+from hem.io.resources import resource
 from hem.io.settings import parse_settings
 from hem.io.tables import column_key
 from hem.io.writing import replacing
-from hem.wording import count, listing
+from hem.wording import listing
 
-# Whole headers, the likeliest first. Each may end in "id" or "name".
-_WHOLE = {
-    "rater": "rater reviewer interviewer judge assessor evaluator panelist panellist listener",
-    "id": "talk id video episode podcast interview recording file filename candidate applicant",
-    "speaker": """speaker person candidate applicant interviewee presenter employee student guest
-        name host participant teacher professor prof lecturer instructor""",
-    "views": "views viewcount totalviews plays listens downloads",
-    "keywords": "keywords tags topics topic",
-    "total": "totalcount totalvotes",
-    "count": "freq frequency headcount",
-}
-# Words within a header.
-_ATTRIBUTE = """gender sex race ethnicity ethnic age nationality religion disability accent
-    orientation caste female male woman women minority veteran disabled immigrant geschlecht sexe
-    género sexo alter altersgruppe âge edad"""
-_UNITS = """length duration wordcount seconds minutes days year years age tenure alter dauer länge
-    minuten âge durée edad duración"""
-_BAD = """longwinded unconvincing ok boring confusing obnoxious dull unclear nervous bad negative
-    dislike dislikes downvotes rejected complaints"""
-_SCORE = "score scores rating ratings stars points percent grade mark note"
-_DECISION = """hired callback admit admitted accepted offer promoted passed shortlisted selected
-    decision recommendation outcome"""
-_VOTES = "votes count likes dislikes upvotes downvotes"
-_BOOKKEEPING = "id no nr number date time timestamp zip postcode phone rank order row rownames"
-
+_KNOWN = yaml.safe_load(resource("data/draft.yml").read_text("utf-8"))
+_HEADERS, _WORDS = _KNOWN["headers"], _KNOWN["headers"] | _KNOWN["words"]
 _FEW_GROUPS, _FEW_RATINGS, _MANY_PEOPLE, _WORDS_IN_A_NAME = 12, 8, 10, 4
-
 _HEADING = "# Drafted by `hem init` from the headers. These are guesses: confirm or correct each."
 _SINCE_GUESSES = "outcomes count category quality levels missing reference rater_group voice"
 """The settings that came in when loading stopped guessing. A file with one relies on no guess."""
-_MEANINGS = {
-    "id": "Names what was rated, and its files.",
-    "speaker": 'Who was rated. "" if each row is another person.',
-    "rater": 'Who rated. "" if that is not known.',
-    "attributes": "The groups to compare.",
-    "positive": "Ratings where more is better.",
-    "votes": "true for counts of votes, false for scores.",
-    "covariates": "Held equal in the adjusted gaps.",
-}
 
 
 def complete_description(folder: Folder) -> list[str]:
     """Add a guess to dataset.yml for each role that it leaves open, and return the new lines."""
-    text, guesses = folder.text, guess_roles(folder)
+    text, guesses, added = folder.text, _guesses(folder), [_HEADING]
     is_confirmed = _HEADING in text and folder.written.attributes and folder.written.studied
     if is_confirmed or (text and not guesses):
         return []
-    lines = {
-        role: f"# {role}:" for role in _MEANINGS if role not in folder.written.model_fields_set
-    }
-    for role, guess in guesses.items():
-        text = re.sub(rf"(?im)^{role}\s*:", r"# \g<0>", text)  # It was left blank there.
-        lines[role] = _line(role, guess)
-    added = [
-        f"{line:<38}  # {_MEANINGS[r]}" if r in _MEANINGS else line for r, line in lines.items()
-    ]
-    text = "\n".join([text, _HEADING, *added]).lstrip("\n")
+    for role, meaning in _KNOWN["meanings"].items():
+        if role in guesses:
+            text = re.sub(rf"(?im)^{role}\s*:", r"# \g<0>", text)  # It was left blank there.
+            added.append(f"{_line(role, guesses[role]):<38}  # {meaning}")
     try:
-        named = parse_settings(text, Settings, folder.file).found_in(folder.cells).named
-    except InputError as error:
-        raise InputError(
-            "\n".join([f"Cannot add to {folder.file}. Add these yourself:", *added])
-        ) from error
-    columns = ["", "# Every column, and its role:"]
-    for name, size in folder.cells.astype("str").nunique().items():
+        settings = parse_settings("\n".join([text, *added]), Settings, folder.file)
+    except InputError:
+        advice = f"Cannot add to {folder.file}. Add these yourself:"
+        raise InputError("\n".join([advice, *added])) from None
+    named = settings.found_in(folder.cells).named
+    added += ["", "# Every column, and its role. docs/formats-folder.md has all the settings."]
+    for name in folder.cells:
         roles = listing((role for role in named if name in named[role]), empty="not used")
-        line = f"#   {name:<24}  {roles:<12}  {count(size, 'value')}"
-        columns.append("".join(filter(str.isprintable, line)))
+        added.append("".join(filter(str.isprintable, f"#   {name:<24}  {roles}")))
     with replacing(folder.file) as draft:
-        draft.write_text("\n".join([text, *columns, ""]), encoding="utf-8")
-    return added + columns
+        draft.write_text("\n".join([text, *added, ""]).lstrip("\n"), encoding="utf-8")
+    return added
 
 
 def require_confirmed(folder: Folder) -> None:
     """Stop a folder that would open without a column, or the votes, that version 0.1 guessed."""
-    settings = folder.settings
     if folder.written.model_fields_set & set(_SINCE_GUESSES.split()) or _HEADING in folder.text:
         return
-    had = [*settings.of(), False, bool(settings.total)]  # A total is enough to declare votes.
-    if lost := [
-        f"`{_line(r, guess)}`" for r, guess in guess_roles(folder).items() if guess not in had
-    ]:
+    had = [*folder.settings.of(), False, bool(folder.settings.total)]  # A total implies votes.
+    first = folder.cells.iloc[:, 0]
+    if list(first) == [str(row + 1) for row in range(len(first))]:  # As R numbers the rows.
+        had.append(first.name)
+    if lost := [f"`{_line(role, v)}`" for role, v in _guesses(folder).items() if v not in had]:
         raise InputError(
             f"{folder.file} may lack {listing(lost)}. Loading guesses no column's role. Run "
             f'`hem init "{folder.path}"` to add that, and delete from the file whatever is wrong.'
         )
-
-
-def guess_roles(folder: Folder) -> dict[str, str | list[str] | bool]:
-    """Return the likeliest setting for each role that dataset.yml leaves open."""
-    cells, written, roles = folder.cells, folder.written, folder.settings.named
-    cells = cells.astype(dict.fromkeys(cells.columns[cells.dtypes == "object"], "str"))
-    if written.id is None:  # A column called "id" may only number the rows.
-        roles.pop("id", None)
-    taken = [name for names in roles.values() for name in names]
-    free = [name for name in cells if name not in taken and cells[name].notna().any()]
-    numbers = _numbers(cells, free + folder.settings.ratings)
-    guesses: dict[str, str | list[str] | bool] = {}
-
-    def offer(role: str, columns: list[str]) -> None:
-        if columns and role not in roles and role not in written.model_fields_set:
-            roles[role] = columns[:1] if role in _WHOLE else columns
-            guesses[role] = columns[0] if role in _WHOLE else columns
-            free[:] = [name for name in free if name not in roles[role]]
-
-    # A file that names the groups but no `count` is about single rows, as version 0.1 took it.
-    offer("count", [] if written.attributes else _called(free, "count"))
-    offer("rater", _called(free, "rater"))
-    offer("id", [] if "count" in guesses or written.count else _ids(cells, free, roles, numbers))
-    for role in ("views", "keywords", "total"):
-        offer(role, _called(free, role))
-    people = _called(free, "speaker")
-    # What describes the rater is no fact about the talk.
-    judges = [c for c in free if _mentions(c, _WHOLE["rater"]) and not _mentions(c, _SCORE)]
-    free[:] = [name for name in free if name not in judges + people]
-    offer("attributes", _attributes(cells[free], numbers))
-    varying = [c for c in free if c in numbers and numbers[c].nunique() > 1]
-    measures = [c for c in varying if not _mentions(c, _BOOKKEEPING)]
-    controls = [c for c in measures if _is_covariate(numbers[c])]
-    offer("covariates", [] if folder.settings.roles.held_equal else controls)
-    if not written.studied:
-        ratings = _ratings(numbers[[c for c in measures if c not in controls]])
-        # Where nothing else is a rating, "Judge 1" holds that judge's, and no staff number.
-        ratings = ratings or [c for c in judges if c[-1].isdigit() and c in numbers]
-        bad = [c for c in ratings if _mentions(c, _BAD) != _mentions(c, "not")]
-        offer("positive", [c for c in ratings if c not in bad])
-        offer("negative", bad)
-        # Words may need `positive`, which names a word only beside `outcomes`.
-        offer("outcomes", [] if ratings else [c for c in free if _mentions(c, _SCORE, _DECISION)])
-    unnamed = [c for c in free if c not in numbers or _mentions(c, "id")]
-    offer("speaker", _people(cells, people, unnamed, roles))
-    ratings = [*roles.get("positive", []), *roles.get("negative", []), *written.other_ratings]
-    if written.votes is None and ratings:
-        guesses["votes"] = _are_votes(numbers.reindex(columns=ratings), "total" in roles)
-    return guesses
 
 
 def _line(role: str, guess: object) -> str:
@@ -158,107 +71,125 @@ def _line(role: str, guess: object) -> str:
     return flow.strip()[1:-1]
 
 
-def _called(columns: Iterable[str], role: str) -> list[str]:
+def _guesses(folder: Folder) -> dict[str, object]:
+    """Return the likeliest setting for each role that dataset.yml leaves open."""
+    cells, written, roles = folder.cells, folder.written, folder.settings.named
+    cells = cells.astype(dict.fromkeys(cells.columns[cells.dtypes == "object"], "str"))
+    if written.id is None:  # A column called "id" may only number the rows.
+        roles.pop("id", None)
+    taken = [name for names in roles.values() for name in names]
+    free = [name for name in cells if name not in taken and cells[name].notna().any()]
+    numbers = pd.DataFrame(dict(_numbers(cells, free + folder.settings.ratings)), dtype=float)
+    guesses: dict[str, object] = {}
+
+    def offer(role: str, columns: list[str]) -> None:
+        if columns and role not in roles and role not in written.model_fields_set:
+            roles[role] = columns[:1] if role in _HEADERS else columns
+            guesses[role] = columns[0] if role in _HEADERS else columns
+            free[:] = [name for name in free if name not in roles[role]]
+
+    # A file that names the groups but no `count` is about single rows, as version 0.1 took it.
+    offer("count", [] if written.attributes else _called(free, "count"))
+    offer("rater", _called(free, "rater"))
+    people = roles.get("speaker") or _called(free, "speaker")
+    ids = _called(free + people[:1], "id")
+    if "rater" in roles:  # Beside a rater, an id that never repeats may number the rows.
+        offer("id", sorted(ids + people[:1], key=lambda name: cells[name].dropna().is_unique))
+    first = [c for c in free[:1] if not _says(c, "score", "votes", "unit", "amount", "time")]
+    first = [c for c in first if c not in numbers or not (numbers[c] % 1).any()]
+    offer("id", ids + [name for name in first + people[:1] if cells[name].dropna().is_unique])
+    for role in ("views", "keywords", "total"):
+        offer(role, _called(free, role))
+
+    # What describes the rater is no fact about the talk.
+    judges = [c for c in free if _says(c, "rater") and not _says(c, "score")]
+    people = _called(free, "speaker")
+    free[:] = [name for name in free if name not in judges + people]
+    sizes = {name: tidy_groups(cells[name])[0].nunique() for name in free}
+    few = [c for c in free if sizes[c] <= _FEW_GROUPS]
+    worded = [c for c in free if c not in numbers and _says(c, "score", "decision")]
+    offer(
+        "attributes", [c for c in free if _says(c, "attribute") and (c in few or c not in numbers)]
+    )
+    offer("attributes", [c for c in few if c not in [*numbers, *worded] and sizes[c] > 1])
+
+    measures = [c for c in free if c in numbers and numbers[c].nunique() > 1]
+    measures = [c for c in measures if not _says(c, "key", "time", "bookkeeping")]
+    controls = [c for c in measures if _is_covariate(c, numbers[c])]
+    offer("covariates", [] if folder.settings.roles.held_equal else controls)
+    if not written.studied:
+        ratings = _ratings(numbers[[c for c in measures if c not in controls]])
+        # Where nothing else is a rating, "Judge 1" holds that judge's, and no staff number.
+        ratings = ratings or [c for c in judges if c[-1].isdigit() and c in numbers]
+        offer("positive", [c for c in ratings if _says(c, "bad") == _says(c, "negation")])
+        offer("negative", [c for c in ratings if _says(c, "bad") != _says(c, "negation")])
+        offer("outcomes", [] if ratings else worded)  # Only there can `positive` name a word.
+
+    groups = cells[roles.get("attributes", [])]
+    offer("speaker", [c for c in people if _is_person(cells[c], groups, 1, slips=0.5)])
+    if all(cells[name].dropna().is_unique for name in roles.get("id", [])):
+        names = [c for c in free if c not in numbers or _says(c, "key")]
+        names.sort(key=sizes.__getitem__, reverse=True)
+        many = max(_MANY_PEOPLE, len(cells) // 100)
+        offer("speaker", [c for c in names if _is_person(cells[c], groups, many, slips=0)])
+    ratings = [*roles.get("positive", []), *roles.get("negative", []), *written.other_ratings]
+    if written.votes is None and ratings:
+        are_marks = "rater" in roles and "total" not in roles
+        are_votes = _are_votes(numbers.reindex(columns=ratings), "total" in roles)
+        guesses["votes"] = are_votes and not are_marks
+    return guesses
+
+
+def _called(columns: list[str], role: str) -> list[str]:
     """Return the columns whose whole header names this role, the likeliest first."""
     keys = {re.sub(r"\W", "", column_key(column)): column for column in columns}
     # A candidate's number names a person, but an interview's may only count the rounds.
     ends = ("id", "", "name", *(("no", "nr", "number") if role == "speaker" else ()))
-    spellings = (name + end for name in _WHOLE[role].split() for end in ends)
+    spellings = (name + end for name in _HEADERS[role].split() for end in ends)
     return [keys[key] for key in spellings if key in keys]
 
 
-def _mentions(header: object, *words: str) -> bool:
+def _says(header: object, *kinds: str) -> bool:
     parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(header)).casefold())
-    return not {*parts, "".join(parts)}.isdisjoint(" ".join(words).split())
+    return any({*parts, "".join(parts)} & set(_WORDS[kind].split()) for kind in kinds)
 
 
-def _repeats(cells: pd.Series) -> bool:
-    return not cells.dropna().is_unique
-
-
-def _numbers(cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Return those of the columns that can be read as numbers, slips aside."""
-    numbers = {}
+def _numbers(cells: pd.DataFrame, columns: list[str]) -> Iterator[tuple[str, pd.Series]]:
+    """Yield those of the columns that can be read as numbers, slips aside."""
     for name in columns:
         try:
-            numbers[name] = as_ratings(cells, name, missing=[""])
+            yield name, as_ratings(cells, name, missing=[""])
         except InputError:
             if holds_ratings(cells[name]):
-                numbers[name] = pd.to_numeric(cells[name], errors="coerce")
-    return pd.DataFrame(numbers, dtype=float)
+                yield name, pd.to_numeric(cells[name], errors="coerce")
 
 
-def _ids(
-    cells: pd.DataFrame, free: list[str], roles: dict[str, list[str]], numbers: pd.DataFrame
-) -> list[str]:
-    people = (roles.get("speaker") or _called(free, "speaker"))[:1]
-    named = _called(free + people, "id")
-    if "rater" in roles:  # Beside a rater, an id that never repeats may number the rows.
-        return sorted(named + people, key=lambda name: not _repeats(cells[name]))
-    other_uses = (_SCORE, _VOTES, _UNITS, "words experience date time timestamp")
-    first = [c for c in free[:1] if not _mentions(c, *other_uses)]
-    first = [c for c in first if c not in numbers or not (numbers[c] % 1).any()]
-    return named + [name for name in first + people if not _repeats(cells[name])]
-
-
-def _attributes(cells: pd.DataFrame, numbers: pd.DataFrame) -> list[str]:
-    sizes = {name: tidy_groups(cells[name])[0].nunique() for name in cells}
-    few, text = (
-        [c for c in cells if sizes[c] <= _FEW_GROUPS],
-        [c for c in cells if c not in numbers],
-    )
-    called = [c for c in cells if c in few + text and _mentions(c, _ATTRIBUTE)]
-    return called or [
-        c for c in few if c in text and sizes[c] > 1 and not _mentions(c, _SCORE, _DECISION)
-    ]
-
-
-def _is_covariate(values: pd.Series) -> bool:
+def _is_covariate(header: str, values: pd.Series) -> bool:
     """A survey's question may speak of words or experience too, and is answered on a scale."""
-    is_question = len(str(values.name).split()) > _WORDS_IN_A_NAME or _mentions(
-        values.name, "overall"
-    )
-    return _mentions(
-        values.name, _UNITS, "" if is_question and values.max() <= 10 else "words experience"
-    )
+    is_question = len(header.split()) > _WORDS_IN_A_NAME or _says(header, "question")
+    is_amount = _says(header, "amount") and (values.max() > 10 or not is_question)
+    return is_amount or _says(header, "unit")
 
 
 def _ratings(numbers: pd.DataFrame) -> list[str]:
     """Of many columns, take those that are called ratings and those on the same scale."""
     if numbers.shape[1] <= _FEW_RATINGS or _are_votes(numbers, has_total=False):
         return list(numbers)
-    named, tops = [c for c in numbers if _mentions(c, _SCORE, _DECISION)], numbers.max()
-    scales = {top for top in (tops[named] if named else tops) if top > 1}
+    named, tops = [c for c in numbers if _says(c, "score", "decision")], numbers.max()
+    scales = {top for top in tops[named or list(numbers)] if top > 1}
     return [c for c in numbers if c in named or tops[c] in scales]
 
 
-def _people(
-    cells: pd.DataFrame, named: list[str], others: list[str], roles: dict[str, list[str]]
-) -> list[str]:
-    """A person has several rows, and keeps their groups, as a host of many guests does not."""
-
-    def share_mixed(column: str) -> float:
-        known = cells[cells[column].duplicated(keep=False)]
-        groups = (tidy_groups(known[name].dropna())[0] for name in roles.get("attributes", []))
-        return max(((g.groupby(known[column]).nunique() > 1).mean() for g in groups), default=0)
-
-    many = max(_MANY_PEOPLE, len(cells) / 100)
-    unnamed = [
-        c for c in others if (cells[c].value_counts() > 1).sum() >= many and not share_mixed(c)
-    ]
-    if any(_repeats(cells[name]) for name in roles.get("id", [])):
-        unnamed = []
-    finest = sorted(unnamed, key=lambda name: cells[name].nunique(), reverse=True)
-    return [c for c in named if _repeats(cells[c]) and share_mixed(c) <= 0.5] + finest
+def _is_person(names: pd.Series, groups: pd.DataFrame, many: int, slips: float) -> bool:
+    """So `many` names recur and, but for a share of `slips`, keep their groups. A host does not."""
+    names = names[names.duplicated(keep=False)]
+    kinds = groups.apply(lambda cells: tidy_groups(cells)[0]).replace(MISSING, None).groupby(names)
+    return names.nunique() >= many and bool(((kinds.nunique() > 1).mean() <= slips).all())
 
 
 def _are_votes(ratings: pd.DataFrame, has_total: bool) -> bool:
     """Tallies are whole numbers that have a total, are called so, or have a long tail."""
-    if ((ratings < 0) | (ratings % 1 > 0)).any(axis=None) or any(
-        _mentions(c, _SCORE) for c in ratings
-    ):
-        return False
-    tallies = [
-        _mentions(c, _VOTES) or v.max() > max(100, 3 * v.median()) for c, v in ratings.items()
-    ]
-    return has_total or (len(tallies) > 1 and all(tallies))
+    whole = not ((ratings < 0) | (ratings % 1 > 0)).any(axis=None)
+    tallies = [_says(c, "votes") or v.max() > max(100, 3 * v.median()) for c, v in ratings.items()]
+    may_count = whole and not any(_says(name, "score") for name in ratings)
+    return may_count and (has_total or (len(tallies) > 1 and all(tallies)))

@@ -1,22 +1,29 @@
-"""The talks of a user's folder."""
+"""The talks of a user's folder. Its table is read by the code of an audit."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
-from hem.datasets.description import KNOWN, Folder, Settings
+from hem.datasets.description import KNOWN, NUMBERS, Settings
 from hem.datasets.draft import require_confirmed
-from hem.datasets.folder_files import raw_input
-from hem.datasets.folder_table import faults, joined, typed_rows
+from hem.datasets.folder_files import Folder
 from hem.datasets.talks import Talks
-from hem.errors import InputError, as_yaml, did_you_mean
-from hem.groups import MISSING, group_key
-from hem.io.tables import column_key
+from hem.errors import InputError, as_yaml, setting
+from hem.groups import MISSING, person_codes, tidy_groups
+from hem.io.answers import as_ratings, faulty_cells, holds_ratings
+from hem.io.numbers import place
+from hem.ratings.table import RatingsTable, reference_codes, require_declared, tidy_ratings
 from hem.wording import count, first_few, listing
 
 _LIMITS = {"ids": 50_000, "ratings to study": 30, "attributes": 6, "groups in an attribute": 50}
+_MAX_FAULTY_IDS = 20
 
 
 def load_folder(path: Path) -> Talks:
@@ -25,36 +32,44 @@ def load_folder(path: Path) -> Talks:
         return read_talks(Folder(path))
     except InputError as error:
         first, *more = as_yaml(str(error)).splitlines()
-        raise InputError(first + " `hem check` lists more problems." * bool(more)) from None
+        raise InputError(f"{first} `hem check` lists more." if more else first) from None
 
 
 def read_talks(folder: Folder) -> Talks:
     """Return a folder's talks, or raise an error with a line for each problem."""
-    settings, notes = folder.settings, list[str]()
-    _require_roles(folder)
-    require_confirmed(folder)
-    if problems := list(faults(folder)):
-        raise InputError("\n".join(problems))
-    cells = joined(folder)
-    settings.votes = _are_votes(cells, settings)
-    rows = typed_rows(cells, settings, notes)
-    raw = raw_input(folder, rows.index.unique(), notes)
-    table = _rated(_row_per_talk(rows, settings), folder, notes)
-    _require_within_limits(table, folder)
-    if unused := [column for column in folder.cells if column not in settings.of()]:
-        notes.append(
-            f"Columns not used: {first_few(unused, 12)}. dataset.yml can give them a role."
+    settings = folder.settings
+    if not (settings.attributes and settings.studied):
+        raise InputError(
+            "dataset.yml must name the groups (`attributes`) and the ratings (`positive` and "
+            f'`negative`) of {folder.source}. `hem init "{folder.path}"` drafts it.'
         )
+    kept = set(settings.of()) - set(settings.of("id", "speaker", "count", *KNOWN))
+    for name in kept & {"talk", "speaker", *KNOWN.values()}:
+        raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
+    require_confirmed(folder)
+    if faults := [fault for rows in folder.tables for fault in _faults(rows, settings)]:
+        raise InputError("\n".join(faults))
+    cells = _joined(folder)
+    settings.votes = _are_votes(cells, settings)
+    data = _tidy(cells, settings)
+    cells = cells.loc[data.outcomes.index] if settings.count else cells
+    rows, notes = _identified(cells, data, settings), [] if settings.votes else data.notes
+    _ask(cells, data, rows, settings)
+    table = _talks(rows, folder, notes)
+    raw = folder.raw_input(rows.index.unique(), notes)
+    if unused := [column for column in folder.cells if column not in settings.of()]:
+        notes.append(f"Columns without a role in dataset.yml: {first_few(unused, 12)}.")
     given, design = _to_audit(rows, settings)
-    vectors = folder.path / settings.vectors
-    noun = settings.noun or (
-        "talk" if "talk" in f"{settings.id} {folder.source}".lower() else "entry"
+    is_talk = "talk" in f"{settings.id} {folder.source}".lower()
+    noun, vectors = (
+        settings.noun or ("talk" if is_talk else "entry"),
+        folder.path / settings.vectors,
     )
     return Talks(
         table=table,
         kind="folder",
         title=settings.title or folder.path.resolve().name,
-        attributes={name: _reference(table[name], settings) for name in settings.attributes},
+        attributes=_references(table, settings),
         ratings=tuple(settings.ratings),
         positive=tuple(settings.positive),
         negative=tuple(settings.negative),
@@ -72,62 +87,150 @@ def read_talks(folder: Folder) -> Talks:
     )
 
 
-def _require_roles(folder: Folder) -> None:
-    settings = folder.settings
-    if not (settings.attributes and settings.studied):
-        raise InputError(
-            "dataset.yml must name the groups (`attributes`) and the ratings (`positive` and "
-            f'`negative`) of {folder.source}. `hem init "{folder.path}"` drafts it.'
+def _faults(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
+    """Yield one table's faulty cells and ids. After a join, their rows could not be named."""
+    is_worded = settings.levels or settings.missing or settings.roles.positive
+    for name in [] if is_worded else rows.filter(settings.ratings + settings.of(*NUMBERS)):
+        try:
+            as_ratings(rows, name, missing=[""])
+        except InputError:
+            yield from faulty_cells(rows, name) if holds_ratings(rows[name]) else []
+    if settings.id:
+        yield from islice(_faulty_ids(rows, settings), _MAX_FAULTY_IDS)
+
+
+def _faulty_ids(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
+    ids, rater = rows[settings.of("id")[0]], rows.filter(settings.of("rater"))
+    for row in rows.index[ids.isna()]:
+        yield f'{place(rows, row)} has no "{ids.name}". Fill it in.'
+    keys = [ids] if rater.empty else [ids, person_codes(rater)[0]]
+    first = rows.index.to_series().groupby(keys).transform("first")
+    for row in rows.index[first < rows.index]:
+        yield (
+            f'{place(rows, row)} repeats the id "{ids[row]}" of row {first[row]:.0f}. An id has '
+            f"one row, or one for each {setting('rater')}. Name that column or, if the id is a "
+            f"person's name, make it the {setting('speaker')}."
         )
-    renamed = settings.of("id", "speaker", "count", *KNOWN)
-    for name in ("talk", "speaker", *KNOWN.values()):
-        if name in settings.of() and name not in renamed:
-            raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
-
-
-def _require_within_limits(table: pd.DataFrame, folder: Folder) -> None:
-    groups = table[list(folder.settings.attributes)].replace(MISSING, None).nunique()
-    sizes = (len(table), len(folder.settings.studied), len(groups), groups.max())
-    for size, (what, limit) in zip(sizes, _LIMITS.items(), strict=True):
-        if size > limit:
-            raise InputError(
-                f"{folder.source} has {size:,} {what}, and a book's limit is {limit:,}. "
-                "Choose fewer, such as bands in place of exact ages, or use `hem audit`."
+    for name in rows.filter(settings.of("attributes", "speaker")) if ids.duplicated().any() else []:
+        known = tidy_groups(rows[name])[0].replace(MISSING, None).dropna()
+        usual = known.groupby(ids).transform("first").fillna(known)
+        for row in known.index[known != usual]:
+            yield (
+                f'{place(rows, row)}: "{name}" is "{known[row]}", but an earlier row of '
+                f'"{ids[row]}" has "{usual[row]}". Make them agree.'
             )
-    _refuse(groups < 2, folder, "has under two groups")
+
+
+def _joined(folder: Folder) -> pd.DataFrame:
+    """Return the tables as one, which has the row numbers of the last."""
+    settings, source, (cells, *others) = folder.settings, folder.source, folder.tables
+    for other in others:
+        if not settings.id:
+            raise InputError(f"Name the column that joins {source} as {setting('id')}.")
+        if unknown := sorted(set(other[settings.id[0]]) - set(cells[settings.id[0]])):
+            raise InputError(
+                f"{source} do not have the same ids: the first lacks {first_few(unknown)}. "
+                "Make them agree. A spreadsheet may have dropped leading zeros."
+            )
+        shared = cells.columns.intersection(other.columns)
+        keys = [name for name in shared if name in settings.of("id", "rater")]
+        if twice := [name for name in shared.drop(keys) if name in settings.of()]:
+            raise InputError(f'{source} both have the column "{twice[0]}". Keep it in one of them.')
+        numbered = other.drop(columns=shared.drop(keys)).reset_index(names="(row)")
+        cells = cells.merge(numbered, "outer", keys).astype({"(row)": "Int64"}).set_index("(row)")
+        cells.attrs = other.attrs
+    if settings.id and settings.rater:  # What is typed on one of a talk's rows holds for the rest.
+        for name in settings.of("attributes", "speaker"):
+            first = cells.groupby(settings.id)[name].transform("first")
+            cells[name] = cells[name].where(cells[name].notna(), first)
+    return cells
 
 
 def _are_votes(cells: pd.DataFrame, settings: Settings) -> bool:
     """Ratings are scores unless dataset.yml says otherwise. Ask where they behave like tallies."""
     if settings.votes is not None:
         return settings.votes
-    values = cells[settings.ratings].drop_duplicates().apply(pd.to_numeric, errors="coerce")
-    values = values.astype(float)
+    distinct = cells[settings.ratings].drop_duplicates()
+    values = distinct.apply(pd.to_numeric, errors="coerce").astype(float)
     whole = not ((values < 0) | (values % 1 > 0)).any(axis=None)
     spread = (values.max() > 10 * values.min().clip(lower=1)).any()
     if whole and spread and len(settings.ratings) > 1 and not (settings.total or settings.missing):
         raise InputError(
             f"The ratings ({first_few(settings.ratings, 8)}) could be scores or votes. In "
-            "dataset.yml, add `votes: false` for scores, or `votes: true` for counts, which are "
-            "divided by their total."
+            "dataset.yml, add `votes: false` for scores, or `votes: true` for counts."
         )
     return whole and bool(settings.total)
 
 
-def _row_per_talk(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Return each talk's facts, and the mean of its raters' numbers."""
+def _tidy(cells: pd.DataFrame, settings: Settings) -> RatingsTable:
+    roles = settings.roles
+    if settings.votes:
+        roles = replace(roles, missing=roles.missing or [""])  # 99 votes are no code for a blank.
+    if settings.id and not roles.speaker and cells.duplicated(settings.id).any():
+        roles = replace(roles, speaker=settings.id)
+    try:
+        return tidy_ratings(cells, roles)
+    except InputError as error:
+        if settings.outcomes or setting("positive") not in str(error):
+            raise
+        advice = "For `positive:` to name a word, list the ratings as `outcomes:`."
+        raise InputError(f"{error} {advice}") from error
+
+
+def _typed(cells: pd.DataFrame, data: RatingsTable, settings: Settings) -> pd.DataFrame:
+    """Return the columns that an audit reads, and those that only a book has a use for."""
+    text = pd.concat([data.groups, data.categories], axis=1).astype("str")
+    raters = cells[settings.of("rater", "rater_group")]
+    rows = pd.concat([data.outcomes, text, data.numbers, raters], axis=1)
+    # An audit may hold each value of a whole number equal, but a model takes it as an amount.
+    amounts = [c for c in data.categories if c not in settings.category and holds_ratings(cells[c])]
+    names = {column: name for role, name in NUMBERS.items() for column in settings.of(role)}
+    codes = settings.missing if isinstance(settings.missing, list) else []
+    for column in [*names, *amounts]:
+        rows[names.get(column, column)] = as_ratings(cells, column, missing=["", *codes])
+    for column in settings.of("keywords"):
+        words = cells[column].map(lambda c: c if is_scalar(c) else ";".join(map(str, c)))
+        rows["keywords"] = words.astype("str").str.replace(r"\s*[,;|]\s*", ";", regex=True)
+    return rows
+
+
+def _identified(cells: pd.DataFrame, data: RatingsTable, settings: Settings) -> pd.DataFrame:
+    """Return the typed rows by talk. Without ids, that is a person if it can be, and else a row."""
+    people = pd.Index(pd.Series(list(data.people), dtype="str").reindex(data.person))
+    talks = pd.RangeIndex(1, len(cells) + 1).astype("str")
+    if settings.id and not settings.count:
+        talks = pd.Index(cells[settings.id[0]])
+    elif not people.hasnans and (people.is_unique or settings.rater):
+        talks = people if data.groups.groupby(people).nunique().eq(1).all(axis=None) else talks
+    # Whoever has no name is apart from any speaker with the id for a name.
+    speakers = people.where(people.notna(), "only " + talks)
+    return _typed(cells, data, settings).set_axis(talks.rename("talk")).assign(speaker=speakers)
+
+
+def _ask(cells: pd.DataFrame, data: RatingsTable, rows: pd.DataFrame, settings: Settings) -> None:
+    """Ask an audit's questions about the columns without a role: who was rated, and by whom?"""
+    cells = cells.drop(columns=list(set(settings.of()) - data.roles.columns))
+    if settings.votes:  # Tallies are alike wherever audiences are, and only shares are compared.
+        total = rows.get("total_count", data.outcomes.sum(axis=1)).replace(0, np.nan).to_numpy()
+        data = replace(data, outcomes=data.outcomes[settings.studied].div(total, axis=0))
+    if settings.speaker is None and rows.index.has_duplicates:  # A person may have several talks.
+        first = np.flatnonzero(~rows.index.duplicated())
+        means = data.outcomes.groupby(rows.index).transform("mean")
+        data = replace(data, outcomes=means, roles=replace(data.roles, speaker=None)).take(first)
+        cells = cells.take(first)
+    require_declared(cells, data)
+
+
+def _talks(rows: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFrame:
+    """Return each talk's facts and mean ratings, but for the talks that lack a studied rating."""
+    settings, ratings = folder.settings, folder.settings.ratings
     rows = rows.drop(columns=settings.of("rater", "rater_group"))
     text = rows.select_dtypes(exclude="number")
     facts = text.mask(text == MISSING).groupby("talk", sort=False).first()
-    facts = facts.fillna({"keywords": ""}).fillna(MISSING)
-    return facts.join(rows.select_dtypes("number").groupby("talk", sort=False).mean())
-
-
-def _rated(table: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFrame:
-    """Leave out the talks that lack a studied rating, and refuse a rating that cannot be split."""
-    ratings, values = folder.settings.ratings, table[folder.settings.studied]
-    left_out = "Left out of all but the gaps and the raters"
-    if folder.settings.votes:
+    table = facts.fillna({"keywords": ""}).fillna(MISSING)
+    table = table.join(rows.select_dtypes("number").groupby("talk", sort=False).mean())
+    values, left_out = table[settings.studied], "Left out of all but the gaps and the raters"
+    if settings.votes:
         table = table.fillna(dict.fromkeys(ratings, 0))  # A blank tally is no votes.
         total = table["total_count"] = table.get("total_count", table[ratings].sum(axis=1))
         impossible = (table[ratings] < 0) | table[ratings].gt(total, axis=0)
@@ -138,7 +241,15 @@ def _rated(table: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFram
         raise InputError(f"No id in {folder.source} has all of {lacking}. Study fewer at a time.")
     if not rated.all():
         notes.append(f"{left_out}: {count(int((~rated).sum()), 'id')} without {lacking}.")
-    _refuse(values[rated].nunique() < 2, folder, "is the same in every row")
+    groups = facts.loc[rated, list(settings.attributes)].nunique()
+    _refuse(pd.concat([groups, values[rated].nunique()]) < 2, folder, "is the same in every row")
+    sizes = (len(table), len(settings.studied), len(groups), groups.max())
+    for size, (what, limit) in zip(sizes, _LIMITS.items(), strict=True):
+        if size > limit:
+            raise InputError(
+                f"{folder.source} has {size:,} {what}, and a book's limit is {limit:,}. "
+                "Choose fewer, such as bands in place of exact ages, or use `hem audit`."
+            )
     return table[rated]
 
 
@@ -152,7 +263,7 @@ def _to_audit(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dic
     """Return the rows for `audit_ratings`, and its keywords that say who is who in them."""
     rows = rows.drop(columns=list(KNOWN.values()), errors="ignore")
     person = listing(
-        settings.speaker or ([] if rows.index.is_unique else settings.of("id")), empty=""
+        settings.of("speaker"), empty="" if rows.index.is_unique else listing(settings.of("id"))
     )
     if person and (settings.votes or person in rows or person == "talk"):
         person = "speaker"
@@ -165,18 +276,9 @@ def _to_audit(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dic
     return rows, design
 
 
-def _reference(groups: pd.Series, settings: Settings) -> str:
-    """Return the group that dataset.yml names, or else the largest."""
-    sizes = groups[groups != MISSING].value_counts().sort_index()
-    known = {group_key(name): str(name) for name in sizes.index}
-    offered = settings.reference
-    if isinstance(offered, dict):
-        offered = [v for k, v in offered.items() if column_key(k) == column_key(groups.name)]
-    wanted = settings.attributes[str(groups.name)]
-    wanted = wanted or next((name for name in offered if group_key(name) in known), "")
-    if wanted and group_key(wanted) not in known:
-        raise InputError(
-            f'dataset.yml: "{groups.name}" has no group "{wanted}". '
-            f"Its groups are: {first_few(sizes.index, 12)}.{did_you_mean(wanted, sizes.index)}"
-        )
-    return known[group_key(wanted)] if wanted else str(sizes.idxmax())
+def _references(table: pd.DataFrame, settings: Settings) -> dict[str, str]:
+    """Return the group of each attribute that dataset.yml names, or else the largest."""
+    groups = table[list(settings.attributes)].replace(MISSING, None).astype("category")
+    named = {attribute: group for attribute, group in settings.attributes.items() if group}
+    codes = reference_codes(groups, settings.reference) | reference_codes(groups, named)
+    return {a: g.cat.categories[codes[a]] if a in codes else g.mode()[0] for a, g in groups.items()}

@@ -1,14 +1,15 @@
 """A simulated corpus whose truth is known: quality drives ratings, and a bias is planted."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Mapping
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from hem.datasets import simulated_raw
-from hem.datasets.talks import RawInput, Talks
+from hem.datasets.simulated_raw import recording, transcript
+from hem.datasets.talks import OnDemand, RawInput, Talks
 from hem.datasets.ted import NEGATIVE, POSITIVE, RATINGS
 from hem.errors import InputError
 
@@ -57,22 +58,19 @@ def _votes(appeal: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(counts, columns=[*_TYPICAL_SHARE, *others]).assign(total_count=totals)
 
 
+def _on_demand(make: Callable[..., object], variety: pd.Series, seed: int) -> OnDemand:
+    return OnDemand(variety.index, lambda t: make(variety[t], (seed, zlib.crc32(t.encode()))))
+
+
 def simulate_talks(
     n_talks: int = 800, *, gender_bias: float = 0.15, race_bias: float = 0.15, random_state: int = 0
 ) -> Talks:
     """Return simulated talks with TED's columns, and with raw transcripts and recordings.
 
-    Quality is a concave function of verbal and gesture variety, plus the speaker's skill and
-    luck. It raises views and the positive ratings, and lowers the negative ones. Keywords move
-    ratings too. None of these depends on gender or race.
-
-    The truth is in `true_quality`, `true_variety_tr` and `true_variety_ges`. `hem_tr` and
-    `hem_ges` hold the planted variety; the book replaces them with what it measures.
-
-    Parameters
-    ----------
-    gender_bias, race_bias
-        The reference group's true advantage in the rate of each positive label.
+    Quality is a concave function of verbal and gesture variety, plus the speaker's skill and luck.
+    It and the keywords move the ratings, whatever the group. Each bias is the reference group's
+    true advantage in the rate of a positive label. The truth is in `true_quality`,
+    `true_variety_tr` and `true_variety_ges`, and `hem_tr` and `hem_ges` hold the planted variety.
 
     Examples
     --------
@@ -132,7 +130,7 @@ def simulate_talks(
         planted=planted,
         raw=RawInput(
             digest=lambda: f"simulated {random_state} {n_talks}",
-            transcripts=lambda: simulated_raw.transcripts(table["true_variety_tr"], random_state),
-            recordings=lambda: simulated_raw.recordings(table["true_variety_ges"], random_state),
+            transcripts=lambda: _on_demand(transcript, table["true_variety_tr"], random_state),
+            recordings=lambda: _on_demand(recording, table["true_variety_ges"], random_state),
         ),
     )

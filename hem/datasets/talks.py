@@ -12,8 +12,7 @@ import pandas as pd
 from hem.groups import MIN_GROUP
 from hem.ratings.audit import RatingAudit, audit_ratings
 from hem.ratings.labels import median_labels
-from hem.ratings.table import by_blanks
-from hem.ratings.withholding import safe_rows
+from hem.ratings.withholding import revealing
 
 HEM_COLUMNS = ("hem_tr", "hem_ges")
 BY_TALK = {"speaker": "speaker", "rater": "", "unit": "row"}
@@ -37,7 +36,6 @@ class RawInput:
     digest: Callable[[], str]
     transcripts: Callable[[], Mapping[str, list[str]]] = dict
     recordings: Callable[[], Mapping[str, pd.DataFrame]] = dict
-    doc2vec: Callable[[], pd.DataFrame | None] = lambda: None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,10 +141,8 @@ class Talks:
         """`rows` without the ratings that an audit leaves out, lest the totals reveal them."""
         rows = self.rows
         groups = np.transpose([rows[name].factorize()[0] for name in self.roles["groups"]])
-        people = rows["speaker"].factorize()[0]
-        known = rows[self.studied].notna().to_numpy(copy=True)
-        for rated, columns in by_blanks(known.copy()):
-            known[rated[:, None], columns] = safe_rows(groups[rated], people[rated])[:, None]
+        known = rows[self.studied].notna().to_numpy()
+        known = known & ~revealing(known, groups, rows["speaker"].factorize()[0])
         return rows.assign(**rows[self.studied].where(known))[known.any(axis=1)]
 
     def shown(self, groups: pd.Series, within: pd.Series | None = None) -> pd.Series:
@@ -205,11 +201,6 @@ class Talks:
     def recordings(self) -> Mapping[str, pd.DataFrame]:
         """Return id → action units by frame, for the talks that have a recording."""
         return self._own(self.raw.recordings())
-
-    def doc2vec(self) -> pd.DataFrame | None:
-        """Return the document vectors that came with the dataset, if any did."""
-        vectors = self.raw.doc2vec()
-        return None if vectors is None else vectors.reindex(self.table.index)
 
     def _own(self, everything: Mapping[str, Any]) -> OnDemand:
         return OnDemand((t for t in self.table.index if t in everything), everything.__getitem__)

@@ -54,9 +54,7 @@ def load_ted() -> Talks:
         positive=POSITIVE,
         negative=NEGATIVE,
         covariates=("length", "words", "age_days"),
-        raw=RawInput(
-            lambda: ARCHIVE_DIGEST, lambda: dict(archive()["lines"].items()), doc2vec=doc2vec
-        ),
+        raw=RawInput(lambda: ARCHIVE_DIGEST, lambda: dict(archive()["lines"].items())),
     )
 
 

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from hem.datasets.description import Folder, failures
 from hem.datasets.folder import read_talks
-from hem.datasets.folder_files import raw_input
-from hem.datasets.folder_table import ids_of
+from hem.datasets.folder_files import Folder
 from hem.datasets.talks import Talks
 from hem.errors import InputError, as_yaml
 from hem.studies.cohort import with_hem, without_exposed_groups
@@ -36,12 +34,17 @@ def check_folder(path: Path) -> dict[str, list[str]]:
 
 def _unreadable(folder: Folder) -> Iterator[str]:
     """Try the files even if the table has faults. Without a column of ids, try them all."""
+    ids = [file.stem for file in folder.path.glob("*/*")]
+    if folder.settings.id:
+        ids = folder.tables[0][folder.settings.id[0]].dropna()
     with suppress(InputError):  # Loading reports files that match no id.
-        names = [file.stem for file in folder.path.glob("*/*")]
-        ids = ids_of(folder.tables[0], folder.settings).dropna() if folder.settings.id else names
-        raw = raw_input(folder, pd.Index(ids).unique(), [])
+        raw = folder.raw_input(pd.Index(ids).unique(), [])
         for files in (raw.transcripts(), raw.recordings()):
-            yield from failures(files.__getitem__, files)
+            for talk in files:
+                try:
+                    files[talk]
+                except InputError as error:
+                    yield str(error)
 
 
 def _contents(talks: Talks) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from hem.datasets.cohort import paper_cohort
 from hem.datasets.loading import load_talks
 from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
@@ -18,15 +18,8 @@ def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -
     """Return the talks that the book analyses, with whichever HEM values the dataset can give.
 
     TED gives the paper's cohort and its published values. Other datasets are scored from their
-    raw input, where a talk that has none, or too little, has NaN. They lose any group so small
-    that its ratings would follow from the others' by subtraction, and `notes` says so.
-
-    Parameters
-    ----------
-    dataset
-        As in `load_talks`.
-    vectors
-        The word vectors for HEM_tr, if not the dataset's own choice.
+    raw input, with `vectors` if not their own; a talk with none, or too little, has NaN. They lose
+    any group so small that its ratings would follow by subtraction, and `notes` says so.
     """
     talks = load_talks(dataset, random_state=random_state)
     if talks.kind == "ted":
@@ -37,6 +30,22 @@ def load_cohort(dataset: str | Path, random_state: int = 0, vectors: str = "") -
     from hem.studies.scoring import score_talks
 
     return with_hem(talks, score_talks(talks, vectors=vectors, random_state=random_state))
+
+
+def paper_cohort(talks: Talks, *, trim: Literal["all", "studied", "none"] = "all") -> Talks:
+    """Return the talks that the paper keeps.
+
+    Of the talks with both HEM values, keep those strictly below the 99th percentile of HEM_ges,
+    then of each rating's share in alphabetical order, then of HEM_tr, recomputed at each step.
+    The paper trims on "all" ratings; `trim` can be the "studied" ones only, or "none" for no cut.
+    """
+    if tuple(talks.hem) != HEM_COLUMNS:
+        raise InputError("The paper's outlier rule needs the columns hem_tr and hem_ges.")
+    values = talks.shares.join(talks.hem).dropna(subset=list(HEM_COLUMNS))
+    ratings = {"all": talks.ratings, "studied": talks.studied, "none": []}[trim]
+    for column in ["hem_ges", *sorted(ratings), "hem_tr"] if ratings else []:
+        values = values[values[column] < values[column].quantile(0.99)]
+    return talks.subset(values.index)
 
 
 def without_exposed_groups(talks: Talks) -> Talks:

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.folders import conference, interviews, podcasts
 from hem import InputError, load_cohort, load_talks
 from hem.datasets import draft
-from hem.datasets.description import Folder
+from hem.datasets.folder_files import Folder
 from hem.studies.checking import check_folder
 
 SIXTY = range(60)
@@ -185,3 +185,16 @@ def test_judges_columns_are_ratings_where_nothing_else_is(drafted):
 def test_worded_answers_ask_for_their_order(drafted):
     with pytest.raises(InputError, match="`levels:`"):
         drafted(id=SIXTY, gender=BASE["gender"], decision=["Mixed", "Strong", "Weak"] * 20)
+
+
+def test_raters_marks_are_scores_whatever_they_are_called(drafted):
+    columns = {"id": [i // 3 for i in SIXTY], "judge": list("abc") * 20}
+    columns |= {"gender": ["f"] * 30 + ["m"] * 30, "likes": BASE["score"]}
+    assert not drafted(**columns, dislikes=[1, 2, 4, 3] * 15).votes
+
+
+def test_row_numbers_do_not_stop_a_folder(tmp_path):
+    rows = pd.DataFrame(BASE).drop(columns="id").set_axis(range(1, 61))
+    rows.to_csv(tmp_path / "talks.csv", index_label="Nr")
+    (tmp_path / "dataset.yml").write_text("attributes: gender\npositive: score\n")
+    assert list(load_talks(tmp_path).table.index) == [str(number) for number in rows.index]

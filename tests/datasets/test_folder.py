@@ -127,7 +127,7 @@ def test_ties_at_either_end_still_split(folder):
         ({"rows": [row[:-1] + "3" for row in ROWS]}, '"score" is the same in every row'),
         ({"rows": [row[:-2] for row in ROWS], "header": "talk,gender"}, 'no column "score"'),
         ({"settings": "attributes: gendre"}, 'no column "gendre".*Did you mean "gender"'),
-        ({"settings": "attributes: {gender: man}\npositive: score"}, 'no group "man"'),
+        ({"settings": "attributes: {gender: man}\npositive: score"}, '"man" is no group of gender'),
         ({"settings": "positiv: [score]"}, 'no setting "positiv".*Did you mean "positive"'),
         ({"settings": "positive: score\nnegative: score"}, "two roles"),
         ({"settings": "title: a\ntitle: b"}, 'line 2: "title" stands twice'),
@@ -363,3 +363,10 @@ def test_a_thin_bin_is_withheld_with_enough_others_to_hide_it(folder):
     bins = pd.Series([0] * 30 + [1] * 22 + [2] * 8, talks.table.index)
     assert set(bins[talks.shown(bins)]) == {0, 1, 2}
     assert set(bins[talks.shown(bins, within=talks.sides["gender"])]) == {0}
+
+
+def test_a_covariate_of_whole_numbers_is_an_amount_unless_it_is_a_category(folder):
+    table = table_of(**BASE, room=[1, 2, 3, 4] * 15)
+    assert load_talks(folder(*table, ROLES + "covariates: room")).table["room"].sum() == 150
+    both = load_talks(folder(*table, ROLES + "covariates: room\ncategory: room"))
+    assert set(both.table["room"]) == {"1", "2", "3", "4"}

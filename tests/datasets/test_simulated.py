@@ -2,16 +2,14 @@ import pandas as pd
 import pytest
 
 from hem import InputError, load_talks, simulate_talks
-from hem.ratings.parity import parity_gap
 
 
 @pytest.mark.parametrize(("gender", "race"), [(0.15, 0.15), (0, 0), (0.3, -0.1)])
 def test_the_planted_gap_is_the_true_gap(gender, race):
     talks = simulate_talks(60_000, gender_bias=gender, race_bias=race)
     for attribute, planted in {"gender": gender, "race": race}.items():
-        gaps = parity_gap(
-            talks.labels, in_group=talks.table[attribute] == talks.attributes[attribute]
-        )
+        inside = talks.table[attribute] == talks.attributes[attribute]
+        gaps = (talks.labels[inside].mean() - talks.labels[~inside].mean()).tolist()
         assert gaps == pytest.approx([planted] * 3 + [0] * 3, abs=0.017)
 
 

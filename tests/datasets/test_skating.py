@@ -1,13 +1,18 @@
+import jupytext
+import pandas as pd
 import pytest
 
 from hem import audit_ratings
-from hem.datasets.skating import load_skating
+from hem.io.downloads import pinned
+from hem.io.resources import resource
 
 
 def test_skating_has_the_reference_values_and_no_names(ted):
-    rows = load_skating()
-    roles = {"outcomes": "points", "groups": "nation", "speaker": "performance"}
-    roles |= {"rater": "judge", "rater_group": "judge_country"}
+    cells = jupytext.read(resource("notebooks/raters.py")).cells
+    (loading,) = (cell.source for cell in cells if 'pinned("skating")' in cell.source)
+    names = {"dataset": "ted", "pd": pd, "pinned": pinned}
+    exec(loading, names)
+    rows, roles = names["rows"], names["roles"]
     own = rows["nation"] == rows["judge_country"]
     assert (len(rows), rows["performance"].nunique(), rows["judge"].nunique()) == (2250, 250, 48)
     assert own.sum() == 138
