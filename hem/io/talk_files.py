@@ -69,11 +69,6 @@ def _stem(file: Path) -> str:
     return normalize("NFC", printable(file.stem))
 
 
-def without_language(stem: str) -> str:
-    """Drop the language that caption downloads put before the suffix, as in abc.en-GB.vtt."""
-    return re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", stem)
-
-
 def check_kind(file: Path) -> Path:
     """Return the path, unless it is missing, or is neither a transcript nor a recording."""
     if not file.is_file():
