@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hem.errors import InputError, setting
-from hem.groups import group_key, tidy_groups
+from hem.groups import group_key
 from hem.io.numbers import NOT_AVAILABLE, as_numbers, refusal
 from hem.wording import first_few
 
@@ -91,14 +91,6 @@ def faulty_cells(frame: pd.DataFrame, column: str) -> Iterator[str]:
             as_ratings(frame.loc[[row, *readable.index[readable][:20]]], column)
         except InputError as error:
             yield str(error)
-
-
-def as_covariate(frame: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as numbers if it mostly holds numbers, and as categories otherwise."""
-    cells = frame[column]
-    if cells.dtype.kind in "mM":
-        return (cells - cells.min()).dt.total_seconds()
-    return as_ratings(frame, column) if holds_ratings(cells) else tidy_groups(cells)[0]
 
 
 def _readable(cells: pd.Series) -> pd.Series:
