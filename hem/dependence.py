@@ -39,8 +39,8 @@ def _keeps_group(codes: np.ndarray, group: np.ndarray, slips: float = 0) -> bool
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _anova(codes: np.ndarray, y: np.ndarray, fitted: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's p-value and intraclass correlation. `fitted` means are already out."""
+def _anova(codes: np.ndarray, y: np.ndarray, fitted: int = 1) -> tuple[np.ndarray, ...]:
+    """Return each column's p, intraclass correlation and F as a z-score, beside `fitted` means."""
     by, known = indicator(codes), ~np.isnan(y)
     y = np.where(known, y, 0)
     sizes, sums = by @ known, by @ y
@@ -49,13 +49,14 @@ def _anova(codes: np.ndarray, y: np.ndarray, fitted: int = 1) -> tuple[np.ndarra
     between = (explained - sums.sum(axis=0) ** 2 / n) / (levels - fitted)
     ratio = between / ((y**2).sum(axis=0) - explained).clip(min=1e-9) * (n - levels)
     usual_size = (n - (sizes**2).sum(axis=0) / n) / (levels - 1)
-    return fdtrc(levels - fitted, n - levels, ratio), (ratio - 1) / (ratio - 1 + usual_size)
+    z = np.log(ratio) / np.sqrt(2 / (levels - 1) + 2 / (n - levels))
+    return fdtrc(levels - fitted, n - levels, ratio), (ratio - 1) / (ratio - 1 + usual_size), z
 
 
 def jumps_about(ranks: np.ndarray, y: np.ndarray, alpha: float = 0.001) -> bool:
     """Return whether an outcome follows no smooth curve over ranks, as with ids and codes."""
     curve = np.vander(ranks / ranks.max() - 0.5, 2 if ranks.max() < 5 else 3)
-    p, correlation = _anova(ranks, (y - curve @ np.linalg.lstsq(curve, y)[0])[:, None])
+    p, correlation, _ = _anova(ranks, (y - curve @ np.linalg.lstsq(curve, y)[0])[:, None])
     return bool(p[0] < alpha and correlation[0] > 0.03)  # In a long table no curve fits exactly.
 
 
@@ -67,18 +68,18 @@ def _columns(others: pd.DataFrame, groups: list[np.ndarray]) -> Iterator[Cluster
         if not 1 < len(values) < cells.count():
             continue
         numbers = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
-        ordered = len(values) == 2
+        may_be_score = len(values) == 2
         if np.isfinite(numbers).all():
             if (numbers % 1).any():
                 continue
             codes = np.where(codes < 0, -1, numbers.argsort().argsort()[codes])
             uses = np.bincount(codes[codes >= 0])
-            is_running = 5 < numbers.max() <= len(uses) and uses.min() >= uses.mean() / 4
-            ordered = not is_running
+            # Ids count on past a short scale, and none of them is rare.
+            may_be_score = not 5 < numbers.max() <= len(uses) or uses.min() < uses.mean() / 4
+        is_yes_or_no = len(values) == 2 and (numbers[0] == 0 or group_key(values[0]) == "no")
+        lead = 3.5 if is_yes_or_no else 1.5 if may_be_score else 0
         codes = codes + (codes < 0).any()
         nested = any(_keeps_group(codes, group, slips=0.1) for group in groups)
-        is_yes_or_no = len(values) == 2 and (numbers[0] == 0 or group_key(values[0]) == "no")
-        lead = 3.5 if is_yes_or_no else 1.5 if ordered else 0
         yield Cluster((str(name),), codes, codes.max() + 1, nested, lead)
 
 
@@ -117,12 +118,13 @@ def _moves(codes: np.ndarray, rows: np.ndarray, lead: float) -> bool:
     # These are z-scores, and the first is Hausman's.
     moved = rows[:, 1] @ means[:, 2:] / np.sqrt(n * shared * (1 - shared))
     tie, gap = np.array([level, outcome]) @ sides / np.sqrt(n)
-    tie_left, gap_left = np.abs([tie - overlap * gap, gap - overlap * tie]) / np.sqrt(
-        1 - overlap**2
-    )
+    apart = np.sqrt(1 - overlap**2)
+    tie_left, gap_left = abs(tie - overlap * gap) / apart, abs(gap - overlap * tie) / apart
     bar = ndtri(1 - 0.02 / sides.shape[1])
-    explains = (abs(gap) > 0.9 * bar) & (tie_left - gap_left > lead) if lead else True
-    return bool(((np.abs([moved, tie, tie_left]) > bar).all(axis=0) & explains).any())
+    matters = (abs(moved) > bar) & (abs(tie) > bar) & (tie_left > bar)
+    if lead:  # It also has to explain away a gap that may be reported.
+        matters &= (tie_left > gap_left + lead) & (gap_left < bar) & (abs(gap) > 0.9 * bar)
+    return bool(matters.any())
 
 
 def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alpha: float) -> bool:
@@ -134,14 +136,15 @@ def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alph
     codes, rows, measured = column.codes[known], rows[known], column.lead > 0
     if person is not None:  # A person counts once for each value.
         cell = pair_codes(person[known], codes)
-        # Another value in each of a person's rows is a rater's, and no measurement.
-        measured &= not cell.max() + 1 == len(cell) > 1.5 * len(pd.unique(person[known]))
+        is_crossed = cell.max() + 1 == len(cell) > 1.5 * len(pd.unique(person[known]))
+        measured &= not is_crossed  # Another value in each of a person's rows is a rater's.
         codes, rows = per_code(cell, codes), indicator(cell) @ rows / np.bincount(cell)[:, None]
     # Outcomes rise or fall with a measurement. So they may over two or three raters, by chance.
     measured = measured and not jumps_about(codes, rows[:, 1], alpha)
     if measured and (column.nested or column.size > 3):
         return False
-    p, correlation = _anova(codes, rows[:, [1]])
+    # Moulton's factor is how much alike rows widen a gap's variance.
+    p, correlation, _ = _anova(codes, rows[:, [1]])
     sides = np.ones((len(rows), 1)) if column.nested else rows[:, 2:] - rows[:, 2:].mean(axis=0)
     bunching = ((indicator(codes) @ sides) ** 2).sum(axis=0) / (sides**2).sum(axis=0)
     widens = bool(p[0] < alpha and (1 + correlation * (bunching - 1) > _GROWTH).any())
@@ -176,11 +179,11 @@ def find_clusters(
     found: list[tuple[float, Cluster]] = []
     for column in tested:
         alpha = 0.03 / sum(c.nested for c in tested) if column.nested else 0.01 / len(tested)
-        correlation = _anova(column.codes, left)[1]
-        clearest = [k for k in np.argsort(-correlation)[:3] if correlation[k] > 0]
+        z = _anova(column.codes, left)[2]
+        clearest = [k for k in np.argsort(-z)[:3] if z[k] > 0]
         tables = (np.column_stack([outcomes[:, k], left[:, k], *sides]) for k in clearest)
         if any(_misleads(column, rows, person, alpha / left.shape[1]) for rows in tables):
-            found.append((correlation[clearest[0]].round(6) / column.size**0.5, column))
+            found.append((z[clearest[0]].round(6), column))
     clusters = [c for _, c in sorted(found, key=lambda f: (not f[1].nested, -f[0]))]
     # A mere fact about the clearest, as age is about a person, needs no question of its own.
     return clusters[:1] + [c for c in clusters[1:] if not _is_fact_about(clusters[0], c)][:3]

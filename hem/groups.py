@@ -25,10 +25,11 @@ def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index, list[str]]:
     Names that differ only in case, spaces or a final full stop are one, in its commonest spelling.
     """
     codes, uniques = pd.factorize(values)
-    # A column of codes turns to floats as soon as one cell is blank.
-    tidy = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in uniques.tolist()]
+    tidy = list(map(str, uniques.tolist()))
     spellings: dict[str, list[str]] = {}
     if uniques.dtype.kind not in "iu":
+        # A column of codes turns to floats as soon as one cell is blank.
+        tidy = [str(int(v) if isinstance(v, float) and v % 1 == 0 else v) for v in uniques.tolist()]
         keys = ["" if key in ("n/a", "#n/a", MISSING) else key for key in map(group_key, tidy)]
         for _, typed, key in sorted(zip(-np.bincount(codes[codes >= 0]), tidy, keys, strict=True)):
             spellings.setdefault(key, []).append(typed)

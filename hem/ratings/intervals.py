@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from hem.groups import MIN_GROUP, indicator, pair_codes, per_code, person_codes
 
+Flags = np.ndarray | bool
 Table = dict[str, Any]  # Arrays with a row for each group and a column for each outcome.
 
 
@@ -48,7 +48,7 @@ class Sums(NamedTuple):
         return cls(totals, rows, rows)
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def rates(self, sides: Iterable[np.ndarray], binary: ArrayLike, hide: ArrayLike) -> Rates:
+    def rates(self, sides: Iterable[np.ndarray], binary: Flags, hide: Flags) -> Rates:
         """Return the means of some sets of people. NaN for under five, and for those to `hide`.
 
         The variance is clustered by person (CR2). A numeric outcome gets Student's interval. A
@@ -86,7 +86,7 @@ def t_quantile(degrees: np.ndarray | float, level: float = 0.95) -> np.ndarray:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def compare(own: Rates, other: Rates, binary: ArrayLike) -> Table:
+def compare(own: Rates, other: Rates, binary: Flags) -> Table:
     """Return the gap between independent means with Welch's interval, or rates with Newcombe's.
 
     Rates also get their ratio, with Newcombe's interval on a log scale.

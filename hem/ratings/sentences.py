@@ -54,31 +54,34 @@ def ratio_text(row: Any) -> str:
     return cell_text(row.impact_ratio, digits=2) + ends
 
 
+def _other(row: Any) -> str:
+    return row.against if row.against == verdicts.EVERYONE else f"“{row.against}”"
+
+
 def _figures(row: Any) -> str:
-    """Return the end of a comparison: with whom, both sides' figures, and the gap between them."""
-    other = row.against if row.against == verdicts.EVERYONE else f"“{row.against}”"
+    """Return what follows a comparison: both sides' figures, and the gap between them."""
     levels = f"{_level(row, '')} against {_level(row, 'other_')}".removesuffix(",")
     ratio = f", and the ratio {ratio_text(row)}" if np.isfinite(row.ratio_high) else ""
-    gap = f"The gap is {_gap(row)}{ratio}."
     if row.method == verdicts.PLAIN:
-        return f"{other}: {levels}. {gap}"
-    return f"{other}, {row.method}. {gap} The plain figures are {levels}."
+        return f": {levels}. The gap is {_gap(row)}{ratio}."
+    return f", {row.method}. The gap is {_gap(row)}{ratio}. The plain figures are {levels}."
 
 
 def _finding(row: Any, held_equal: list[str]) -> str:
+    side = row.verdict if row.found else row.adjusted_verdict
     kind = row.attribute if row.attribute.lower().endswith("group") else f"{row.attribute} group"
-    often = f"gets “{row.outcome}” {'more' if row.verdict == HIGHER else 'less'} often"
-    verb = often if row.binary else f"has a {row.verdict} average “{row.outcome}”"
-    sentence = f"The {kind} “{row.group}” {verb} than {_figures(row)}"
-    if not row.found:
-        sentence = f"On “{row.outcome}”, the {kind} “{row.group}” shows no clear gap as measured."
+    often = f"gets “{row.outcome}” {'more' if side == HIGHER else 'less'} often"
+    verb = often if row.binary else f"has a {side} average “{row.outcome}”"
+    claim = f"{kind} “{row.group}” {verb} than {_other(row)}"
     if not held_equal:
-        return sentence
-    after = row.adjusted_verdict
-    change = "remains" if after == row.verdict else "reverses" if row.found else "shows"
-    verdict = f"there is {after}" if after in (ALIKE, UNCLEAR) else f"the gap {change}"
+        return f"The {claim}{_figures(row)}"
+    at_equal, after = f"At equal {listing(held_equal)}", row.adjusted_verdict
     size = "" if np.isnan(row.adjusted_gap) else f": {_gap(row, 'adjusted_')}"
-    return f"{sentence} At equal {listing(held_equal)}, {verdict}{size}."
+    if not row.found:
+        return f"{at_equal}, the {claim}{size}."
+    change = "the gap remains" if after == side else "the gap reverses"
+    change = f"there is {after}" if after in (ALIKE, UNCLEAR) else change
+    return f"The {claim}{_figures(row)} {at_equal}, {change}{size}."
 
 
 def _unsettled(rows: pd.DataFrame, whole: bool) -> str:
@@ -90,7 +93,7 @@ def _unsettled(rows: pd.DataFrame, whole: bool) -> str:
         sentence += " The raters and the groups cannot be told apart, since too few people were"
         sentence += " rated by someone who also rated the other side."
     if row.verdict == UNCLEAR and not np.isnan(row.gap):
-        sentence += f" Compare “{row.group}” with {_figures(row)}"
+        sentence += f" Compare “{row.group}” with {_other(row)}{_figures(row)}"
     if row.verdict == UNCLEAR and (row.low > 0 or row.high < 0):
         sentence += " Among all that the audit compares, that could still be chance."
     if row.people_needed > 0:
@@ -127,8 +130,8 @@ def about_raters(audit: Any) -> Iterator[str]:
             sentence += f" (Krippendorff's alpha {cell_text(row.alpha, digits=2)})."
         leans = audit.leans[audit.leans["outcome"] == row.Index]
         if len(p := leans.groupby("rater")["p_corrected"].min()):
-            sentence += f" Of {count(len(p), 'rater')} who saw enough people to tell, those who"
-            sentence += f" clearly lean towards a group number {sum(p < verdicts.ALPHA)}."
+            sentence += " Raters who clearly favour a group more than the others do: "
+            sentence += f"{sum(p < verdicts.ALPHA)} of the {len(p):,} with enough ratings to tell."
         yield sentence
     for row in audit.own_group.itertuples():
         claim = "rate their own group " + ("higher" if row.effect > 0 else "lower")

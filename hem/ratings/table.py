@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hem.dependence import MANY, alike, find_clusters, jumps_about
-from hem.errors import InputError, did_you_mean, setting
+from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP, MISSING, group_codes, group_key, per_code, person_codes
 from hem.io.answers import as_ratings, holds_ratings, without_codes
 from hem.io.tables import column_key, find_column
@@ -25,6 +25,7 @@ HEADERS = {  # These declare a role by themselves, with or without "id" at the e
     "count": ("count",),
 }
 _COLUMNS = ("outcomes", "groups", "quality", "covariates", "category", *HEADERS)
+_ANSWERS = ("positive", "levels", "missing")
 
 
 @dataclass(frozen=True)
@@ -121,16 +122,12 @@ def reference_codes(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
     else:
         wanted = [(list(groups), group) for group in as_list(reference)]
     found: dict[str, int] = {}
-    for attributes, group in wanted:
-        known = [(a, *pair) for a in attributes for pair in enumerate(groups[a].cat.categories)]
-        matches = {a: code for a, code, name in known if group_key(name) == group_key(group)}
-        if not matches:
-            names = [name for _, _, name in known]
-            raise InputError(
-                f'The reference "{group}" is no group of {listing(attributes)}. '
-                f"The groups are: {first_few(names, 20)}.{did_you_mean(str(group), names)}"
-            )
-        found |= matches
+    for columns, group in wanted:
+        names = {(a, code): n for a in columns for code, n in enumerate(groups[a].cat.categories)}
+        if not (matches := [key for key in names if group_key(names[key]) == group_key(group)]):
+            opening = f'The reference "{group}" is no group of {listing(columns)}.'
+            raise InputError(f"{opening} The groups are: {first_few(names.values(), 20)}.")
+        found.update(matches)
     return found
 
 
@@ -150,9 +147,7 @@ def _answers(table: pd.DataFrame, roles: Roles, option: str, column: str) -> lis
 def _numbers(table: pd.DataFrame, roles: Roles, name: str) -> pd.Series:
     if table[name].dtype.kind in "mM" and name in roles.held_equal:
         return (table[name] - table[name].min()).dt.total_seconds()
-    yes, levels, codes = (
-        _answers(table, roles, option, name) for option in ("positive", "levels", "missing")
-    )
+    yes, levels, codes = (_answers(table, roles, option, name) for option in _ANSWERS)
     return as_ratings(table, name, positive=yes or None, levels=levels, missing=codes)
 
 
