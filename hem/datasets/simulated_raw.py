@@ -1,17 +1,11 @@
 """Simulated transcripts and facial recordings, whose heterogeneity is known."""
 
-import zlib
-from collections.abc import Callable, Mapping
-from typing import TypeVar
-
 import numpy as np
 import pandas as pd
 
-from hem.datasets.talks import OnDemand
 from hem.faces import OPENFACE_UNITS
 from hem.io.simulated_vectors import WORDS
 
-T = TypeVar("T")
 Seed = int | tuple[int, ...]
 
 _FILLERS = np.array(["the", "and", "of", "a", "to", "in", "we", "is", "that", "with", "so", "our"])
@@ -68,19 +62,3 @@ def recording(
     tracking = {"frame": np.arange(1, frames + 1), "timestamp": time.round(3)}
     face = pd.DataFrame(intensity.clip(0, 5).round(2), columns=OPENFACE_UNITS)
     return pd.concat([pd.DataFrame(tracking | {"confidence": 0.98, "success": 1}), face], axis=1)
-
-
-def _for_each(make: Callable[[float, Seed], T], variety: pd.Series, seed: int) -> Mapping[str, T]:
-    """Each talk has its own seed, so a subset of the talks gets the same files."""
-    known = variety.dropna().to_dict()
-    return OnDemand(known, lambda talk: make(known[talk], (seed, zlib.crc32(str(talk).encode()))))
-
-
-def transcripts(variety: pd.Series, seed: int) -> Mapping[str, list[str]]:
-    """Return a transcript for each talk, given its verbal variety between 0 and 1."""
-    return _for_each(transcript, variety, seed)
-
-
-def recordings(variety: pd.Series, seed: int) -> Mapping[str, pd.DataFrame]:
-    """Return a recording for each talk, given its variety of gesture between 0 and 1."""
-    return _for_each(recording, variety, seed)
