@@ -95,7 +95,3 @@ def intersect(table: pd.DataFrame, attributes: Sequence[str]) -> pd.Series:
     """Return each row's combination of groups, such as "female × Asian"."""
     joined = reduce(lambda a, b: a + " × " + b, (table[name].astype("str") for name in attributes))
     return joined.rename(" × ".join(attributes))
-
-
-def merge_notes(attribute: str, notes: list[str]) -> list[str]:
-    return notes

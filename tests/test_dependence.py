@@ -66,7 +66,7 @@ def test_five_numbered_raters_with_a_rating_a_person_are_mostly_asked_about():
     assert sum(is_asked(table, **ROLES) for table in numbered) >= 16
 
 
-@pytest.mark.parametrize("names", [[1, 2], ["Ann", "Bo"], [1, 2, 3], [2, 3, 1]])
+@pytest.mark.parametrize("names", [[0, 1], [1, 2], ["Ann", "Bo"], [1, 2, 3], [2, 3, 1]])
 def test_two_or_three_undeclared_raters_seldom_raise_a_false_alarm(names):
     study, alarms = Study(300, raters=len(names), per_person=(1, 1), confounding=0.6), 0
     for table in map(study.table, range(100, 160)):

@@ -130,6 +130,8 @@ def audit_ratings(
     >>> audit_ratings(table, outcomes="hired", groups="age").gaps["gap"].tolist()
     [-0.75, 0.75]
     """
+    if not 99 <= n_resamples <= 100_000:
+        raise InputError(f"n_resamples lies between 99 and 100,000, not {n_resamples}.")
     once = {"person": True, "row": False}[unit]
     who = speaker, rater, rater_group, count
     roles = Roles(outcomes, groups, quality, covariates, category, *who, positive, levels, missing)
@@ -181,7 +183,8 @@ def _intersection(
     cell = cell_codes(groups)
     names = intersect(data.groups.iloc[per_code(cell, np.arange(len(cell)))], data.roles.groups)
     if len(names) > MAX_GROUPS or not names.is_unique:
-        fault = f'"{names.name}" has {len(names):,} groups. It may have {MAX_GROUPS}, named apart.'
+        fault = f'"{names.name}" has {len(names):,} groups. The limit is {MAX_GROUPS},'
+        fault += " and no two of them may have the same name."
         if required:
             raise InputError(fault)
         data.notes.append(f"Left out of the impact table: {fault}")

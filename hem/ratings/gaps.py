@@ -78,7 +78,7 @@ class Attribute:
             within=within if within and self.by_member else 1,
         )
 
-    def regress(self, wanted: np.ndarray, within: np.ndarray, *, adjusted: bool) -> Effect:
+    def _regress(self, wanted: np.ndarray, within: np.ndarray, *, adjusted: bool) -> Effect:
         """Return the `wanted` gaps from regressions. Outcomes with one weight share a fit."""
         found = np.full((3, *wanted.shape), np.nan)
         known = ~np.isnan(self.values) & wanted.any(axis=0)
@@ -133,13 +133,13 @@ class Attribute:
             table |= permutation_tests(self.sums, self.group, dealt, self.reference, deals, seed)
             table["p_corrected"] /= 1 - modelled.mean()
         if modelled.any():
-            effect = self.regress(wanted & modelled, within, adjusted=False)
+            effect = self._regress(wanted & modelled, within, adjusted=False)
             fitted = self._fitted(effect, own, other)
             fitted["noise_floor"] = np.sqrt(2 / np.pi) * effect.error
             fitted["p_corrected"] = holm(fitted["p"], weight) / modelled.mean()
             table |= {name: np.where(modelled, new, table[name]) for name, new in fitted.items()}
         if self.data.roles.held_equal:
-            fitted = self._fitted(self.regress(wanted, within, adjusted=True), own, other)
+            fitted = self._fitted(self._regress(wanted, within, adjusted=True), own, other)
             table |= {f"adjusted_{name}": column for name, column in fitted.items()}
 
         same = f"for the same {listing(self.data.roles.speaker or [])}"

@@ -51,8 +51,3 @@ def cv_of_rates(rates: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarra
     mean = rates.sum(axis=0, where=kept) / n
     variance = ((rates - mean) ** 2 / (n - 1) - noise / n).sum(axis=0, where=kept)
     return np.sqrt(variance.clip(min=0)) / mean
-
-
-def parity_gap(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
-    values, inside = np.asarray(labels, dtype=float), np.asarray(in_group, dtype=bool)
-    return values[inside].mean(axis=0) - values[~inside].mean(axis=0)

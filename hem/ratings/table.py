@@ -13,7 +13,6 @@ from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP, MISSING, group_codes, group_key, per_code, person_codes
 from hem.io.answers import as_ratings, holds_ratings, without_codes
 from hem.io.tables import column_key, find_column
-from hem.ratings.withholding import by_blanks  # noqa: F401
 from hem.wording import count, first_few, listing
 
 Columns = Any  # A column's name, several of them, or None.

@@ -84,7 +84,3 @@ def revealing(known: np.ndarray, groups: np.ndarray, person: np.ndarray) -> np.n
             unsafe[np.ix_(rows[exposed], columns)] = True
             rows = rows[~exposed]
     return unsafe
-
-
-def safe_rows(groups: np.ndarray, person: np.ndarray) -> np.ndarray:
-    return ~revealing(np.ones((len(person), 1), dtype=bool), groups, person)[:, 0]
