@@ -18,7 +18,8 @@ _RERANKING_PARTS = (
 
 _ITEMS = Option(help="A table with a row for each item that could be shown.")
 _BY = Option(help="A column of the items with their groups. Repeatable.")
-Name, Names = str | None, list[str] | None
+Name = str | None
+Names = list[str] | None
 Logs = Annotated[list[str], Argument(metavar="LOG...", help="Files, globs or a folder of parts.")]
 Merit = Annotated[Name, Option(help="A column of the items that fair shares are proportional to.")]
 Targets = Annotated[Names, Option(help="A fair share, such as woman=0.5. Repeatable.")]

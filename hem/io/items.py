@@ -78,7 +78,8 @@ def group_lists(cells: pd.Series, separator: str | None, source: str) -> pd.Seri
     distinct = pd.Series(cells.dropna().unique()).astype("str").str.strip()
     if len(distinct) and distinct.str.fullmatch(r"""(?s)\[(\s*["'].*)?\]""").all():
         printed = TextLists(BETWEEN_QUOTES, bracketed=True)
-        lists = printed.split(pl.Series(cells.astype("str"))).to_pandas().explode().astype("str")
+        split = pl.DataFrame({"cell": cells.astype("str")}).select(printed.split("cell"))
+        lists = split["cell"].to_pandas().explode().astype("str")
         return printed.unescaped(pl.Series(lists)).to_pandas().set_axis(lists.index)
     if separator:
         return cells.astype("str").str.split(separator, regex=False).explode()

@@ -75,7 +75,7 @@ def find_layout(
     names, where = source.schema.names(), source.name
     for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):  # To Polars, a pattern.
         raise InputError(f'{where} has a column called "{name}". Rename it.')
-    chosen = [query] if isinstance(query, str) else query or [None]
+    chosen: Sequence[str | None] = [query] if isinstance(query, str) else query or [None]
     queries = [name for name in (_find(names, where, "query", name) for name in chosen) if name]
     inner = {n: t.inner for n, t in source.schema.items() if isinstance(t, pl.List | pl.Array)}
     structs = {n: t.to_schema() for n, t in inner.items() if isinstance(t, pl.Struct)}
@@ -170,12 +170,10 @@ def unpacked(source: Source, layout: Layout, within: list[str], whole: bool) -> 
     for rows, file in source.read([*layout.lists, *scores, *within]):
         arrays = (pl.col(n).arr.to_list() for n, kind in rows.schema.items() if kind == pl.Array)
         rows = rows.with_columns(arrays)
-        lists = rows.select(item=pl.concat_list(layout.lists))
         if text := layout.text:
             spaced = text._replace(separator=r"[\s,]+") if text.bracketed else text  # As NumPy's.
-            lists = pl.DataFrame({"item": text.split(rows[layout.lists[0]])})
-            rows = rows.with_columns(spaced.split(rows[name]) for name in scores)
-        lists = lists.with_columns(*rows[[*scores, *within, ROW]])
+            rows = rows.with_columns(text.split(layout.lists[0]), *map(spaced.split, scores))
+        lists = rows.select(pl.concat_list(layout.lists).alias("item"), *scores, *within, ROW)
         size = pl.col("item").list.len()
         for name in scores:
             lists = lists.with_columns(pl.concat_list(name))  # A lone number is a list of one.
@@ -187,7 +185,11 @@ def unpacked(source: Source, layout: Layout, within: list[str], whole: bool) -> 
         long = long.filter(size > 0).with_columns(pl.int_ranges(1, size + 1).alias("(place)"))
         long = long.explode("item", "(place)", *scores)
         long = long.unnest("item") if long["item"].dtype == pl.Struct else long
-        long = long.drop("(place)") if layout.rank in long else long.rename({"(place)": "rank"})
+        long = (
+            long.drop("(place)")
+            if layout.rank in long.columns
+            else long.rename({"(place)": "rank"})
+        )
         yield Batch(filled(long, layout), file)
         done += len(rows)
 

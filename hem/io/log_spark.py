@@ -27,8 +27,9 @@ class SparkLog(Log):
         self._long = _long(frame, head)
         keys = map(_column, filter(None, [layout.item, self._rank, head.per]))
         counts = self._fetched(self._long.groupBy(*keys).agg(sql.count("*").alias(TIMES)))
-        columns = {"item": layout.item, "rank": self._rank, "per": head.per}
-        super().__init__(counts, listed, **columns, whole=False)
+        super().__init__(
+            counts, listed, item=layout.item, rank=self._rank, per=head.per, whole=False
+        )
         self.relevance, self.is_distance = head.relevance, head.is_distance
         if not layout.rank:  # Ranked again here, where lists that share a query are refused.
             self.sample(0)
@@ -42,7 +43,7 @@ class SparkLog(Log):
         blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in head.keys))
         drawn = rows.join(parts.hint("broadcast"), same).where(blank | (lot < parts["part"]))
         order = "-" * head.is_distance + (head.relevance or "")
-        columns = {"item": head.layout.item, "rank": head.layout.rank, "relevance": order}
+        columns: Any = {"item": head.layout.item, "rank": head.layout.rank, "relevance": order}
         fetched = self._fetched(drawn.drop(SLICE, "part", *["rank"] * bool(order)))
         log = Log(fetched, self.listed, **columns, query=head.keys, per=head.per)
         lists, self.tied = log._in_order(log.rows.collect()), log.tied

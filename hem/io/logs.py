@@ -198,7 +198,7 @@ class Log:
             rows = rows.with_columns(_ranks(batch, layout.rank).alias(RANK))
         if layout.relevance:
             rows = rows.with_columns(_numbers(batch, layout.relevance).cast(float).alias(SCORE))
-        logging.getLogger("hem").info(f"Read {file}, to row {rows[ROW].max()}")
+        logging.getLogger("hem").info(f"Read {len(rows):,} more rows of {file}")
         return (rows.with_columns(rows[self.per].alias(SLICE)) if self.per else rows).drop(ROW)
 
     def _in_lists(self) -> Iterator[pl.DataFrame]:

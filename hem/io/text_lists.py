@@ -29,9 +29,9 @@ class TextLists(NamedTuple):
     separator: str
     bracketed: bool
 
-    def split(self, cells: pl.Series) -> pl.Series:
-        """Return the lists."""
-        cells = cells.cast(pl.String).str.strip_chars()
+    def split(self, column: str) -> pl.Expr:
+        """Return a column's lists."""
+        cells = pl.col(column).cast(pl.String).str.strip_chars()
         cells = cells.str.replace_all(BRACKETS, "") if self.bracketed else cells
         return cells.str.split(self.separator, literal=False)
 
