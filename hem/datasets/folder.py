@@ -43,8 +43,8 @@ def read_talks(folder: Folder) -> Talks:
             "dataset.yml must name the groups (`attributes`) and the ratings (`positive` and "
             f'`negative`) of {folder.source}. `hem init "{folder.path}"` drafts it.'
         )
-    kept = set(settings.of()) - set(settings.of("id", "speaker", "count", *KNOWN))
-    for name in kept & {"talk", "speaker", *KNOWN.values()}:
+    under_own_name = {*settings.roles.columns} - {*settings.of("speaker", "count")}
+    for name in under_own_name & {"talk", "speaker", *KNOWN.values()}:
         raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
     require_confirmed(folder)
     if faults := [fault for rows in folder.tables for fault in _faults(rows, settings)]:
@@ -53,18 +53,17 @@ def read_talks(folder: Folder) -> Talks:
     settings.votes = _are_votes(cells, settings)
     data = _tidy(cells, settings)
     cells = cells.loc[data.outcomes.index] if settings.count else cells
-    rows, notes = _identified(cells, data, settings), [] if settings.votes else data.notes
+    rows = _identified(cells, data, settings)
+    notes = [] if settings.votes else data.notes
     _ask(cells, data, rows, settings)
     table = _talks(rows, folder, notes)
     raw = folder.raw_input(rows.index.unique(), notes)
     if unused := [column for column in folder.cells if column not in settings.of()]:
         notes.append(f"Columns without a role in dataset.yml: {first_few(unused, 12)}.")
-    given, design = _to_audit(rows, settings)
+    given, design = _to_audit(rows, listing(data.roles.speaker or [], empty=""), settings)
     is_talk = "talk" in f"{settings.id} {folder.source}".lower()
-    noun, vectors = (
-        settings.noun or ("talk" if is_talk else "entry"),
-        folder.path / settings.vectors,
-    )
+    noun = settings.noun or ("talk" if is_talk else "entry")
+    vectors = folder.path / settings.vectors
     return Talks(
         table=table,
         kind="folder",
@@ -182,12 +181,14 @@ def _typed(cells: pd.DataFrame, data: RatingsTable, settings: Settings) -> pd.Da
     text = pd.concat([data.groups, data.categories], axis=1).astype("str")
     raters = cells[settings.of("rater", "rater_group")]
     rows = pd.concat([data.outcomes, text, data.numbers, raters], axis=1)
-    # An audit may hold each value of a whole number equal, but a model takes it as an amount.
-    amounts = [c for c in data.categories if c not in settings.category and holds_ratings(cells[c])]
-    names = {column: name for role, name in NUMBERS.items() for column in settings.of(role)}
     codes = settings.missing if isinstance(settings.missing, list) else []
-    for column in [*names, *amounts]:
-        rows[names.get(column, column)] = as_ratings(cells, column, missing=["", *codes])
+    # An audit may hold each value of a whole number equal, but a model takes it as an amount.
+    for name in data.categories:
+        if name not in settings.category and holds_ratings(cells[name]):
+            rows[name] = as_ratings(cells, name, missing=codes)
+    names = {column: name for role, name in NUMBERS.items() for column in settings.of(role)}
+    for column, name in names.items():
+        rows[name] = as_ratings(cells, column, missing=["", *codes])
     for column in settings.of("keywords"):
         words = cells[column].map(lambda c: c if is_scalar(c) else ";".join(map(str, c)))
         rows["keywords"] = words.astype("str").str.replace(r"\s*[,;|]\s*", ";", regex=True)
@@ -259,12 +260,11 @@ def _refuse(faulty: pd.Series, folder: Folder, problem: str) -> None:
         raise InputError("\n".join(f'{folder.source}: "{n}" {problem}. {remedy}' for n in names))
 
 
-def _to_audit(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _to_audit(
+    rows: pd.DataFrame, person: str, settings: Settings
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the rows for `audit_ratings`, and its keywords that say who is who in them."""
     rows = rows.drop(columns=list(KNOWN.values()), errors="ignore")
-    person = listing(
-        settings.of("speaker"), empty="" if rows.index.is_unique else listing(settings.of("id"))
-    )
     if person and (settings.votes or person in rows or person == "talk"):
         person = "speaker"
     elif person:  # Under the user's own header, which the audit's sentences name.
