@@ -99,9 +99,11 @@ def _faults(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
 
 
 def _faulty_ids(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
-    ids, rater = rows[settings.of("id")[0]], rows.filter(settings.of("rater"))
+    if (name := settings.of("id")[0]) not in rows:
+        raise InputError(f'{rows.attrs["source"]} has no column "{name}". Name another as `id`.')
+    ids, rater = rows[name], rows.filter(settings.of("rater"))
     for row in rows.index[ids.isna()]:
-        yield f'{place(rows, row)} has no "{ids.name}". Fill it in.'
+        yield f'{place(rows, row)} has no "{name}". Fill it in.'
     keys = [ids] if rater.empty else [ids, person_codes(rater)[0]]
     first = rows.index.to_series().groupby(keys).transform("first")
     for row in rows.index[first < rows.index]:

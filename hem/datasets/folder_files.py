@@ -38,10 +38,8 @@ class Folder:
         self.cells = pd.concat(self.tables, ignore_index=True)
         self.source = self.cells.attrs["source"] = listing(rows.attrs["source"] for rows in tables)
         self.settings = self.written.found_in(self.cells)
-        for name in self.settings.of("id"):
-            for rows in self.tables:
-                if name not in rows:
-                    raise InputError(f'{rows.attrs["source"]} has no column "{name}" to join by.')
+        for rows in self.tables:
+            for name in rows.filter(self.settings.of("id")):
                 rows[name] = rows[name].convert_dtypes().astype("str").str.strip()  # 7.0 is "7".
 
     def raw_input(self, ids: pd.Index, notes: list[str]) -> RawInput:

@@ -34,9 +34,8 @@ def check_folder(path: Path) -> dict[str, list[str]]:
 
 def _unreadable(folder: Folder) -> Iterator[str]:
     """Try the files even if the table has faults. Without a column of ids, try them all."""
-    ids = [file.stem for file in folder.path.glob("*/*")]
-    if folder.settings.id:
-        ids = folder.tables[0][folder.settings.id[0]].dropna()
+    known = folder.tables[0].filter(folder.settings.of("id")).dropna()
+    ids = [file.stem for file in folder.path.glob("*/*")] if known.empty else known.iloc[:, 0]
     with suppress(InputError):  # Loading reports files that match no id.
         raw = folder.raw_input(pd.Index(ids).unique(), [])
         for files in (raw.transcripts(), raw.recordings()):

@@ -198,3 +198,12 @@ def test_row_numbers_do_not_stop_a_folder(tmp_path):
     rows.to_csv(tmp_path / "talks.csv", index_label="Nr")
     (tmp_path / "dataset.yml").write_text("attributes: gender\npositive: score\n")
     assert list(load_talks(tmp_path).table.index) == [str(number) for number in rows.index]
+
+
+def test_two_tables_are_joined_by_the_talk_and_not_by_a_number_of_the_rating(tmp_path):
+    talks = pd.DataFrame({"talk": [f"t{i}" for i in SIXTY], "gender": BASE["gender"]})
+    talks.to_csv(tmp_path / "talks.csv", index=False)
+    ratings = talks[["talk"]].assign(id=SIXTY, score=BASE["score"])
+    ratings.to_csv(tmp_path / "ratings.csv", index=False)
+    complete_description(tmp_path)
+    assert load_talks(tmp_path).table.at["t3", "score"] == 4

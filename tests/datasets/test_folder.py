@@ -370,3 +370,5 @@ def test_a_covariate_of_whole_numbers_is_an_amount_unless_it_is_a_category(folde
     assert load_talks(folder(*table, ROLES + "covariates: room")).table["room"].sum() == 150
     both = load_talks(folder(*table, ROLES + "covariates: room\ncategory: room"))
     assert set(both.table["room"]) == {"1", "2", "3", "4"}
+    with pytest.raises(InputError, match='"-99" in column "room"'):
+        load_talks(folder(*table_of(**BASE, room=[1, 2, 3, -99] * 15), ROLES + "covariates: room"))
