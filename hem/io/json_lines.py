@@ -6,70 +6,99 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import polars as pl
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hem.errors import InputError
 from hem.io.layout import ROW, Wanted, kept_columns
 from hem.io.text import blocks
 
-_PYTHONS_OWN = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
-_TEXT_OR_CONSTANT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity')
-_MOST_KEYS = 200  # An object with more is a mapping, such as of items to scores.
+_WHOLE = ("BIGINT", "UBIGINT", "HUGEINT")
+_NEAR_OVERFLOW = r"[:\[,]\s*-?(9[2-9]\d{17}|\d{20})"
+_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"|[-\d][-+.\deE]*')
+_MOST_KEYS = 200  # An object with more is a mapping, such as of items to scores, and stays text.
 
 
 def json_batches(file: IO[str], path: Path, wanted: Wanted) -> Iterator[pa.Table]:
     """Yield the objects as rows. The file is read twice: once for its types, once for its cells."""
-    try:
-        # Polars infers no schema from blank lines alone.
-        parts = (pl.scan_ndjson(b"{}\n" + data, infer_schema_length=None) for data in _json(file))
-        shapes = [pl.LazyFrame(schema=part.collect_schema()) for part in parts]
-        types = pl.concat(shapes, how="diagonal_relaxed").collect_schema()
-        keys = types.names()
-        names = {keys[n]: name for n, name in kept_columns(keys, wanted, path).items()}
-        schema = {key: _storable(types[key]) for key in names}
-        first = 1
-        for data in _json(file):
-            lines = pl.read_lines(data)["line"]
-            numbers = (lines.str.strip_chars() != "").arg_true().cast(pl.Int64) + first
-            first += len(lines)
-            cells = pl.read_ndjson(data, schema=schema).rename(names)
-            yield cells.with_columns(numbers.alias(ROW)).to_arrow()
-    except pl.exceptions.PolarsError as error:
-        fault = _first_fault(file) or str(error).splitlines()[0]
-        raise InputError(f"{path}: {fault}. Write one object a line, and all alike.") from None
+    import duckdb
+
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        shape: Any = "NULL"
+        for lines in _lines(file):
+            rows = connection.from_arrow(lines)
+            try:
+                found = rows.aggregate("json_group_structure(line::JSON)").fetchall()[0][0]
+                shape = _widest(shape, json.loads(found or '"NULL"'))
+            except (duckdb.ConversionException, duckdb.InvalidInputException):
+                shape = None
+            if len(lines) and not isinstance(shape, dict):
+                raise InputError(
+                    f"{path}, {_first_fault(lines)}. Each line must hold one object, such as "
+                    '{"item": "a", "rank": 1}.'
+                )
+        if not isinstance(shape, dict):
+            yield pa.table({ROW: pa.array([], pa.int64())})
+            return
+        keys = list(shape)
+        kept = kept_columns(keys, wanted, path)
+        types = json.dumps({keys[n]: _type_of(shape[keys[n]]) for n in kept})
+        cells = duckdb.FunctionExpression(
+            "json_transform", duckdb.ColumnExpression("line"), duckdb.ConstantExpression(types)
+        )
+        file.seek(0)
+        for lines in _lines(file):
+            try:
+                table = connection.from_arrow(lines).select(cells).to_arrow_table().flatten()
+            except (duckdb.BinderException, duckdb.InvalidInputException) as error:
+                raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
+            yield table.rename_columns(list(kept.values())).append_column(ROW, lines[ROW])
 
 
-def _json(file: IO[str]) -> Iterator[bytes]:
-    """Yield the file in blocks, without the constants that Python writes and JSON lacks."""
-    file.seek(0)
+def _lines(file: IO[str]) -> Iterator[pa.Table]:
+    first = 1
     for text in blocks(file):
-        if pl.Series([text]).str.contains("NaN|Infinity").item():
-            text = _TEXT_OR_CONSTANT.sub(lambda found: _PYTHONS_OWN.get(found[0], found[0]), text)
-        yield text.encode()
+        if pc.match_substring_regex(text, _NEAR_OVERFLOW).as_py():
+            text = _TOKEN.sub(_quoted_if_huge, text)
+        lines = pc.ascii_trim_whitespace(pc.split_pattern(text[:-1], "\n").values)
+        table = pa.table({"line": lines, ROW: np.arange(first, first + len(lines))})
+        first += len(lines)
+        yield table.filter(pc.not_equal(lines, ""))
 
 
-def _storable(kind: Any) -> Any:
-    """Return a type with text in place of what Arrow cannot hold, such as an id beyond 64 bits."""
-    if kind == pl.List:
-        return pl.List(_storable(kind.inner))
-    if kind == pl.Struct and 0 < len(kind.fields) <= _MOST_KEYS:
-        return pl.Struct({key: _storable(inner) for key, inner in kind})
-    return kind if kind in (pl.Int64, pl.Float64, pl.Boolean) else pl.String
+def _quoted_if_huge(token: re.Match[str]) -> str:
+    """An id beyond 64 bits would lose digits as a float."""
+    is_huge = token[0].lstrip("-").isdigit() and abs(float(token[0])) >= 2**63
+    return f'"{token[0]}"' if is_huge else token[0]
 
 
-def _first_fault(file: IO[str]) -> str:
-    """Polars' errors name neither the row nor the key."""
-    kinds: dict[str, type] = {}
-    for row, line in enumerate((line for data in _json(file) for line in data.splitlines()), 1):
+def _widest(one: Any, other: Any) -> Any:
+    """Return the structure that holds the values of both."""
+    if one == other or "NULL" in (one, other):
+        return other if one == "NULL" else one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _widest(one.get(key, "NULL"), other.get(key, "NULL")) for key in one | other}
+    if isinstance(one, list) and isinstance(other, list):
+        return [_widest(one[0], other[0])]
+    if one in (*_WHOLE, "DOUBLE") and other in (*_WHOLE, "DOUBLE"):
+        return "DOUBLE" if "DOUBLE" in (one, other) else "BIGINT"
+    return "JSON"
+
+
+def _type_of(shape: Any) -> Any:
+    if isinstance(shape, list):
+        return [_type_of(shape[0])]
+    if isinstance(shape, dict) and len(shape) <= _MOST_KEYS:
+        return {key: _type_of(inner) for key, inner in shape.items()}
+    return "BIGINT" if shape in _WHOLE else shape if shape in ("DOUBLE", "BOOLEAN") else "VARCHAR"
+
+
+def _first_fault(lines: pa.Table) -> str:
+    for line, row in zip(*lines.to_pydict().values(), strict=True):
         try:
-            record = json.loads(line.strip() or "{}", parse_int=float)
+            if not isinstance(json.loads(line), dict):
+                return f"row {row} is not a JSON object"
         except (ValueError, RecursionError) as error:
             return f"row {row} is not JSON ({getattr(error, 'msg', error)})"
-        if not isinstance(record, dict):
-            return f"row {row} is not a JSON object"
-        for key, value in record.items():
-            is_text = isinstance(value, str | None)
-            if not is_text and kinds.setdefault(key, type(value)) is not type(value):
-                return f'row {row} holds another kind of value under "{key}" than earlier rows'
-    return ""
+    return f"rows {lines[ROW][0]} to {lines[ROW][-1]} are not all JSON objects with keys"

@@ -82,7 +82,7 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
-        ("t.jsonl", '{"a": [1]}\n{"a": 2}', 'row 2 holds another kind of value under "a"'),
+        ("t.jsonl", '{"a": {"x": 1, "X": 2}}', "Duplicate keys"),
         ("t.jsonl", "\n\n", "no rows"),
         ("t.xlsx", "a,b\n", "as a workbook"),
         ("t.parquet", "a,b\n", "as Parquet"),
@@ -267,6 +267,11 @@ def test_pythons_nan_is_missing_in_json_lines_and_text_stays_text(tmp_path):
     records = [{"p": np.nan, "note": 'a "NaN", NaN'}, {"p": 0.5, "note": "NaN"}]
     frame = read_table(saved(tmp_path, "\n\n".join(map(json.dumps, records)), "t.jsonl"))
     assert frame.fillna(0).T.to_dict("list") == {1: [0, 'a "NaN", NaN'], 3: [0.5, "NaN"]}
+
+
+def test_a_key_of_json_lines_with_several_kinds_of_value_is_text(tmp_path):
+    frame = read_table(saved(tmp_path, '{"a": [1], "b": true}\n{"a": 2, "b": 1}', "t.jsonl"))
+    assert frame.to_dict("list") == {"a": ["[1]", "2"], "b": ["true", "1"]}
 
 
 @pytest.mark.parametrize("rows", [999, 1000, 3000])
