@@ -101,7 +101,8 @@ def _alpha(values: np.ndarray, person: np.ndarray) -> pd.Series:
     """Return Krippendorff's alpha for interval data, for each column."""
     pairable = np.bincount(person)[person] > 1
     several = pd.DataFrame(values[pairable])
-    return 1 - several.groupby(person[pairable]).transform("var").mean() / several.var()
+    own = several.groupby(person[pairable])
+    return 1 - own.size() @ own.var() / len(several) / several.var()
 
 
 @np.errstate(invalid="ignore", divide="ignore")
