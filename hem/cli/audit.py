@@ -21,7 +21,7 @@ _answers = partial(typer.Option, rich_help_panel="How to read the answers")
 
 def audit(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(help="CSV, xlsx, JSON Lines, Parquet, Stata or SPSS.")],
+    table: Annotated[Path, typer.Argument(help="CSV, xlsx, JSON Lines, Parquet, Stata or SPSS.")],
     outcomes: Annotated[list[str], typer.Option("--outcome", help="Numbers or answers.")],
     groups: Annotated[list[str], typer.Option("--group", help="A sensitive attribute.")],
     speaker: Annotated[Names, _who(help='Who was rated. "" if each row is another person.')] = None,
@@ -46,9 +46,9 @@ def audit(
     from hem.io.tables import read_table
     from hem.ratings.audit import audit_ratings
 
-    shared.check_outputs([path], report=report)
-    table = read_table(path, encoding=encoding)
-    result = audit_ratings(table, **shared.options_for(audit_ratings, context))
+    shared.check_outputs([table], report=report)
+    options = shared.options_for(audit_ratings, context)
+    result = audit_ratings(**options | {"table": read_table(table, encoding=encoding)})
     shown = getattr(result, show.replace("-", "_"))
     if shown.empty and show != "leans":
         needs = "--rater-group" if show == "own-group" else "--rater and --speaker"
@@ -56,7 +56,7 @@ def audit(
     if report:
         from hem.reports.audit import write_audit_report
 
-        write_audit_report(report, result, path.name)
+        write_audit_report(report, result, table.name)
     in_words = output is Format.table and show == "gaps"
     for sentence in result.notes if in_words else [result.scope, *result.notes]:
         note(sentence)

@@ -359,3 +359,15 @@ def test_each_outcome_gets_a_panel_unless_axes_are_given():
     ax = figure.add_subplot()
     assert audit.plot(ax) is ax
     assert len(ax.get_yticklabels()) == 6
+
+
+def test_an_audit_without_a_gap_still_prints_and_plots():
+    audit = audit_ratings(two_groups(3, 4, 20, 40), outcomes="liked", groups="group")
+    assert "too little data to tell" in audit.summary()[1]
+    assert not audit.plot().get_yticklabels()
+
+
+def test_a_gap_that_shows_only_at_equal_covariates_is_told_with_its_direction():
+    table = confounded().assign(liked=lambda t: t["liked"] - (t["group"] == "a"))
+    audit = audit_ratings(table, outcomes="liked", groups="group", covariates="skill")
+    assert audit.summary()[1].startswith("At equal skill, the group “a” has a lower average")
