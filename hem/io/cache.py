@@ -22,8 +22,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _LIBRARIES = (
-    *("numpy", "scipy", "pandas", "pyarrow", "polars", "numba", "joblib", "scikit-learn"),
-    *("statsmodels", "torch", "gensim", "simplemma", "onnxruntime", "tokenizers", "chardet"),
+    *("numpy", "scipy", "pandas", "pyarrow", "polars", "duckdb", "numba", "joblib"),
+    *("scikit-learn", "statsmodels", "torch", "gensim", "simplemma", "tokenizers", "chardet"),
 )
 _passing_folder = cache(tempfile.TemporaryDirectory)  # One a process, deleted at its end.
 
