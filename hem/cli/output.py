@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from inspect import signature
 from pathlib import Path
@@ -76,18 +76,14 @@ def print_frame(frame: pd.DataFrame, output: Format) -> None:
 
 
 def check_outputs(
-    inputs: Iterable[Path | None], *, report: Path | None, out: Path | None = None
+    inputs: Sequence[Path | None], *, report: Path | None, out: Path | None = None
 ) -> None:
     """Refuse, before any work is done, an output that cannot be written or would replace data."""
     from hem.io.writing import check_outside
 
-    taken = list(inputs)
-    for path in filter(None, [out, report]):
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}, which is a folder. Name a file.")
-        check_outside(path, taken)
-        taken.append(path)
+    if out:
+        check_outside(out, inputs)
+    if report:
+        check_outside(report, [*inputs, out])
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write a report to {report}. End its name in .html.")
