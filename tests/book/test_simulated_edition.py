@@ -80,7 +80,9 @@ def test_the_visible_cells_alone_give_each_chapters_numbers(edition, tmp_path):
     alone = dict(zip(whole, map(records_of, run_all(runs)), strict=True))
     for name in whole:
         expected, found = (dict(flatten(records[name]["exact"])) for records in (whole, alone))
-        assert found == pytest.approx(expected, rel=1e-4, abs=1e-7)
+        for key, value in expected.items():
+            close = pytest.approx(value, rel=1e-4, abs=1e-7) if isinstance(value, float) else value
+            assert found[key] == close, (name, key)
     assert [r.get("answer") for r in alone.values()] == [r.get("answer") for r in whole.values()]
 
 
