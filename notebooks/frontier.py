@@ -322,6 +322,7 @@ class Given(BaseEstimator):
     """Hands ready-made scores to fairlearn."""
 
     def fit(self, X, y):
+        self.fitted_ = True
         return self
 
     def predict(self, X):

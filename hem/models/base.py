@@ -64,16 +64,16 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
         if self.multilabel_:
             self.classes_ = np.arange(max(y.shape[1], 2))
             return y.astype(float)
-        # Asking scikit-learn would take a large part of the time that thresholds need.
-        plain = y.ndim == 1 and y.dtype.kind in "biu" and y.max() <= 1 and y.min() >= 0
-        kind = "binary" if plain else type_of_target(y, input_name="y", raise_unknown=True)
-        if kind != "binary":
+        if y.ndim == 1 and y.dtype.kind in "biu" and (y.min(), y.max()) == (0, 1):
+            self.classes_ = np.array([0, 1], y.dtype)  # The checks below would slow the thresholds.
+            return y[:, None].astype(float)
+        if (kind := type_of_target(y, input_name="y", raise_unknown=True)) != "binary":
             raise InputError(
                 f"Only binary classification is supported, and y is {kind}. "
                 "Pass one column with two values, or columns of 0 and 1."
             )
         y = column_or_1d(y, warn=True)
-        self.classes_ = np.sort(pd.unique(y))
+        self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise InputError("y has one class only, so there is nothing to predict.")
         return (y == self.classes_[1])[:, None].astype(float)

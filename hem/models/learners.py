@@ -29,6 +29,7 @@ _KERNEL_ROWS, _KERNEL_ROWS_BESIDE_BOOSTING = 5000, 2500  # Beyond, it costs more
 _LONG_ROWS, _ROWS_A_COLUMN, _BOOSTING_COLUMNS, _MANY_ROWS = 500, 5, 1000, 10_000
 _SAMPLE = 5000  # A handful of coefficients need no more rows of each outcome.
 _OF_GROUPS = "copies for the groups"
+_NO_BLOCKS = pd.Series(dtype=float)
 
 Learner = tuple[str, NDArray, Callable[[Any], NDArray]]
 """A name, the held-out scores of the labels and then of any groups, and what scores new rows."""
@@ -58,7 +59,7 @@ class Blend:
 
     def fit_predict(self, rows: Training, settings: Any) -> Scored:
         """Fit the learners, and return what `predict` would if the rows were new."""
-        self.block_weights, self.labels = pd.Series(dtype=float), rows.labels.shape[1]
+        self.block_weights, self.labels = _NO_BLOCKS, rows.labels.shape[1]
         groups = rows.membership[:, : 0 if settings.use_attributes else None].astype(int)
         fit = self._default if settings.estimator is None else self._given
         self.names, held_out, self.scorers = zip(*fit(rows, groups, settings), strict=True)

@@ -232,7 +232,7 @@ def _among(ones: NDArray, rate: str) -> Any:
 def _pooled(chances: NDArray, membership: NDArray, weights: NDArray) -> tuple[NDArray, ...]:
     """Hide each run of five or more like rows as three points with the run's mean and spread."""
     keys = np.random.default_rng(0).integers(2**40, size=membership.shape[1])
-    cells = pd.factorize(membership.dot(keys))[0]
+    cells = pd.factorize(membership.dot(keys).astype(np.int64))[0]
     order, sizes = np.argsort(2 * cells + chances), np.bincount(cells)
     pools = (sizes // MIN_GROUP).clip(1, _POOLS)
     spans = zip(sizes.cumsum() - sizes, sizes, pools, strict=True)
@@ -247,7 +247,7 @@ def _pooled(chances: NDArray, membership: NDArray, weights: NDArray) -> tuple[ND
 
 def _rising_curve(scores: NDArray, chances: NDArray, labels: NDArray, weights: NDArray) -> tuple:
     """Return corners at the share of 1s in runs of like scores. Short runs lean on the chances."""
-    stride = 2 * len(scores) // _SAMPLE + 1
+    stride = 4 * len(scores) // _SAMPLE + 1
     rows, runs = stride * np.argsort(scores[::stride]), min(len(scores) // 20 + 1, 50)
     heights = np.average([labels[rows], chances[rows]], axis=0, weights=[len(rows) / runs, 50])
     starts = np.arange(runs) * len(rows) // runs
