@@ -22,7 +22,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _LIBRARIES = (
-    *("numpy", "scipy", "pandas", "pyarrow", "polars", "duckdb", "numba", "joblib"),
+    *("numpy", "scipy", "pandas", "pyarrow", "polars", "numba", "joblib"),
     *("scikit-learn", "statsmodels", "torch", "gensim", "simplemma", "tokenizers", "chardet"),
 )
 _passing_folder = cache(tempfile.TemporaryDirectory)  # One a process, deleted at its end.

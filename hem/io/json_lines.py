@@ -1,104 +1,122 @@
 """JSON Lines as batches, with types that all of the rows decide."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.json import ParseOptions, read_json
+from pydantic_core import from_json, to_json
 
 from hem.errors import InputError
 from hem.io.layout import ROW, Wanted, kept_columns
 from hem.io.text import blocks
 
-_WHOLE = ("BIGINT", "UBIGINT", "HUGEINT")
-_NEAR_OVERFLOW = r"[:\[,]\s*-?(9[2-9]\d{17}|\d{20})"
-_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"|[-\d][-+.\deE]*')
 _MOST_KEYS = 200  # An object with more is a mapping, such as of items to scores, and stays text.
 
 
 def json_batches(file: IO[str], path: Path, wanted: Wanted) -> Iterator[pa.Table]:
-    """Yield the objects as rows. The file is read twice: once for its types, once for its cells."""
-    import duckdb
+    """Yield the objects as rows. The file is read twice: once for its types, once for its cells.
 
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        shape: Any = "NULL"
-        for lines in _lines(file):
-            rows = connection.from_arrow(lines)
-            try:
-                found = rows.aggregate("json_group_structure(line::JSON)").fetchall()[0][0]
-                shape = _widest(shape, json.loads(found or '"NULL"'))
-            except (duckdb.ConversionException, duckdb.InvalidInputException):
-                shape = None
-            if len(lines) and not isinstance(shape, dict):
-                raise InputError(
-                    f"{path}, {_first_fault(lines)}. Each line must hold one object, such as "
-                    '{"item": "a", "rank": 1}.'
-                )
-        if not isinstance(shape, dict):
-            yield pa.table({ROW: pa.array([], pa.int64())})
-            return
-        keys = list(shape)
-        kept = kept_columns(keys, wanted, path)
-        types = json.dumps({keys[n]: _type_of(shape[keys[n]]) for n in kept})
-        cells = duckdb.FunctionExpression(
-            "json_transform", duckdb.ColumnExpression("line"), duckdb.ConstantExpression(types)
-        )
-        file.seek(0)
-        for lines in _lines(file):
-            try:
-                table = connection.from_arrow(lines).select(cells).to_arrow_table().flatten()
-            except (duckdb.BinderException, duckdb.InvalidInputException) as error:
-                raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
-            yield table.rename_columns(list(kept.values())).append_column(ROW, lines[ROW])
+    Arrow is fast, but would turn times and long ids into what they are not, and refuses a key of
+    mixed kinds. So it is told the types, and Python takes the lines that do not fit them.
+    """
+    specimen: dict[str, Any] = {}
+    for data, rows in _numbered_blocks(file):
+        objects = _objects(data, rows, path)
+        specimen = _specimen_object([specimen, *islice(objects, 100)])
+        types = {key: _type_of(value, pa.null()) for key, value in specimen.items()}
+        if not _fitted(data, len(rows), types, other_keys="error"):
+            specimen = _specimen_object([specimen, *objects])
+    keys = list(specimen)
+    names = {keys[n]: name for n, name in kept_columns(keys, wanted, path).items()}
+    types = {key: _type_of(specimen[key], pa.string()) for key in names}
+    for data, rows in _numbered_blocks(file):
+        if not (columns := _fitted(data, len(rows), types, other_keys="ignore")):
+            records = list(_objects(data, rows, path))
+            columns = [
+                pa.array([_as_type(record.get(key), kind) for record in records], kind)
+                for key, kind in types.items()
+            ]
+        yield pa.table([*columns, rows], [*names.values(), ROW])
 
 
-def _lines(file: IO[str]) -> Iterator[pa.Table]:
+def _numbered_blocks(file: IO[str]) -> Iterator[tuple[bytes, np.ndarray]]:
+    """Yield each block, with the rows of its lines that are not blank."""
+    file.seek(0)
     first = 1
     for text in blocks(file):
-        if pc.match_substring_regex(text, _NEAR_OVERFLOW).as_py():
-            text = _TOKEN.sub(_quoted_if_huge, text)
-        lines = pc.ascii_trim_whitespace(pc.split_pattern(text[:-1], "\n").values)
-        table = pa.table({"line": lines, ROW: np.arange(first, first + len(lines))})
-        first += len(lines)
-        yield table.filter(pc.not_equal(lines, ""))
+        text = re.sub(r'NaN(?<=\w": NaN)', "null", text)  # Python's blank, which Arrow refuses.
+        lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").values)
+        yield text.encode(), first + np.flatnonzero(pc.binary_length(lines))
+        first += len(lines) - 1
 
 
-def _quoted_if_huge(token: re.Match[str]) -> str:
-    """An id beyond 64 bits would lose digits as a float."""
-    is_huge = token[0].lstrip("-").isdigit() and abs(float(token[0])) >= 2**63
-    return f'"{token[0]}"' if is_huge else token[0]
+def _fitted(data: bytes, count: int, types: dict, *, other_keys: str) -> list | None:
+    """Return the columns of a block of `count` objects, if their values have these types."""
+    options = ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior=other_keys)
+    with suppress(pa.ArrowException):
+        table = read_json(pa.BufferReader(data), parse_options=options)
+        return table.columns if len(table) == count else None
+    return None
 
 
-def _widest(one: Any, other: Any) -> Any:
-    """Return the structure that holds the values of both."""
-    if one == other or "NULL" in (one, other):
-        return other if one == "NULL" else one
-    if isinstance(one, dict) and isinstance(other, dict):
-        return {key: _widest(one.get(key, "NULL"), other.get(key, "NULL")) for key in one | other}
-    if isinstance(one, list) and isinstance(other, list):
-        return [_widest(one[0], other[0])]
-    if one in (*_WHOLE, "DOUBLE") and other in (*_WHOLE, "DOUBLE"):
-        return "DOUBLE" if "DOUBLE" in (one, other) else "BIGINT"
-    return "JSON"
-
-
-def _type_of(shape: Any) -> Any:
-    if isinstance(shape, list):
-        return [_type_of(shape[0])]
-    if isinstance(shape, dict) and len(shape) <= _MOST_KEYS:
-        return {key: _type_of(inner) for key, inner in shape.items()}
-    return "BIGINT" if shape in _WHOLE else shape if shape in ("DOUBLE", "BOOLEAN") else "VARCHAR"
-
-
-def _first_fault(lines: pa.Table) -> str:
-    for line, row in zip(*lines.to_pydict().values(), strict=True):
+def _objects(data: bytes, rows: np.ndarray, path: Path) -> Iterator[dict[str, Any]]:
+    for row, line in zip(rows, filter(bytes.strip, BytesIO(data)), strict=True):
         try:
-            if not isinstance(json.loads(line), dict):
-                return f"row {row} is not a JSON object"
-        except (ValueError, RecursionError) as error:
-            return f"row {row} is not JSON ({getattr(error, 'msg', error)})"
-    return f"rows {lines[ROW][0]} to {lines[ROW][-1]} are not all JSON objects with keys"
+            content, expected = from_json(line), "a JSON object"
+        except ValueError as error:
+            content, expected = None, f"JSON ({str(error).partition(' at line')[0]})"
+        if not isinstance(content, dict):
+            raise InputError(
+                f"{path}, row {row} is not {expected}. Each line must hold one object, such as "
+                '{"item": "a", "rank": 1}.'
+            )
+        yield content
+
+
+def _specimen_object(objects: list[dict[str, Any]]) -> dict[str, Any]:
+    keys = dict.fromkeys(chain(*objects))
+    return {key: _specimen(one.get(key) for one in objects) for key in keys}
+
+
+def _specimen(values: Iterable[Any]) -> Any:
+    """Return one value of a kind that holds them all. Text holds any mixture."""
+    values = [value for value in values if value is not None and value == value]  # Nor NaN.
+    kinds = set(map(type, values))
+    if kinds == {dict} and len(set(chain(*values))) <= _MOST_KEYS:
+        return _specimen_object(values)
+    if kinds == {list}:
+        return [_specimen(chain(*values))]
+    if kinds in ({int}, {bool}, set()):
+        return max(values, key=abs, default=None)
+    return 0.0 if kinds <= {int, float} else ""
+
+
+def _type_of(specimen: Any, unknown: pa.DataType) -> pa.DataType:
+    """A blank, an empty object and an id beyond 64 bits have no type of their own."""
+    if specimen in (None, {}) or (isinstance(specimen, int) and abs(specimen) >= 2**63):
+        return unknown
+    if isinstance(specimen, dict):
+        return pa.struct({key: _type_of(value, unknown) for key, value in specimen.items()})
+    if isinstance(specimen, list):
+        return pa.list_(_type_of(specimen[0], unknown))
+    return pa.infer_type([specimen])
+
+
+def _as_type(value: Any, kind: pa.DataType) -> Any:
+    if value is None or value != value:
+        return None
+    if pa.types.is_string(kind):
+        return value if isinstance(value, str) else to_json(value).decode()
+    if isinstance(value, dict):
+        return {field.name: _as_type(value.get(field.name), field.type) for field in kind}
+    if isinstance(value, list):
+        return [_as_type(item, kind.value_type) for item in value]
+    return float(value) if pa.types.is_float64(kind) else value

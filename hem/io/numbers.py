@@ -96,9 +96,11 @@ def points_are_thousands(
     rows: list[list[str]], columns: Mapping[int, str], delimiter: str, path: Path
 ) -> bool:
     """Return whether 1.234 is a whole number, as it is in a sheet with decimal commas."""
-    cells = [(n, cell.strip()) for row in rows for n, cell in enumerate(row) if delimiter != ","]
-    marks = {found[1] or found[2] for _, cell in cells if (found := _DECIMAL.fullmatch(cell))}
-    for n, cell in cells:
-        if delimiter == ";" and not marks and n in columns and re.match(GROUPED, cell):
-            raise InputError(f'{path}: "{cell}" in column "{columns[n]}" {_AMBIGUOUS}')
-    return marks == {","}
+    decimals = filter(None, (_DECIMAL.fullmatch(cell.strip()) for row in rows for cell in row))
+    marks = {found[1] or found[2] for found in decimals}
+    if delimiter == ";" and not marks:
+        for n, name in columns.items():
+            cells = [row[n].strip() for row in rows if n < len(row) and row[n].strip()]
+            if cells and all(re.match(GROUPED, cell) for cell in cells):
+                raise InputError(f'{path}: "{cells[0]}" in column "{name}" {_AMBIGUOUS}')
+    return delimiter != "," and marks == {","}

@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from hem.errors import InputError, did_you_mean
 from hem.io.delimited import delimited_batches
+from hem.io.json_lines import json_batches
 from hem.io.layout import FOOT_ROWS, ROW, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
@@ -135,8 +136,6 @@ def _cells(
     else:
         with open_text(path, encoding=encoding) as file:
             if suffix in (*JSON_LINES, ".json"):
-                from hem.io.json_lines import json_batches  # Polars is slow to import.
-
                 yield from json_batches(file, path, wanted)
             else:
                 yield from delimited_batches(file, path, wanted, header=header)

@@ -7,6 +7,7 @@ import json
 from unittest.mock import patch
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -58,6 +59,23 @@ def test_late_rows_of_json_lines_decide_the_types_too(tmp_path, block):
         "big": str(2**70 + 1)
     }
     assert table["id"].iloc[0] == "7"
+
+
+KINDS = [None, 1, 2**70, 0.5, True, "x", "2026-05-01", [], [1], ["x"], {}, {"k": 1}, {"j": [0.5]}]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(values=st.lists(st.sampled_from(KINDS), min_size=2, max_size=3))
+def test_the_place_of_a_value_in_json_lines_does_not_change_its_type(tmp_path_factory, values):
+    path = tmp_path_factory.mktemp("any") / "t.jsonl"
+    lines = [json.dumps({"id": n, "v": value}) + "\n" for n, value in enumerate(values)]
+    path.write_text("".join(lines))
+    (expected,) = read_batches(path)
+    path.write_text("".join(line * 150 for line in lines))
+    for block in (3000, text.BLOCK):
+        with patch.object(text, "BLOCK", block):
+            cells = pa.concat_tables(read_batches(path))["v"]
+        assert cells[::150].equals(expected["v"])
 
 
 @pytest.mark.parametrize("block", BLOCKS)

@@ -82,7 +82,7 @@ def test_a_named_encoding_is_used(tmp_path):
         ("t.csv", "id,sex,score,\nx,f,3,ok\ny,m,4,late\nz,f,2,ok\n", "Name every column"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not JSON"),
         ("t.jsonl", "[1]\n", "row 1 is not a JSON object"),
-        ("t.jsonl", '{"a": {"x": 1, "X": 2}}', "Duplicate keys"),
+        ("t.jsonl", '{"a": 1}\n' * 200 + '{"a": 1}{"a": 2}', "row 201 is not JSON"),
         ("t.jsonl", "\n\n", "no rows"),
         ("t.xlsx", "a,b\n", "as a workbook"),
         ("t.parquet", "a,b\n", "as Parquet"),
@@ -272,6 +272,24 @@ def test_pythons_nan_is_missing_in_json_lines_and_text_stays_text(tmp_path):
 def test_a_key_of_json_lines_with_several_kinds_of_value_is_text(tmp_path):
     frame = read_table(saved(tmp_path, '{"a": [1], "b": true}\n{"a": 2, "b": 1}', "t.jsonl"))
     assert frame.to_dict("list") == {"a": ["[1]", "2"], "b": ["true", "1"]}
+
+
+def test_keys_of_json_lines_may_differ_only_in_case(tmp_path):
+    frame = read_table(saved(tmp_path, '{"a": {"x": 1, "X": 2}}', "t.jsonl"))
+    assert frame.loc[1, "a"] == {"x": 1, "X": 2}
+
+
+@pytest.mark.parametrize("separators", [(", ", ": "), (",", ":")])
+def test_pythons_nan_is_missing_among_text_too(tmp_path, separators):
+    records = [{"id": 1, "sex": 'x": NaN'}, {"id": 2, "sex": np.nan}]
+    lines = "\n".join(json.dumps(record, separators=separators) for record in records)
+    frame = read_table(saved(tmp_path, lines, "t.jsonl"))
+    assert frame["sex"].fillna("blank").tolist() == ['x": NaN', "blank"]
+
+
+def test_one_cell_like_a_thousand_does_not_stop_a_file_with_semicolons(tmp_path):
+    frame = read_table(saved(tmp_path, "room;score\nAula;4\n1.204;5\n"))
+    assert frame["room"].tolist() == ["Aula", "1.204"]
 
 
 @pytest.mark.parametrize("rows", [999, 1000, 3000])
