@@ -129,7 +129,8 @@ def _one_row_a_face(frames: pd.DataFrame, path: str | Path) -> pd.DataFrame:
 
 
 def _failed(frames: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
-    return frames.assign(success=frames.get("success", 1.0) * ~rows) if rows.any() else frames
+    success = frames.get("success", 1.0)
+    return frames.assign(success=np.where(rows, 0.0, success)) if rows.any() else frames
 
 
 def _with_joined_slots(frames: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,7 @@ _OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of|of) ?(\d+)(?: stars)?")
 _NUMBERED = re.compile(r"(-?\d+)(?: ?[-–=:.)] ?| \(| (?=stars?$))[^\W\d]\D*|[^\W\d]\D* \((-?\d+)\)")
 _CODES = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, 99999]
 
-_LOW, _HIGH = "(disagree|dissatisfied|unsatisfied|unlikely|bad)", "(agree|satisfied|likely|good)"
+_ENDS = {"disagree": "agree", "(dis|un)satisfied": "satisfied", "unlikely": "likely", "bad": "good"}
 _MOST = "(strongly|completely|totally|very|extremely) "
 _MILD = "(somewhat|slightly|tend to) "
 _MIDDLE = r"neutral|undecided|neither( \w+ n?or \w+)?"
@@ -35,7 +35,8 @@ _SCALES = [
     ["poor", "below average", "average", "above average|good", "excellent"],
     ["very low", "low", "medium|moderate|average", "high", "very high"],
 ] + [
-    [*(grade + _LOW for grade in grades), _MIDDLE, *(grade + _HIGH for grade in reversed(grades))]
+    [*(grade + low for grade in grades), _MIDDLE, *(grade + high for grade in reversed(grades))]
+    for low, high in _ENDS.items()
     for grades in ([_MOST, f"({_MILD}|moderately )?"], [_MOST, "(moderately )?", _MILD])
 ]
 
@@ -77,9 +78,7 @@ def holds_ratings(cells: pd.Series) -> bool:
     """Return whether most cells are numbers, or yes and no, so that the others are slips."""
     if cells.dtype.kind in "biuf":
         return True
-    has_initials = (
-        cells.astype("str").str.fullmatch(" *[mwMW] *").any()
-    )  # F beside M is no "false".
+    has_initials = cells.astype("str").str.fullmatch(" *[mwMW] *").any()  # Then F is no "false".
     return bool(_readable(cells).mean() > 0.5) and not has_initials
 
 
@@ -140,8 +139,10 @@ def _from_numbers_in_words(frame: pd.DataFrame, column: str, keys: dict[object, 
     if len(tops) > 1:
         first, other, *_ = tops.values()
         raise refusal(frame, column, other, f'is on another scale than "{first}". Use one.')
-    found = {cell: _OUT_OF.fullmatch(key) or _NUMBERED.fullmatch(key) for cell, key in keys.items()}
-    numbers = {cell: match[1] or match[2] if match else str(cell) for cell, match in found.items()}
+    numbers = {cell: str(cell) for cell in keys}
+    for cell, key in keys.items():
+        if found := _OUT_OF.fullmatch(key) or _NUMBERED.fullmatch(key):
+            numbers[cell] = found[1] or found[2]
     frame[column] = frame[column].astype(object).map(numbers).astype("str")
     if keys and frame[column].dropna().str.fullmatch(_NUMBER).mean() <= 0.5:
         raise InputError(
@@ -164,7 +165,7 @@ def _usual_scale(words: set[str]) -> dict[str, int]:
         steps = {w: n for n, step in enumerate(scale, 1) for w in words if re.fullmatch(step, w)}
         unused = [step for n, step in enumerate(scale, 1) if n not in steps.values()]
         if unused == [_MIDDLE]:  # A forced choice, which never offered that step.
-            steps = {word: n - (n > len(scale) / 2) for word, n in steps.items()}
+            steps = {word: n - 1 if n > len(scale) / 2 else n for word, n in steps.items()}
         if len(set(steps.values())) == len(words):
             readings[len(scale)].append(steps)
     first, *others = readings[5] or readings[7] or [{}]
@@ -176,10 +177,12 @@ def _refuse_stray_code(frame: pd.DataFrame, column: str, numbers: pd.Series) -> 
     values = numbers.dropna().unique()
     is_code = np.isin(np.abs(values), _CODES) | np.isin(values, [-9, -8, -7])
     rest = values[~is_code]
-    if len(rest) < 2 or (high := rest.max()) > 100 or (low := rest.min()) < -10:
+    if len(rest) < 2 or rest.max() > 100 or rest.min() < -10:
         return
-    lowest, highest = low - (high - low) if low < 0 else 0, high + 5 * (high - low)
-    if len(stray := values[is_code & ((values < lowest) | (values > highest))]):
+    low, high, span = rest.min(), rest.max(), np.ptp(rest)
+    lowest = low - span if low < 0 else 0
+    stray = values[is_code & ((values < lowest) | (values > high + 5 * span))]
+    if stray.size:
         code, none = setting("missing", f"{stray[0]:g}"), setting("missing", "NA")
         problem = (
             f"lies far off the other answers, {low:g} to {high:g}. "

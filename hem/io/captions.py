@@ -147,7 +147,7 @@ def _segments(text: str, path: Path) -> list[Line]:
 def _whole_words(lines: list[Line], *, capitals_too: bool = False) -> list[Line]:
     """Trim lines. Whisper puts a space before each word, so a piece without one continues one."""
     lines = [line for line in lines if line.text.strip() or line.voice]
-    is_spaced = sum(line.text[:1] == " " != line.text[1:2] for line in lines[1:]) > len(lines) / 2
+    is_spaced = sum(bool(re.match(" [^ ]", line.text)) for line in lines[1:]) > len(lines) / 2
     whole = lines[:1]
     for line in lines[1:]:
         start = line.text[:1]

@@ -65,7 +65,7 @@ def find_header(rows: Rows) -> tuple[range, list[str]]:
     # Under its header, Qualtrics writes each question's text, and in CSV its id for importing.
     for place in [n for n in wide if n > top][:2]:
         for name, cell in zip(map(column_key, header), map(column_key, rows[place]), strict=False):
-            if name == cell in _QUALTRICS or cell.startswith('{"importid"'):
+            if (name == cell and name in _QUALTRICS) or cell.startswith('{"importid"'):
                 last = place
     return range(top, last + 1), header
 

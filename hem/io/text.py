@@ -63,8 +63,9 @@ def blocks(file: IO[str]) -> Iterator[str]:
 
 def cleaned(text: str) -> str:
     """Return whole lines without the marks that joining files leaves, and rules such as ----."""
-    for mark in filter(text.__contains__, "\ufeff\0\x1a"):
-        text = text.replace(mark, "")
+    for mark in "\ufeff\0\x1a":
+        if mark in text:  # Looking is faster than replacing nothing.
+            text = text.replace(mark, "")
     if any(mark in text and mark * 3 in text for mark in "`-="):
         text = re.sub(r"(?m)^(?:```\w*|[-=]{3}[-=+ ,;|\t]*)$", "", text)
     return text if text.endswith("\n") else text + "\n"

@@ -63,7 +63,9 @@ def without_labels(lines: list[Line], *, are_captions: bool) -> list[Line]:
             matches = (form.match(line.text) for line in lines)
             times = [_Label(n, match, "") for n, match in enumerate(matches) if match]
             is_early = len(times) >= 3 and _starts_within(lines, times[0], _OPENING_WORDS)
-            lines = _cut(lines, times) if is_early or len(times) > len(lines) / 3 else lines
+            is_expected = form is _TIME_ALONE and times and (headings or times[0].line == 0)
+            if is_early or is_expected or len(times) > len(lines) / 3:
+                lines = _cut(lines, times)
     if not any(line.voice for line in lines):
         lines = _cut(lines, _habitual(lines, _name_lines(lines, are_captions)))
     for _ in range(2):  # A tool may have labelled a transcript that had labels of its own.
@@ -99,12 +101,14 @@ def _name_lines(lines: list[Line], are_captions: bool) -> list[_Label]:
 
 def _habitual(lines: list[Line], found: list[_Label]) -> list[_Label]:
     """Return those of the possible labels that are no speech, each under its full name."""
+    if not found:
+        return []
     # Edited transcripts write "Chris Anderson:" once, and "CA:" from then on.
     initials = {name: "".join(w[0] for w in name.split() if w[0].isupper()) for _, _, name in found}
     full = {letters: name for name, letters in initials.items() if len(letters) > 1}
     found = [label._replace(name=full.get(label.name, label.name)) for label in found]
     sure = [x for x in found if x.match.groupdict().get("sure") or _NUMBERED.fullmatch(x.name)]
-    return found and (_on_every_cue(lines, found) or sure or _at_turns(lines, found))
+    return _on_every_cue(lines, found) or sure or _at_turns(lines, found)
 
 
 def _on_every_cue(lines: list[Line], found: list[_Label]) -> list[_Label]:

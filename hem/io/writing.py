@@ -99,8 +99,8 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame | pa.Table], path: s
                     file.writelines(f"{encode(plain(row))}\n" for row in rows)
             else:
                 separator = "\t" if suffix == ".tsv" else ","
-                for later, frame in enumerate(map(spreadsheet_safe, map(_printable, pieces))):
-                    frame.to_csv(draft, sep=separator, index=False, header=not later, mode="a")
+                for n, frame in enumerate(map(spreadsheet_safe, map(_printable, pieces))):
+                    frame.to_csv(draft, sep=separator, index=False, header=n == 0, mode="a")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     except pa.ArrowException as error:

@@ -61,6 +61,7 @@ def test_answers_as_forms_export_them(cells, settings, expected):
         ("Hired|Rejected", {}, "`positive=`"),
         ("Hired|Rejected", {"positive": "Hierd"}, "holds words: Hired, Rejected"),
         ("Fair|Good", {}, "`levels=`"),
+        ("Good|Disagree|Very likely", {}, "`levels=`"),
         ("Agree|Neutral|Disagree|Don't know", {}, "Don't know.*`missing=`"),
         ("Bad|Good|Great", {"levels": ["Bad", "Good"]}, 'row 2: "Great"'),
         ("4/5|8/10", {}, "another scale"),

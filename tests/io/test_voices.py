@@ -198,3 +198,9 @@ def test_thirty_ted_talks_have_the_words_of_their_plain_text_in_every_form(tmp_p
             names = ("Speaker 2", "Speaker 1") if name in ("otter.srt", "turns.txt") else ()
             path = saved(tmp_path, name, form(interview(lines, *names)))
             assert words(read_transcript(path)) == plain, (talk, name)
+
+
+def test_a_lone_time_above_a_transcript_is_no_speech(tmp_path):
+    said = ["Bread rises slowly.", "It needs warmth.", "It needs time.", "So do we."]
+    (tmp_path / "t.txt").write_text("\n".join(["0 seconds", *said]))
+    assert read_speech(tmp_path / "t.txt").lines() == said
