@@ -15,7 +15,7 @@ from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from hem.book.parameters import check_parameters, notebook_path
 from hem.datasets.talks import Talks
-from hem.io.plain import plain
+from hem.io.writing import plain
 from hem.plots.tables import html_table
 from hem.plots.theme import svg, use_theme
 from hem.studies.support import features, lacks

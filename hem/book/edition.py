@@ -19,8 +19,8 @@ from hem.book.site import build_site
 from hem.book.tidying import computed_cell, in_own_words, tidy
 from hem.datasets.talks import Talks
 from hem.errors import InputError
-from hem.io.publishing import publishing
 from hem.io.resources import resource
+from hem.io.writing import publishing
 from hem.studies.cohort import load_cohort
 from hem.studies.support import lacks
 

@@ -18,9 +18,8 @@ from hem.book.running import Run, run_all
 from hem.book.tidying import records_of
 from hem.datasets.simulated import simulate_talks
 from hem.errors import InputError, no_such
-from hem.io.publishing import publishing
 from hem.io.settings import Names, read_settings
-from hem.io.writing import write_table
+from hem.io.writing import publishing, write_table
 from hem.plots.theme import GREY, axes_or_new, palette, themed
 from hem.reports.page import write_page
 

@@ -47,7 +47,7 @@ def note(message: str) -> None:
 
 def print_json(value: object) -> None:
     """Print dicts, lists and frames as strict JSON: frames as records, NaN as null."""
-    from hem.io.plain import plain
+    from hem.io.writing import plain
 
     print(json.dumps(plain(value), indent=2, allow_nan=False))
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hem.datasets.simulated import simulate_talks
 from hem.datasets.simulated_raw import recording
-from hem.io.publishing import MANIFEST, publishing
 from hem.io.resources import resource
+from hem.io.writing import MANIFEST, publishing
 
 _SCORES = {"fascinating": "engaging", "ingenious": "original", "longwinded": "boring"}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hem.faces import OPENFACE_UNITS
-from hem.io.simulated_vectors import WORDS
+from hem.io.vectors import WORDS
 
 Seed = int | tuple[int, ...]
 

@@ -17,8 +17,7 @@ from hem.datasets.talks import RawInput, Talks
 from hem.errors import InputError
 from hem.groups import MISSING
 from hem.io.cache import cached
-from hem.io.downloads import pinned
-from hem.io.pickles import load_pickle
+from hem.io.downloads import load_pickle, pinned
 from hem.io.resources import resource
 
 FILES = pinned("ted")

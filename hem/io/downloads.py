@@ -1,15 +1,35 @@
-"""Pinned files, from HEM_DATA_DIR or the network."""
+"""Pinned files from HEM_DATA_DIR or the network, and their pickles, read without running code."""
 
 import csv
+import datetime
+import io
 import os
+import pickle
 import sys
 import warnings
+from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from hem.errors import InputError
 from hem.io.cache import cache_file
 from hem.io.resources import resource
+
+_ALLOWED: dict[tuple[str, str], Any] = {
+    ("collections", "OrderedDict"): OrderedDict,
+    ("datetime", "datetime"): datetime.datetime,
+    ("numpy", "dtype"): np.dtype,
+    ("numpy", "ndarray"): np.ndarray,
+    # NumPy has moved these two; an object's own recipe says where they are now.
+    ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
+    ("numpy.core.multiarray", "scalar"): np.float64(0).__reduce__()[0],
+    # A torch tensor holds a second pickle, which nothing here needs.
+    ("torch._utils", "_rebuild_tensor_v2"): lambda *_: None,
+    ("torch.storage", "_load_from_bytes"): lambda *_: None,
+}
 
 
 @dataclass(frozen=True)
@@ -68,3 +88,18 @@ def pinned(folder: str) -> dict[str, Download]:
     """Return the files that data/downloads.csv lists for a folder, by their keys."""
     rows = csv.DictReader(resource("data/downloads.csv").read_text("utf-8").splitlines())
     return {row.pop("key"): Download(**row) for row in rows if row["folder"] == folder}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which is not allowed")
+        return _ALLOWED[module, name]
+
+
+def load_pickle(content: bytes, name: str) -> Any:
+    """Return the plain data and arrays in a Python 2 or 3 pickle, and refuse all else."""
+    try:
+        return _Unpickler(io.BytesIO(content), encoding="latin1").load()
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise InputError(f"{name} is not the published file: {error}. Fetch it again.") from error

@@ -1,27 +1,35 @@
-"""Files and tables written whole or not at all, with users' text kept as text."""
+"""Files, tables and folders written whole or not at all, with users' text kept as text."""
 
 import glob
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from itertools import chain
+from math import isfinite
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import infer_dtype
 
 from hem.errors import InputError
-from hem.io.plain import plain
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 _EXCEL_ROWS = 1_048_575
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+MANIFEST = ".hem-files.json"  # The files in a folder, each with the command that wrote it.
+
+# Version 0.1 kept a bare list, of whichever command wrote last. These files tell which.
+_MARKS = {"results.json": "book", "study.csv": "study", "dataset.yml": "init"}
 
 
 def check_outside(output: str | Path, inputs: Iterable[str | os.PathLike[str] | None] = ()) -> None:
@@ -147,3 +155,72 @@ def _for_excel(cells: pd.Series) -> pd.Series:
     """Return as text what a sheet cannot hold: time zones, and whole numbers of over 15 digits."""
     is_long = infer_dtype(cells) == "integer" and cells.dropna().astype(float).abs().max() >= 1e15
     return cells.astype("str") if is_long or isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
+
+
+def plain(value: Any) -> Any:
+    """Return `value` with frames as records, series as dicts, and NaN as None."""
+    if isinstance(value, pd.DataFrame):
+        value = (value.reset_index() if any(value.index.names) else value).to_dict("records")
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray | pd.Index):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if value is pd.NA or (isinstance(value, float) and not isfinite(value)) else value
+
+
+@contextmanager
+def publishing(out: Path, *, owner: str, expected: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files replace the `owner`'s in `out`.
+
+    Nobody else's are touched. A clash with one of the `expected` files is refused before the work.
+    """
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Name a folder to write to.")
+    _refuse_clashes(out, owner, expected)
+    with TemporaryDirectory(prefix=".hem-draft-", dir=nearest) as draft:
+        yield Path(draft)
+        # Ctrl-C reaches only the main thread, and leaving this block waits for the other.
+        with ThreadPoolExecutor(1) as uninterrupted:
+            uninterrupted.submit(_move_in, Path(draft), out, owner).result()
+
+
+def _files(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def _owners(out: Path) -> dict[str, str]:
+    try:
+        listed = json.loads((out / MANIFEST).read_text(encoding="utf-8"))
+        owner = next((_MARKS[name] for name in _MARKS if name in listed), "score")
+        return listed if isinstance(listed, dict) else dict.fromkeys(listed, owner)
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _refuse_clashes(out: Path, owner: str, names: Iterable[str]) -> None:
+    owners = _owners(out)
+    for name in sorted(names):
+        taken = [name] if os.path.lexists(out / name) and owners.get(name) != owner else []
+        taken += [above.as_posix() for above in Path(name).parents if (out / above).is_file()]
+        for file in taken:
+            why = f"`hem {owners[file]}` wrote it" if file in owners else "hem did not write it"
+            raise InputError(f"{out / file} is in the way, and {why}. Move it, or write elsewhere.")
+
+
+def _move_in(draft: Path, out: Path, owner: str) -> None:
+    new, owners = _files(draft), _owners(out)
+    _refuse_clashes(out, owner, new)
+    out.mkdir(parents=True, exist_ok=True)
+    for name in _files(out) - new:
+        if owners.get(name) == owner:
+            (out / name).unlink()
+    # Listed first, so that a crash from here on leaves no file that looks like someone else's.
+    others = {name: other for name, other in owners.items() if other != owner}
+    with replacing(out / MANIFEST) as manifest:
+        manifest.write_text(json.dumps(others | dict.fromkeys(sorted(new), owner)))
+    for name in new:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out / name) as beside:
+            shutil.move(draft / name, beside)

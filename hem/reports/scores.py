@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from hem.errors import InputError, as_flags
-from hem.io.publishing import publishing
 from hem.io.talk_files import find_talks
+from hem.io.writing import publishing
 from hem.metric.gesture import Windows
 from hem.metric.result import TalkScores
 from hem.plots.scores import plot_grid, plot_timeline

@@ -9,8 +9,7 @@ from hem.datasets import ted
 from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.cache import cached
-from hem.io.encoder import MINILM
-from hem.io.vectors import GLOVE, WordVectors, load_vectors
+from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
 from hem.metric.gesture import GestureSettings, Windows
 from hem.metric.verbal import verbal_heterogeneity
 from hem.metric.words import content_words

@@ -12,7 +12,7 @@ import pytest
 
 from hem import gesture_heterogeneity, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
-from hem.io.publishing import publishing
+from hem.io.writing import publishing
 
 SCORE = [sys.executable, "-c", "from hem.cli.app import main; main()", "score"]
 OFFLINE = ["--vectors", "simulated"]

@@ -1,5 +1,5 @@
 from hem.datasets.simulated_raw import transcript
-from hem.io.publishing import MANIFEST
+from hem.io.writing import MANIFEST
 
 
 def content(folder):

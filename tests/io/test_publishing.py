@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hem import InputError
-from hem.io.publishing import MANIFEST, publishing
+from hem.io.writing import MANIFEST, publishing
 
 
 def publish(out, **files):

@@ -12,8 +12,8 @@ from gensim.models import KeyedVectors
 
 from hem import InputError, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import transcript
-from hem.io import encoder, vectors
-from hem.io.simulated_vectors import WORDS, ring_vectors
+from hem.io import vectors
+from hem.io.vectors import WORDS, ring_vectors
 
 # GloVe's largest file has words with no-break spaces.
 GLOVE = "Paris 1 2 3\nparis 9 9 9\n.\xa0.\xa0. 7 7 7\nété -0.5 1e-1 0\n"
@@ -188,7 +188,7 @@ def without_model(tmp_path, monkeypatch):
 
 def test_the_editions_encoder_has_a_revision(without_model):
     name = load_vectors("sentence-transformers/all-MiniLM-L6-v2").name
-    assert name == encoder.MINILM
+    assert name == vectors.MINILM
     assert len(name.partition("@")[2]) == 40
 
 
@@ -221,7 +221,7 @@ def test_an_encoder_gives_unit_means_and_keeps_them(tmp_path, monkeypatch):
     np.testing.assert_allclose(found[1], mean / np.linalg.norm(mean), atol=1e-6)
     assert np.isnan(found[2]).all()
     with monkeypatch.context() as patch:
-        patch.delattr(encoder, "_load")  # Words that are known need no model.
+        patch.delattr(vectors, "_load_encoder")  # Words that are known need no model.
         np.testing.assert_array_equal(load_vectors(tmp_path)["whales"], found[1])
     (store,) = (tmp_path.parent / "cache").rglob("*.joblib")
     store.write_bytes(store.read_bytes()[:-20])

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 
 from hem import InputError, load_vectors, verbal_heterogeneity
 from hem.datasets.simulated_raw import transcript
-from hem.io.simulated_vectors import WORDS
+from hem.io.vectors import WORDS
 from hem.metric import topics
 from hem.metric.verbal import VerbalSettings, add_volumes, count_words, score_each
 from hem.metric.words import content_words
