@@ -20,8 +20,11 @@ epsilon = 0.017
 strength = 5.0
 
 # %%
+import pandas as pd
+
 import hem
-from hem.studies.claims import scorecard, tally
+from hem.studies.claims import MARGINS, judge, scorecard, tally
+from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 
@@ -60,9 +63,21 @@ print(tally(card))
 card.sort_values("verdict", kind="stable", ignore_index=True)[["claim", "verdict"]]
 
 # %% [markdown] tags=["needs-claims"]
-# A claim can hold for another reason than the one that the paper gives: a gap may come from what
-# people speak about, and a loss may narrow one just as well with HEM shuffled.
-# [Our stricter versions](#stricter) test that, and are no part of the tally.
+# A claim can hold for another reason than the one that the paper gives. If a loss narrows the gaps
+# because of HEM, it must narrow them more than it does with the HEM values dealt out at random.
+# That is one of [our stricter tests](#stricter), which are no part of the tally.
+
+# %% tags=["needs-claims"] caption="Each loss against the same loss with shuffled HEM. The 95% interval is in brackets."
+evaluation, against_shuffled = evaluation_of(talks, repeats_for(talks, effort), seed), []
+for loss, name in LOSSES.items():
+    options = {"loss": loss, "epsilon": epsilon, "strength": strength}
+    real = network_scores(talks, evaluation, **options)
+    shuffled = network_scores(talks, evaluation, shuffled=True, **options)
+    change = evaluation.difference(real, shuffled).loc["spd"]
+    judged = judge({"Against shuffled HEM, SPD changes by": change}, most=0, margin=MARGINS["spd"])
+    against_shuffled.append([f"{name} does better with HEM than with shuffled HEM", *judged])
+against_shuffled = pd.DataFrame(against_shuffled, columns=["claim", "verdict", "reason"])
+against_shuffled
 
 # %% [markdown] tags=["needs-claims"]
 # An effect that is real need not be large. [The chapter on quality](quality.ipynb) says how much
@@ -115,7 +130,7 @@ card.sort_values("verdict", kind="stable", ignore_index=True)[["claim", "verdict
 # ## Try it
 
 # %% tags=["remove-input", "needs-claims"]
-chapter.record_estimates(tally=card["verdict"].value_counts())
+chapter.record_estimates(tally=card["verdict"].value_counts(), against_shuffled=against_shuffled)
 
 # %% tags=["remove-input"]
 columns = ["outcome", "attribute", "group", "gap", "low", "high", "verdict"]
