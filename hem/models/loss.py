@@ -49,6 +49,8 @@ def _mean_over_pairs(values: Tensor, weights: Callable[[int, int], Tensor]) -> T
 
 def _modalities(hem: Tensor | ArrayLike, predictions: Tensor, epsilon: float) -> Tensor:
     """Check the arguments, and return HEM with a row for each modality."""
+    if not (isinstance(predictions, Tensor) and predictions.is_floating_point()):
+        raise InputError("The predictions must be a torch tensor of floating-point numbers.")
     hem = hem.detach() if isinstance(hem, Tensor) else torch.tensor(np.array(hem, dtype=float))
     if len(hem) != len(predictions):
         raise InputError(f"There are {len(predictions)} predictions but {len(hem)} rows of HEM.")

@@ -82,6 +82,8 @@ def test_one_talk_has_no_penalty():
         (torch.zeros(3), [0, 1], 0.1, "3 predictions but 2 rows"),
         (torch.zeros(2), [0, 1], -1, "0 or more"),
         (torch.zeros(2), [0, 1], float("nan"), "0 or more"),
+        (torch.tensor([0, 1]), [0, 1], 0.1, "floating-point"),
+        (np.zeros(2), [0, 1], 0.1, "torch tensor"),
     ],
 )
 def test_bad_input_is_named(predictions, hem, epsilon, message):
