@@ -97,9 +97,17 @@ class Settings(BaseModel):
 
     def found_in(self, cells: pd.DataFrame) -> Self:
         """Return the settings with the table's own headers, and the roles that headers declare."""
-        found = {role: [find_column(cells, name) for name in self.of(role)] for role in self.named}
+        header, unknown = {}, []
+        for name in dict.fromkeys(self.of()):
+            try:
+                header[name] = find_column(cells, name)
+            except InputError as error:
+                unknown.append(f"dataset.yml: {error}")
+        if unknown:
+            raise InputError("\n".join(unknown))
+        found = {role: [header[name] for name in names] for role, names in self.named.items()}
         own = self.model_copy(update=found)
-        own.attributes = {find_column(cells, a): group for a, group in self.attributes.items()}
+        own.attributes = {header[name]: group for name, group in self.attributes.items()}
         sole = own.ratings + own.of("attributes", "rater", "rater_group", "count", *KNOWN)
         if twice := [name for name in sole if own.of().count(name) > 1]:
             raise InputError(f'dataset.yml gives the column "{twice[0]}" two roles. Keep one.')

@@ -20,7 +20,7 @@ from hem.wording import listing
 
 _KNOWN = yaml.safe_load(resource("data/draft.yml").read_text("utf-8"))
 _HEADERS, _WORDS = _KNOWN["headers"], _KNOWN["headers"] | _KNOWN["words"]
-_FEW_GROUPS, _FEW_RATINGS, _MANY_PEOPLE, _WORDS_IN_A_NAME = 12, 8, 10, 4
+_FEW_GROUPS, _FEW_RATINGS, _MANY_PEOPLE, _MANY_CODES, _WORDS_IN_A_NAME = 12, 8, 10, 1000, 4
 _HEADING = "# Drafted by `hem init` from the headers. These are guesses: confirm or correct each."
 _SINCE_GUESSES = "outcomes count category quality levels missing reference rater_group voice"
 """The settings that came in when loading stopped guessing. A file with one relies on no guess."""
@@ -55,15 +55,29 @@ def require_confirmed(folder: Folder) -> None:
     """Stop a folder that would open without a column, or the votes, that version 0.1 guessed."""
     if folder.written.model_fields_set & set(_SINCE_GUESSES.split()) or _HEADING in folder.text:
         return
-    had = [*folder.settings.of(), False, bool(folder.settings.total)]  # A total implies votes.
-    first = folder.cells.iloc[:, 0]
-    if list(first) == [str(row + 1) for row in range(len(first))]:  # As R numbers the rows.
-        had.append(first.name)
-    if lost := [f"`{_line(role, v)}`" for role, v in _guesses(folder).items() if v not in had]:
+    lost = [
+        f"`{_line(role, guess)}`"
+        for role, guess in _guesses(folder).items()
+        if not _changes_nothing(role, guess, folder)
+    ]
+    if lost:
         raise InputError(
             f"{folder.file} may lack {listing(lost)}. Loading guesses no column's role. Run "
             f'`hem init "{folder.path}"` to add that, and delete from the file whatever is wrong.'
         )
+
+
+def _changes_nothing(role: str, guess: object, folder: Folder) -> bool:
+    if role == "id":  # R numbers the rows as loading does.
+        row_numbers = [str(row + 1) for row in range(len(folder.cells))]
+        return guess in folder.settings.of() or list(folder.cells[guess]) == row_numbers
+    if role == "votes":  # A total implies them.
+        return not guess or bool(folder.settings.total)
+    return role == "speaker" and _is_unique(folder.cells[guess])
+
+
+def _is_unique(cells: pd.Series) -> bool:
+    return cells.dropna().is_unique
 
 
 def _line(role: str, guess: object) -> str:
@@ -94,10 +108,10 @@ def _guesses(folder: Folder) -> dict[str, object]:
     people = roles.get("speaker") or _called(free, "speaker")
     ids = _called(free + people[:1], "id")
     if "rater" in roles:  # Beside a rater, an id that never repeats may number the rows.
-        offer("id", sorted(ids + people[:1], key=lambda name: cells[name].dropna().is_unique))
+        offer("id", sorted(ids + people[:1], key=lambda name: _is_unique(cells[name])))
     first = [c for c in free[:1] if not _says(c, "score", "votes", "unit", "amount", "time")]
     first = [c for c in first if c not in numbers or not (numbers[c] % 1).any()]
-    offer("id", ids + [name for name in first + people[:1] if cells[name].dropna().is_unique])
+    offer("id", ids + [name for name in first + people[:1] if _is_unique(cells[name])])
     for role in ("views", "keywords", "total"):
         offer(role, _called(free, role))
 
@@ -126,8 +140,16 @@ def _guesses(folder: Folder) -> dict[str, object]:
         offer("outcomes", [] if ratings else worded)  # Only there can `positive` name a word.
 
     groups = cells[roles.get("attributes", [])]
-    offer("speaker", [c for c in people if _is_person(cells[c], groups, 1, slips=0.5)])
-    if all(cells[name].dropna().is_unique for name in roles.get("id", [])):
+    people = [c for c in people if _is_person(cells[c], groups, many=0, slips=0.5)]
+    ids = roles.get("id", [])
+    if written.speaker is None and roles.get("speaker") == ids:
+        # "Candidate" may number the applications of fewer employees. Namesakes are no such sign.
+        people = [c for c in people if column_key(c) != "name"]
+        people = [c for c in people if not _is_unique(cells.drop_duplicates([*ids, c])[c])]
+        if people:
+            del roles["speaker"]
+    offer("speaker", people)
+    if all(_is_unique(cells[name]) for name in ids):
         names = [c for c in free if c not in numbers or _says(c, "key")]
         names.sort(key=sizes.__getitem__, reverse=True)
         many = max(_MANY_PEOPLE, len(cells) // 100)
@@ -173,7 +195,11 @@ def _is_covariate(header: str, values: pd.Series) -> bool:
 
 def _ratings(numbers: pd.DataFrame) -> list[str]:
     """Of many columns, take those that are called ratings and those on the same scale."""
-    if numbers.shape[1] <= _FEW_RATINGS or _are_votes(numbers, has_total=False):
+    if _are_votes(numbers, has_total=False):
+        return list(numbers)
+    codes = [c for c, v in numbers.items() if v.nunique() > _MANY_CODES and not (v % 1).any()]
+    numbers = numbers.drop(columns=[c for c in codes if not _says(c, "score")])
+    if numbers.shape[1] <= _FEW_RATINGS:
         return list(numbers)
     named, tops = [c for c in numbers if _says(c, "score", "decision")], numbers.max()
     scales = {top for top in tops[named or list(numbers)] if top > 1}
@@ -184,7 +210,7 @@ def _is_person(names: pd.Series, groups: pd.DataFrame, many: int, slips: float) 
     """So `many` names recur and, but for a share of `slips`, keep their groups. A host does not."""
     names = names[names.duplicated(keep=False)]
     kinds = groups.apply(lambda cells: tidy_groups(cells)[0]).replace(MISSING, None).groupby(names)
-    return names.nunique() >= many and bool(((kinds.nunique() > 1).mean() <= slips).all())
+    return names.nunique() >= many and not ((kinds.nunique() > 1).mean() > slips).any()
 
 
 def _are_votes(ratings: pd.DataFrame, has_total: bool) -> bool:

@@ -22,7 +22,7 @@ from hem.io.numbers import place
 from hem.ratings.table import RatingsTable, reference_codes, require_declared, tidy_ratings
 from hem.wording import count, first_few, listing
 
-_LIMITS = {"ids": 50_000, "ratings to study": 30, "attributes": 6, "groups in an attribute": 50}
+_MAX_TALKS, _MAX_RATINGS, _MAX_ATTRIBUTES, _MAX_GROUPS = 50_000, 30, 6, 50
 _MAX_FAULTY_IDS = 20
 
 
@@ -89,18 +89,27 @@ def read_talks(folder: Folder) -> Talks:
 def _faults(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
     """Yield one table's faulty cells and ids. After a join, their rows could not be named."""
     is_worded = settings.levels or settings.missing or settings.roles.positive
-    for name in [] if is_worded else rows.filter(settings.ratings + settings.of(*NUMBERS)):
+    amounts = [
+        name for name in settings.of("covariates", "quality") if name not in settings.category
+    ]
+    for name in (
+        [] if is_worded else rows.filter(settings.ratings + settings.of(*NUMBERS) + amounts)
+    ):
         try:
             as_ratings(rows, name, missing=[""])
-        except InputError:
-            yield from faulty_cells(rows, name) if holds_ratings(rows[name]) else []
+        except InputError as error:
+            if holds_ratings(rows[name]):
+                yield from list(faulty_cells(rows, name)) or [str(error)]
     if settings.id:
-        yield from islice(_faulty_ids(rows, settings), _MAX_FAULTY_IDS)
+        faults = _faulty_ids(rows, settings.id[0], settings)
+        yield from islice(faults, _MAX_FAULTY_IDS)
+        if next(faults, None):
+            yield f"{rows.attrs['source']} has more rows like that."
 
 
-def _faulty_ids(rows: pd.DataFrame, settings: Settings) -> Iterator[str]:
-    if (name := settings.of("id")[0]) not in rows:
-        raise InputError(f'{rows.attrs["source"]} has no column "{name}". Name another as `id`.')
+def _faulty_ids(rows: pd.DataFrame, name: str, settings: Settings) -> Iterator[str]:
+    if name not in rows:
+        raise InputError(f'{rows.attrs["source"]} has no column "{name}" to join it by.')
     ids, rater = rows[name], rows.filter(settings.of("rater"))
     for row in rows.index[ids.isna()]:
         yield f'{place(rows, row)} has no "{name}". Fill it in.'
@@ -216,12 +225,12 @@ def _ask(cells: pd.DataFrame, data: RatingsTable, rows: pd.DataFrame, settings: 
     if settings.votes:  # Tallies are alike wherever audiences are, and only shares are compared.
         total = rows.get("total_count", data.outcomes.sum(axis=1)).replace(0, np.nan).to_numpy()
         data = replace(data, outcomes=data.outcomes[settings.studied].div(total, axis=0))
+    require_declared(cells, data)
     if settings.speaker is None and rows.index.has_duplicates:  # A person may have several talks.
         first = np.flatnonzero(~rows.index.duplicated())
         means = data.outcomes.groupby(rows.index).transform("mean")
         data = replace(data, outcomes=means, roles=replace(data.roles, speaker=None)).take(first)
-        cells = cells.take(first)
-    require_declared(cells, data)
+        require_declared(cells.take(first), data)
 
 
 def _talks(rows: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFrame:
@@ -232,22 +241,28 @@ def _talks(rows: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFrame
     facts = text.mask(text == MISSING).groupby("talk", sort=False).first()
     table = facts.fillna({"keywords": ""}).fillna(MISSING)
     table = table.join(rows.select_dtypes("number").groupby("talk", sort=False).mean())
-    values, left_out = table[settings.studied], "Left out of all but the gaps and the raters"
+    values = table[settings.studied]
     if settings.votes:
         table = table.fillna(dict.fromkeys(ratings, 0))  # A blank tally is no votes.
         total = table["total_count"] = table.get("total_count", table[ratings].sum(axis=1))
         impossible = (table[ratings] < 0) | table[ratings].gt(total, axis=0)
         _refuse(impossible.any(), folder, "has a count of votes below 0 or above the total")
-        values, left_out = values.fillna(0).div(total.where(total > 0), axis=0), "Left out"
+        values = values.fillna(0).div(total.where(total > 0), axis=0)
     rated, lacking = values.notna().all(axis=1), listing(values.columns[values.isna().any()])
     if not rated.any():
         raise InputError(f"No id in {folder.source} has all of {lacking}. Study fewer at a time.")
     if not rated.all():
-        notes.append(f"{left_out}: {count(int((~rated).sum()), 'id')} without {lacking}.")
+        ids = count(int((~rated).sum()), "id")
+        left_out = f"Left out of all but the gaps and the raters: {ids} without {lacking}."
+        notes.append(f"Left out: {ids} without votes." if settings.votes else left_out)
     groups = facts.loc[rated, list(settings.attributes)].nunique()
     _refuse(pd.concat([groups, values[rated].nunique()]) < 2, folder, "is the same in every row")
-    sizes = (len(table), len(settings.studied), len(groups), groups.max())
-    for size, (what, limit) in zip(sizes, _LIMITS.items(), strict=True):
+    for what, size, limit in [
+        ("ids", len(table), _MAX_TALKS),
+        ("ratings to study", len(settings.studied), _MAX_RATINGS),
+        ("attributes", len(groups), _MAX_ATTRIBUTES),
+        (f'groups in "{groups.idxmax()}"', groups.max(), _MAX_GROUPS),
+    ]:
         if size > limit:
             raise InputError(
                 f"{folder.source} has {size:,} {what}, and a book's limit is {limit:,}. "

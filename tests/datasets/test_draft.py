@@ -207,3 +207,33 @@ def test_two_tables_are_joined_by_the_talk_and_not_by_a_number_of_the_rating(tmp
     ratings.to_csv(tmp_path / "ratings.csv", index=False)
     complete_description(tmp_path)
     assert load_talks(tmp_path).table.at["t3", "score"] == 4
+
+
+@pytest.mark.parametrize("raters", [1, 3])
+@pytest.mark.parametrize(("header", "people"), [("Employee ID", 30), ("host", 30), ("Name", 60)])
+def test_candidates_may_be_the_talks_of_fewer_people(tmp_path, header, people, raters):
+    """Version 0.1 took "Candidate" for the id, and the other column for the speaker."""
+    names = 58 if header == "Name" else 30  # Two pairs of namesakes.
+    rows = pd.DataFrame(BASE | {header: [f"p{i % names}" for i in SIXTY]})
+    rows = pd.concat(rows.assign(rater=rater) for rater in range(raters))
+    rows = rows.rename(columns={"id": "Candidate"}).drop(columns=["rater"] if raters == 1 else [])
+    rows.to_csv(tmp_path / "talks.csv", index=False)
+    (tmp_path / "dataset.yml").write_text("attributes: gender\npositive: score\n")
+    if people < 60:
+        with pytest.raises(InputError, match=f"`speaker: {header}`.*hem init"):
+            load_talks(tmp_path)
+        complete_description(tmp_path)
+    talks = load_talks(tmp_path)
+    assert (len(talks), talks.table["speaker"].nunique()) == (60, people)
+
+
+def test_a_speaker_with_one_talk_each_is_named_but_stops_no_folder(drafted, tmp_path):
+    assert drafted(**BASE, host=[f"p{i}" for i in SIXTY]).design["speaker"] == "host"
+    (tmp_path / "dataset.yml").write_text("attributes: gender\npositive: score\n")
+    assert len(load_talks(tmp_path)) == 60
+
+
+def test_a_column_of_very_many_codes_is_no_rating(drafted):
+    rows = {name: list(values) * 20 for name, values in BASE.items()} | {"id": range(1200)}
+    codes = np.random.default_rng(0).permutation(1200) + 40_000
+    assert drafted(**rows, ticket=codes).studied == ["score"]

@@ -372,3 +372,32 @@ def test_a_covariate_of_whole_numbers_is_an_amount_unless_it_is_a_category(folde
     assert set(both.table["room"]) == {"1", "2", "3", "4"}
     with pytest.raises(InputError, match='"-99" in column "room"'):
         load_talks(folder(*table_of(**BASE, room=[1, 2, 3, -99] * 15), ROLES + "covariates: room"))
+
+
+def test_check_names_every_unknown_column_and_every_faulty_one(folder):
+    unknown = check_folder(folder(settings="attributes: gendre\npositive: [scor, fit]"))["Problems"]
+    assert [problem.split('"')[1] for problem in unknown] == ["gendre", "scor", "fit"]
+    table = table_of(**BASE | {"score": [*range(59), "y"]}, minutes=["x", *range(59)])
+    faulty = check_folder(folder(*table, ROLES + "covariates: minutes"))["Problems"]
+    assert [problem.split('"')[1] for problem in faulty] == ["y", "x"]
+
+
+def test_check_says_where_it_lists_only_the_first_faulty_ids(folder):
+    problems = check_folder(folder(ROWS * 2))["Problems"]
+    assert problems[20:] == ["talks.csv has more rows like that."]
+
+
+def test_an_attribute_with_too_many_groups_is_named(folder):
+    table = table_of(**BASE, age=SIXTY)
+    with pytest.raises(InputError, match='60 groups in "age"'):
+        load_talks(folder(*table, "attributes: [gender, age]\npositive: score"))
+
+
+def test_codes_in_a_covariate_are_asked_about_on_loading_where_raters_are_known(folder):
+    rng, talk = np.random.default_rng(0), np.arange(600) // 3
+    room = rng.integers(60, size=200)[talk]
+    scores = rng.normal(0, 3, 60)[room] + rng.normal(size=600)
+    columns = {"id": talk, "rater": list("abc") * 200, "gender": np.take(["f", "m"], talk % 2)}
+    path = folder(*table_of(**columns, room=room, score=scores), ROLES + "covariates: room")
+    with pytest.raises(InputError, match="behave like codes"):
+        load_talks(path)
