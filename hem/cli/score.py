@@ -41,7 +41,7 @@ def score(
         float, Option(min=0, max=1, help="Leave out frames that are tracked less surely.")
     ] = 0.7,
     n_jobs: Annotated[
-        int | None, Option("--jobs", min=1, help="Processes.", show_default="all, from 300 talks")
+        int | None, Option("--jobs", min=1, help="Processes.", show_default="all, if worth it")
     ] = None,
     output: FormatOption = Format.table,
     report: Annotated[
@@ -64,11 +64,6 @@ def score(
         scores = score_files(**settings, explain=bool(report))
         for sentence in scores.notes:
             note(sentence)
-        for talk in scores.talks:
-            for sentence in filter(None, [*talk["notes"], talk["reason"]]):
-                note(f"{talk['talk']}: {sentence}")
-            if talk["error"]:
-                note(f"Error: {talk['error']}")
         if write:
             write(scores)
     if report:

@@ -1,6 +1,7 @@
 """Both metrics for talks that come as files. A bad file costs only its own value."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -16,12 +17,10 @@ from hem.io.captions import read_speech
 from hem.io.talk_files import TalkFiles, check_kind, find_talks, printable
 from hem.io.vectors import GLOVE, WordVectors, load_vectors
 from hem.metric.gesture import GestureSettings, Windows
-from hem.metric.places import places
-from hem.metric.result import METRICS, TED, Row, TalkScores, score_table
+from hem.metric.result import METRICS, TED, Row, TalkScores, places, score_table
 from hem.metric.verbal import VerbalSettings, count_words, score_each
 from hem.wording import count, listing
 
-_LARGE_BATCH = 300  # Starting workers takes about as long as this many transcripts do.
 _LOW_COVERAGE = 0.9
 _NAMESAKES = "of one talk, since they share a stem. Rename all but one."
 
@@ -54,11 +53,13 @@ def score_files(
     for row in scorer.score(files, vectors, n_jobs):
         if "words" in row or "windows" in row or row["error"]:
             talks.append(row)
+            notes += [f"{row['talk']}: {note}" for note in [*row["notes"], row["reason"]] if note]
         else:
             notes += row["notes"]
     if not talks:
         raise InputError("None of the files is a transcript or holds action units.")
     table = score_table(talks)
+    notes += [f"Error: {error}" for error in table["error"].dropna()]
     has_words, has_faces = table[["words", "windows"]].notna().any()
     peers, name = table, "this batch"
     if compare == "ted":
@@ -108,13 +109,15 @@ class _Scorer:
     explain: bool
 
     def score(self, talks: list[TalkFiles], vectors: Any, n_jobs: int | None) -> Iterator[Row]:
-        n_jobs = n_jobs or (-1 if len(talks) >= _LARGE_BATCH else 1)
+        # Starting workers takes about as long as 6 MB of transcripts do, or 300 MB of recordings.
+        work = sum(_bytes(talk.transcripts[:1]) / 6e6 + _bytes(talk.tables) / 3e8 for talk in talks)
+        n_jobs = n_jobs or (-1 if work > 1 and len(talks) > 1 else 1)
         for done, row in enumerate(score_each(self._read, talks, vectors, self.verbal, n_jobs), 1):
             logging.getLogger("hem").info(f"Scored {done:,} of {len(talks):,} talks")
             if "hem_tr" in row and row["coverage"] < _LOW_COVERAGE:
                 covered = f"the vectors cover only {row['coverage']:.0%} of its content words"
                 row["notes"].append(f"{covered}. Check that they suit its language.")
-            reasons = {"HEM_tr": row.get("reason_tr"), "HEM_ges": row.get("reason_ges")}
+            reasons = {"HEM_tr": row.get("reason"), "HEM_ges": row.get("face_reason")}
             row["reason"] = " ".join(f"no {name}: {why}." for name, why in reasons.items() if why)
             yield row
 
@@ -164,15 +167,22 @@ class _Scorer:
                 windows = Windows(frames, self.gesture)
             except InputError as error:
                 raise InputError(f"{file}: {error}") from error
-            row |= windows.row() | Row(recording=windows if self.explain else None)
-            yield from _face_notes(row, windows.tracker_ids)
+            row |= windows.row()
+            row |= Row(face_reason=windows.reason(), recording=windows if self.explain else None)
+            yield from _face_notes(row, windows)
 
 
-def _face_notes(row: Row, ids: list[str]) -> Iterator[str]:
+def _bytes(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files if os.access(file, os.R_OK))
+
+
+def _face_notes(row: Row, windows: Windows) -> Iterator[str]:
     if row["faces"] > 1:
-        yield f"of {row['faces']} faces, scored face {row['face']}. Choose with {setting('face')}."
-    if len(ids) > 1:
-        joined = f"took the face ids {listing(ids[:20])} for one person"
+        default = f", which is tracked longest. {setting('face')} picks another"
+        why = default if windows.settings.face is None else ""
+        yield f"of {row['faces']} faces, scored face {row['face']}{why}."
+    if len(windows.tracker_ids) > 1:
+        joined = f"took the face ids {listing(windows.tracker_ids[:20])} for one person"
         yield f"{joined}, since they never share a frame. {setting('face')} scores one alone."
     if row["frames_dropped"]:
         lost = f"left out {row['frames_dropped']:,} of {count(row['frames'], 'frame')}"

@@ -1,6 +1,5 @@
 """HEM_ges: how far apart a speaker's two most different patterns of facial movement are."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, overload
 
@@ -65,7 +64,7 @@ def gesture_heterogeneity(
     windows = Windows(frames, GestureSettings(**settings))
     value = windows.farthest()[0] if quantile is None else windows.quantile(quantile)
     if details:
-        return pd.Series(windows.row() | {"hem_ges": value}).rename({"reason_ges": "reason"})
+        return pd.Series(windows.row() | Row(hem_ges=value, reason=windows.reason()))
     return value
 
 
@@ -77,28 +76,60 @@ class Windows:
     """
 
     def __init__(self, frames: pd.DataFrame, settings: GestureSettings) -> None:
-        frames = frames.rename(columns=lambda name: str(name).strip())
-        self.settings, self.units = settings, unit_columns(frames.columns)
-        times = np.unique(_column(frames, "timestamp", np.nan))
-        if len(self.units) < 2 or not np.isfinite(times).all():
+        written = frames.columns.tolist()
+        names = [str(name).strip() for name in written]  # OpenFace puts a space after each comma.
+        frames = frames if names == written else frames.set_axis(names, axis=1)
+        self.settings, self.units = settings, unit_columns(names)
+        time = _column(frames, "timestamp", np.nan)
+        if len(self.units) < 2 or not np.isfinite(time).all():
             raise InputError(
                 'Each frame needs a "timestamp", in seconds, and action units such as "AU01_r". '
                 "read_action_units gives such a table, and with fps= it supplies the timestamps."
             )
-        frames, self.face, self.faces = _one_face(frames, settings, len(frames) > len(times))
-        self.tracker_ids = _names(pd.unique(frames.get("tracker_id", _column(frames, "face_id"))))
-        frames = frames.sort_values("timestamp", kind="stable")
-        interval = _frame_interval(_column(frames, "timestamp"))
-        time, values = _good_frames(frames, self.units, settings)
-        first, last = times[[0, -1]] if len(times) else (0, 0)
-        self.seconds, self.frames, self.good_frames = last - first + interval, len(times), len(time)
+        # Taken by position, neighbouring columns cost no copy.
+        values = frames.take(list(map(names.index, self.units)), axis=1).to_numpy(float)
+        is_number = np.abs(values @ np.ones(len(self.units))) < 1e100
+        is_sure = _column(frames, "confidence") >= settings.min_confidence
+        tracked = is_sure & (_column(frames, "success") > 0)
+
+        self.frames = len(np.unique(time))
+        rows = np.flatnonzero(self._one_face(frames, tracked))
+        rows = rows[time[rows].argsort(kind="stable")]
+        interval = _frame_interval(time[rows])
+        first, last = (time.min(), time.max()) if self.frames else (0, 0)
+        good = _without_neighbours(tracked[rows] | (not settings.drop_failed))
+        rows = rows[good & _without_neighbours(is_number[rows] | ~good)]
+        if not np.array_equal(rows, np.arange(len(time))):
+            time, values = time[rows], values[rows]
+        self.seconds, self.good_frames = last - first + interval, len(time)
 
         starts = _starts(first, last + 1.05 * interval, settings)
         begin, end = np.searchsorted(time, [starts, (starts + settings.window).round(9)])
         usable = end - begin >= max(MIN_GOOD_SHARE * settings.window / (interval or 1), MIN_FRAMES)
         self.starts, self.skipped = starts[usable], starts[~usable]
         self.correlations = _correlations(values, begin[usable], end[usable])
-        self.patterns = self.correlations[:, *np.triu_indices(len(self.units), 1)]
+        self.patterns = self.correlations[:, ~np.tri(len(self.units), dtype=bool)]
+
+    def _one_face(self, frames: pd.DataFrame, tracked: NDArray) -> NDArray[np.bool_]:
+        """Return which rows are the chosen face's, and note its names and the number of faces."""
+        face = None if self.settings.face is None else str(self.settings.face)
+        self.face, self.faces, self.tracker_ids = None, 1, []
+        own = np.ones(len(frames), bool)
+        if "face_id" not in frames or frames.empty:
+            if face not in (None, "0"):
+                raise InputError(f"There is no face {face}: the recording has no face_id column.")
+            return own
+        # The reader joins the ids of one person. A user who names an id means the tracker's own.
+        as_tracked = frames.get("tracker_id", frames["face_id"])
+        codes, ids = _ids(as_tracked if face else frames["face_id"])
+        if face and face not in ids:
+            raise InputError(f"There is no face {face}. The recording has {listing(ids[:20])}.")
+        self.face = ids[0]
+        if face or len(frames) > self.frames:  # Ids that never share a frame are one person's.
+            code = ids.index(face) if face else np.bincount(codes, tracked).argmax()
+            own, self.face, self.faces = codes == code, ids[code], len(ids)
+        self.tracker_ids = _ids(as_tracked[own])[1]
+        return own
 
     def reason(self) -> str:
         """Say why there is no distance between two windows, if there is none."""
@@ -117,7 +148,7 @@ class Windows:
         patterns, pairs = self.patterns, []
         for top in range(0, len(patterns), _ROWS_AT_ONCE):  # All pairs at once would fill memory.
             squared = _squared_distances(patterns[top : top + _ROWS_AT_ONCE], patterns[top:])
-            a, b = top + np.sort(np.unravel_index(squared.argmax(), squared.shape))
+            a, b = sorted(top + place for place in divmod(squared.argmax(), squared.shape[1]))
             distance = float(np.linalg.norm(patterns[a] - patterns[b]))
             pairs.append((distance, float(self.starts[a]), float(self.starts[b])))
         return max(pairs)
@@ -147,7 +178,6 @@ class Windows:
             comparable=set(self.units) == set(OPENFACE_UNITS),
             moment_a=moment_a,
             moment_b=moment_b,
-            reason_ges=self.reason(),
         )
 
 
@@ -155,19 +185,9 @@ def _column(frames: pd.DataFrame, name: str, default: float = 1) -> NDArray:
     return frames[name].to_numpy(float) if name in frames else np.full(len(frames), default)
 
 
-def _tracked(frames: pd.DataFrame, settings: GestureSettings) -> NDArray[np.bool_]:
-    is_sure = _column(frames, "confidence") >= settings.min_confidence
-    return is_sure & (_column(frames, "success") > 0)
-
-
-def _good_frames(
-    frames: pd.DataFrame, units: list[str], settings: GestureSettings
-) -> tuple[NDArray, NDArray]:
-    values = frames[units].to_numpy(float)
-    good = _without_neighbours(_tracked(frames, settings) | (not settings.drop_failed))
-    is_number = np.abs(values @ np.ones(len(units))) < 1e100
-    good &= _without_neighbours(is_number | ~good)
-    return _column(frames, "timestamp")[good], values if good.all() else values[good]
+def _ids(column: pd.Series) -> tuple[NDArray, list[str]]:
+    codes, ids = pd.factorize(column.to_numpy(), sort=True, use_na_sentinel=False)
+    return codes, [str(name).removesuffix(".0") for name in ids]
 
 
 def _without_neighbours(tracked: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -176,33 +196,9 @@ def _without_neighbours(tracked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return padded[:-2] & tracked & padded[2:]
 
 
-def _one_face(
-    frames: pd.DataFrame, settings: GestureSettings, crowded: bool
-) -> tuple[pd.DataFrame, str | None, int]:
-    """Return the rows of the chosen face, its name, and the number of faces."""
-    face = settings.face
-    if "face_id" not in frames or frames.empty:
-        if face not in (None, 0, "0"):
-            raise InputError(f"There is no face {face}: the recording has no face_id column.")
-        return frames, None, 1
-    # The reader joins the ids of one person. A user who names an id means the tracker's own.
-    column = "tracker_id" if face is not None and "tracker_id" in frames else "face_id"
-    codes, ids = pd.factorize(frames[column], sort=True, use_na_sentinel=False)
-    names = _names(ids)
-    if face is None and not crowded:  # Ids that never share a frame are one person's.
-        return frames, names[0], 1
-    if face is None:
-        face = names[np.bincount(codes, _tracked(frames, settings)).argmax()]
-    if str(face) not in names:
-        raise InputError(f"There is no face {face}. The recording has {listing(names[:20])}.")
-    return frames[codes == names.index(str(face))], str(face), len(names)
-
-
-def _names(ids: Iterable[object]) -> list[str]:
-    return [str(name).removesuffix(".0") for name in ids]
-
-
 def _frame_interval(time: NDArray) -> float:
+    if len(time) < 2:
+        return 0
     gaps = np.diff(time)
     if not gaps.all():
         raise InputError(
@@ -210,7 +206,8 @@ def _frame_interval(time: NDArray) -> float:
             "need a face_id column; frames without times need read_action_units(path, fps=…)."
         )
     # Timestamps are rounded to milliseconds, so average the gaps that skip no frame.
-    return float(gaps[gaps < 1.5 * np.median(gaps)].mean()) if len(gaps) else 0.0
+    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
+    return float(gaps[gaps < 1.5 * usual].mean())
 
 
 def _starts(first: float, end: float, settings: GestureSettings) -> NDArray:
@@ -225,10 +222,12 @@ def _starts(first: float, end: float, settings: GestureSettings) -> NDArray:
 
 def _correlations(values: NDArray, begin: NDArray, end: NDArray) -> NDArray:
     """Return Pearson's between the columns, from each `begin` to its `end`. A constant's are 0."""
-    size = values.shape[1]
+    size, ones = values.shape[1], np.ones(len(values))
     products, sums = np.empty((len(begin), size, size)), np.empty((len(begin), size))
-    for window, part in enumerate(values[a:b] for a, b in zip(begin, end, strict=True)):
-        products[window], sums[window] = part.T @ part, np.ones(len(part)) @ part
+    for window, rows in enumerate(map(slice, begin.tolist(), end.tolist())):
+        part = values[rows]
+        np.matmul(part.T, part, out=products[window])
+        np.matmul(ones[rows], part, out=sums[window])
     covariances = products - np.einsum("wi,wj->wij", sums, sums / (end - begin)[:, None])
     variances = covariances.diagonal(0, 1, 2)
     moves = variances > 1e-12 * products.diagonal(0, 1, 2)  # Rounding leaves a constant a trace.

@@ -1,14 +1,14 @@
-"""What `score_files` returns, and how it reads to a speaker."""
+"""What `score_files` returns, where each score stands among others, and how that reads."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hem.errors import setting
-from hem.metric.places import MIN_PEERS, Z, scored
 from hem.plots.tables import Shown
 from hem.wording import Sentences, count
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 METRICS = {"hem_tr": "words", "hem_ges": "face"}
 TED = "the TED corpus"
+MIN_PEERS = 10
+MAX_LENGTH_RATIO = 1.5
+Z = 1.96
 _MEANINGS = {
     "hem_tr": "Variety in words (HEM_tr) is how far apart in meaning a talk's topics lie. It is "
     "low when the talk keeps coming back to the same few ideas.",
@@ -61,8 +64,7 @@ class Columns(TypedDict, total=False):
 class Row(Columns, total=False):
     """All that is known of a talk. Each step of the scoring adds its part."""
 
-    reason_tr: str
-    reason_ges: str
+    face_reason: str  # The face's `reason`, until that of the words is known too.
     notes: list[str]
     vocabulary: NDArray  # The distinct content words.
     numbers: NDArray  # Each content word's place among those.
@@ -79,6 +81,60 @@ def score_table(rows: Iterable[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(columns), dtype=object).replace("", None).astype(columns)
 
 
+def scored(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the talks that have `hem_tr` or `hem_ges`, shortest first, in one form for both."""
+    if metric == "hem_tr":
+        length, error, scale = table["content_words"], table["standard_error"].fillna(0), 0
+    else:  # Another number of action units gives distances on another scale.
+        length, error, scale = table["windows"], 0, table["action_units"]
+    talks = table[["talk"]].assign(
+        value=table[metric], error=error, length=length.astype(float), scale=scale
+    )
+    return talks.dropna().sort_values("length")
+
+
+def places(talks: pd.DataFrame, peers: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return each talk's rank among `talks`, and its percentile among `peers` of like length."""
+    rows, others = {}, scored(peers, metric)
+    for scale, own in scored(talks, metric).groupby("scale"):
+        pool = others[others["scale"] == scale]
+        names, values, lengths = (pool[name].to_numpy() for name in ("talk", "value", "length"))
+        ranks = own["value"].astype("float32").rank(ascending=False, method="min")
+        for talk in own.assign(rank=ranks).itertuples():
+            near = _of_like_length(lengths, talk.length)
+            is_itself = (names[near] == talk.talk) & (values[near] == talk.value)
+            alike = values[near][~is_itself]
+            rows[talk.Index] = [talk.rank, *place_among(talk.value, alike, talk.error), len(alike)]
+    columns = ["rank", "percentile", "percentile_low", "percentile_high", "peers"]
+    table = pd.DataFrame.from_dict(rows, "index", float, columns).reindex(talks.index)
+    return table.astype({"rank": "Int64", "peers": "Int64"}).add_prefix(f"{metric}_")
+
+
+def _of_like_length(lengths: np.ndarray, length: float) -> slice:
+    """Return the next shorter and the next longer ones: a twentieth of all, or 15, on each side."""
+    each_side = max(15, round(len(lengths) / 20))
+    shorter, longer = lengths[lengths < length][-each_side:], lengths[lengths > length][:each_side]
+    lowest = max(shorter.min(initial=length), length / MAX_LENGTH_RATIO)
+    highest = min(longer.max(initial=length), length * MAX_LENGTH_RATIO)
+    return slice(np.searchsorted(lengths, lowest), np.searchsorted(lengths, highest, "right"))
+
+
+def place_among(value: float, others: np.ndarray, standard_error: float = 0) -> np.ndarray:
+    """Return the percentage of the others that are lower, and the ends of its 95% interval.
+
+    Wilson's interval for the chance of the others and the value's own are joined in squares.
+    """
+    if (n := len(others)) < MIN_PEERS:
+        return np.full(3, np.nan)
+    values = value + Z * standard_error * np.array([[-1], [0], [1]])
+    lowest, share, highest = ((others < values).mean(axis=1) + (others <= values).mean(axis=1)) / 2
+    centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    margin = Z * np.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
+    low = share - np.hypot(share - (centre - margin), share - lowest)
+    high = share + np.hypot(centre + margin - share, highest - share)
+    return 100 * np.clip([share, low, high], 0, 1)
+
+
 @dataclass(frozen=True, repr=False)
 class TalkScores(Shown):
     """The scores of some talks, and where they stand."""
@@ -87,7 +143,10 @@ class TalkScores(Shown):
     talks: list[Row]  #: What each row rests on.
     peers: pd.DataFrame  #: The talks that percentiles refer to.
     compared_with: str  #: The name of those.
-    notes: list[str]  #: Remarks on the files that are no talk.
+    notes: list[str]  #: The choices made, the reasons for no score, and the errors.
+
+    def __repr__(self) -> str:
+        return f"{self.readable().to_string(index=False, na_rep='–')}\n{super().__repr__()}"
 
     def readable(self) -> pd.DataFrame:
         """Return the scores, ranks and percentiles for the eye, with the most varied first."""
@@ -133,7 +192,9 @@ class TalkScores(Shown):
         percentile, low, high = talk.filter(like=f"{metric}_percentile")
         if pd.isna(percentile):
             return f"{score}. By itself, that is neither high nor low. {self._advice(metric)}"
-        side = "above" if low > 50 else "below" if high < 50 else "not clearly above or below"
+        side = "above" if percentile > 50 else "below"
+        if low <= 50 <= high:
+            side = "not clearly above or below"
         return (
             f"{score}. That is more varied than {percentile:.0f}% of {talk[f'{metric}_peers']:,} "
             f"talks of like length in {self.compared_with}. Allowing for chance, the figure lies "

@@ -43,11 +43,12 @@ class VerbalSettings:
 
     def __post_init__(self) -> None:
         for name in ("n_topics", "n_words", "n_eigenvalues", "restarts"):
-            if not 1 <= (value := getattr(self, name)) <= 1000:
+            value = getattr(self, name)
+            if not isinstance(value, int | np.integer) or not 1 <= value <= 1000:
                 raise InputError(f"{name} must be a whole number from 1 to 1,000, not {value!r}.")
         if self.n_eigenvalues > self.n_topics:
             raise InputError(f"{self.n_topics} topics have no {self.n_eigenvalues} eigenvalues.")
-        if self.random_state < 0:
+        if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
             raise InputError(f"The seed must be a whole number from 0, not {self.random_state!r}.")
         language_code(self.language)
 
@@ -84,12 +85,14 @@ def verbal_heterogeneity(
     >>> verbal_heterogeneity({"narrow": transcript(0), "wide": transcript(1)}, "simulated").idxmax()
     'wide'
     """
-    verbal = VerbalSettings(**settings)
+    if not isinstance(transcripts, Mapping | pd.Series):
+        raise InputError('transcripts should map each talk to its lines, as in {"a": lines}.')
+    verbal, vectors = VerbalSettings(**settings), load_vectors(vectors)
     texts = transcripts if isinstance(transcripts, pd.Series) else transcripts.values()
     rows = score_each(partial(count_words, settings=verbal), texts, vectors, verbal, n_jobs)
     talks = pd.Index(list(transcripts.keys()), name="talk", tupleize_cols=False)
-    columns = ["hem_tr", "standard_error", "words", "content_words", "coverage", "reason_tr"]
-    table = pd.DataFrame(list(rows), talks, columns).rename(columns={"reason_tr": "reason"})
+    columns = ["hem_tr", "standard_error", "words", "content_words", "coverage", "reason"]
+    table = pd.DataFrame(list(rows), talks, columns)
     return table if details else table["hem_tr"].astype(float)
 
 
@@ -125,19 +128,21 @@ def _fitted(read: _Read, talks: list, settings: VerbalSettings) -> list[Row]:
 def count_words(text: Any, settings: VerbalSettings) -> Row:
     """Return a text's numbers of words, and its content words or the reason not to fit them."""
     if not isinstance(text, Iterable):  # A blank cell in a column of texts.
-        return Row(words=0, content_words=0, reason_tr="no transcript")
+        return Row(words=0, content_words=0, reason="no transcript")
     spoken = spoken_words(text)
     words = content_of(spoken, settings.language)
     numbers, vocabulary = pd.factorize(np.array(words, dtype=object))
-    row = Row(words=len(spoken), content_words=len(words), reason_tr="")
-    if len(words) < (needed := settings.n_topics * PASSAGE_WORDS):
+    row = Row(words=len(spoken), content_words=len(words), reason="")
+    needed = settings.n_topics * PASSAGE_WORDS
+    distinct_needed = max(settings.n_words, settings.n_eigenvalues)
+    if len(words) < needed:
         found = count(len(words), "content word")
-        row["reason_tr"] = f"too short: {found}, and the topics need {needed}"
-    elif len(vocabulary) < (needed := max(settings.n_words, settings.n_eigenvalues)):
+        row["reason"] = f"too short: {found}, and the topics need {needed}"
+    elif len(vocabulary) < distinct_needed:
         found = count(len(vocabulary), "distinct content word")
-        row["reason_tr"] = f"too repetitive: {found}, and the topics need {needed}"
+        row["reason"] = f"too repetitive: {found}, and the topics need {distinct_needed}"
     elif len(words) > MAX_CONTENT_WORDS:
-        row["reason_tr"] = f"too long: over {MAX_CONTENT_WORDS:,} content words; split it"
+        row["reason"] = f"too long: over {MAX_CONTENT_WORDS:,} content words; split it"
     else:
         row |= Row(vocabulary=vocabulary, numbers=numbers)
     return row
@@ -162,7 +167,7 @@ def add_volumes(rows: Sequence[Row], vectors: WordVectors, settings: VerbalSetti
         if row["coverage"] >= MIN_COVERAGE:
             row |= _volumes(words[own[top]], matrix.take(own[top], axis=0), weights, settings)
         else:
-            row["reason_tr"] = (
+            row["reason"] = (
                 f"the vectors {vectors.name} cover {row['coverage']:.0%} of its content words, "
                 f"under {MIN_COVERAGE:.0%}; use vectors for its language, with keys that are "
                 f'plain words (one of theirs is "{vectors.example}")'

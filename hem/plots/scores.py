@@ -25,9 +25,9 @@ def plot_places(
         others = others[others["scale"].isin(own["scale"]) & ~others["talk"].isin(own["talk"])]
         if len(others):
             ax.scatter("length", "value", 8, GREY, data=others, label=among, rasterized=True)
-        label, size = "this talk" if len(own) == 1 else "these talks", 7 if len(own) < 30 else 2
-        dots = own["length"], own["value"], 1.96 * own["error"]
-        ax.errorbar(*dots, fmt="o", markersize=size, color=HEM_COLOURS[metric], label=label)
+        label = "this talk" if len(own) == 1 else "these talks"
+        style = {"fmt": "o", "markersize": 7 if len(own) < 30 else 2, "color": HEM_COLOURS[metric]}
+        ax.errorbar(own["length"], own["value"], 1.96 * own["error"], label=label, **style)
         ax.set(**_LABELS[metric])
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return figure

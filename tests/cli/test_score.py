@@ -148,7 +148,7 @@ def test_real_samples_give_a_value_or_the_cause(shared, run_hem):
     assert "--fps" in outcomes.pop("pyfeat-own-format")
     assert [type(value) for value in outcomes.values()] == [float] * 8
     assert status == 1
-    assert "of 2 faces, scored face 0" in err
+    assert "of 2 faces, scored face 0, which is tracked longest" in err
 
 
 def test_two_runs_share_a_cold_cache_and_workers_change_nothing(tmp_path):

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from hem import InputError, load_talks, score_files, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
-from hem.metric.places import place_among, places
+from hem.metric.result import place_among, places
 
 
 def talks_of(values, lengths, **more):
@@ -106,6 +108,27 @@ def test_the_readable_table_starts_with_the_most_varied(tmp_path):
     assert shown["words: rank"].tolist() == list(range(1, 12))
     # Wilson's interval for 10 of 10.
     assert shown.loc[0, ["talk", "words: percentile"]].tolist() == ["t5", "100 (72 to 100)"]
+
+
+def test_scores_print_their_table_and_the_reason_for_a_gap(tmp_path):
+    (write(tmp_path / "a", [0.5]) / "brief.txt").write_text("Thank you.")
+    scores = score_files(tmp_path, "simulated")
+    assert repr(scores).splitlines()[1].split() == ["a0", "640", f"{scores.table['hem_tr'][0]:.3g}"]
+    assert "brief: no HEM_tr: too short" in repr(scores)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "megabytes", "n_jobs"),
+    [("txt", 2, 1), ("txt", 4, -1), ("csv", 4, 1), ("csv", 200, -1)],
+)
+def test_a_few_large_files_get_all_cores(tmp_path, monkeypatch, suffix, megabytes, n_jobs):
+    for name in "ab":
+        with (tmp_path / f"{name}.{suffix}").open("wb") as file:
+            file.truncate(megabytes * 10**6)
+    score_each = Mock(return_value=[{"talk": "a", "words": 0, "notes": [], "error": ""}])
+    monkeypatch.setattr("hem.metric.files.score_each", score_each)
+    score_files(tmp_path, "simulated")
+    assert score_each.call_args.args[-1] == n_jobs
 
 
 def test_without_a_comparison_it_says_how_to_get_one(tmp_path):

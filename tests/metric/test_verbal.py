@@ -165,11 +165,28 @@ def test_fifty_content_words_are_enough():
 
 @pytest.mark.parametrize(
     "options",
-    [{"n_eigenvalues": 11}, {"restarts": 0}, {"language": "German"}, {"random_state": -1}],
+    [
+        {"n_eigenvalues": 11},
+        {"restarts": 0},
+        {"language": "German"},
+        {"random_state": -1},
+        {"random_state": None},
+        {"n_topics": 7.5},
+    ],
 )
 def test_bad_settings_are_refused(options):
     with pytest.raises(InputError):
         verbal_heterogeneity(TALKS, "simulated", **options)
+
+
+def test_one_transcript_without_its_id_is_refused_with_the_remedy():
+    with pytest.raises(InputError, match="map each talk to its lines"):
+        verbal_heterogeneity(transcript(0.5), "simulated")
+
+
+def test_a_slip_in_the_vectors_name_is_told_even_if_no_talk_needs_them():
+    with pytest.raises(InputError, match="no file"):
+        verbal_heterogeneity({"a": "Thank you."}, "missing.txt")
 
 
 def test_typical_fit_lists_the_likeliest_word_first():
