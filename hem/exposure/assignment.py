@@ -16,27 +16,12 @@ class Lists(NamedTuple):
     """Each list's candidates, from the greatest gain down, and the slots that they can fill."""
 
     start: np.ndarray
+    slot_start: np.ndarray
+    discount: np.ndarray  # Of each position, as is `weight`.
+    weight: np.ndarray
     gain: np.ndarray
     cell: np.ndarray
-    slot_start: np.ndarray
-    position: np.ndarray
-    """Of each slot."""
-    discount: np.ndarray
-    """Of each position, as is `weight`."""
-    weight: np.ndarray
-
-
-@njit(cache=True)
-def _by_relevance(relevance: np.ndarray) -> np.ndarray:
-    """Return a stable order from the highest down. Insertion is quickest on nearly sorted lists."""
-    order = np.arange(len(relevance))
-    for row in range(len(relevance)):
-        place = row
-        while place and relevance[order[place - 1]] < relevance[row]:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = row
-    return order
+    position: np.ndarray  # Of each slot.
 
 
 @njit(cache=True)
@@ -57,7 +42,7 @@ def shortlist(
     kept, taken = np.zeros(len(start), np.int64), np.zeros(cell.max() + 1, np.int64)
     for n in range(len(start) - 1):
         first, end = start[n], start[n + 1]
-        order = _by_relevance(relevance[first:end])
+        order = np.argsort(-relevance[first:end], kind="mergesort")
         floor, ideal, slots = min(relevance[first + order[-1]], 0.0), 0.0, 0
         for row in range(first, end):
             if position[row] < len(discount):
@@ -156,31 +141,16 @@ def best_orders(
 
 @njit(cache=True)
 def best_order(
-    item: np.ndarray,
     relevance: np.ndarray,
-    cell_of: np.ndarray,
-    prices: np.ndarray,
-    bounds: np.ndarray,
+    cell: np.ndarray,
+    price: np.ndarray,
     discount: np.ndarray,
     weight: np.ndarray,
 ) -> np.ndarray:
-    """Return the rows of one list in their new order, or none if a relevance is not finite.
-
-    `prices` has a row of cells' prices for each part of a mixture, and `bounds` the parts' running
-    sum. A hash of the items picks the part, so a list needs no state and always gets the same.
-    """
-    if not np.isfinite(relevance).all():
-        return np.empty(0, np.int64)
-    order, mark = _by_relevance(relevance), np.uint64(0)
-    for row in order:
-        mark = (mark + np.uint64(item[row] + 2)) * np.uint64(0x9E3779B97F4A7C15)
-        mark ^= mark >> np.uint64(29)
-    price = prices[(bounds[:-1] <= mark / 2.0**64).sum()]
-    cell, position = cell_of[item[order]], np.arange(len(item))
-    ends = np.array([0, len(item)])
-    gain, rows, _ = shortlist(ends, relevance[order], cell, position, discount)
-    new, slots = order[: len(discount)].copy(), np.flatnonzero(cell[: len(discount)] >= 0)
+    """Return the row for each place of one list, whose rows are in order of relevance."""
+    position = np.arange(len(cell))
+    gain, rows, _ = shortlist(np.array([0, len(cell)]), relevance, cell, position, discount)
+    new, slots = position[: len(discount)], np.flatnonzero(cell[: len(discount)] >= 0)
     if len(slots):
-        chosen = _assign(gain[rows], price[cell[rows]], discount[slots], weight[slots])
-        new[slots] = order[rows[chosen]]
+        new[slots] = rows[_assign(gain[rows], price[cell[rows]], discount[slots], weight[slots])]
     return new

@@ -8,18 +8,24 @@ import pandas as pd
 
 from hem.dependence import alike, find_clusters
 from hem.errors import InputError, setting
-from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, Catalogue, joint
-from hem.exposure.fair import Target, base_shares, fair_shares
+from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, Catalogue, Split, joint
+from hem.exposure.fair import Target, fair_shares, in_words
 from hem.exposure.inequality import atkinson, gini, lorenz, theil
-from hem.exposure.inputs import TIMES, Reading, Split, read_catalogue, read_log
 from hem.exposure.permutation import permutation_test
-from hem.exposure.result import ATTRIBUTE_COLUMNS, GROUP_COLUMNS, ExposureAudit
-from hem.exposure.sums import Attention, Sample, attention
-from hem.exposure.weights import Weights, log_weights
+from hem.exposure.result import ExposureAudit
+from hem.exposure.sample import Sample
+from hem.exposure.scores import Attention, Weights
 from hem.groups import person_codes
+from hem.io.logs import TIMES, Reading
 from hem.wording import count, first_few
 
 _ALPHA = 0.05
+_GROUP_COLUMNS = [
+    *("attribute", "group", "items", "score", "fair_score", "shortfall"),
+    *("appearances", "fair_appearances", "share", "low", "high", "fair_share"),
+    *("gap", "chance_low", "chance_high", "p", "p_typical", "verdict"),
+]
+_MEASURES = ["attribute", "ndkl", "theil_between", "theil_within", "gini_of_totals", "gini_between"]
 
 
 def audit_exposure(
@@ -40,34 +46,24 @@ def audit_exposure(
     random_state: int | None = 0,
     **reading: Unpack[Reading],
 ) -> ExposureAudit:
-    """Compare the attention that each item and group gets with what it is due.
-
-    The fair score is the fair share of all the score, and the fair number of appearances that
-    share of all the slots. Items that the catalogue lacks are reported apart, and are in no share.
+    """Compare the attention that each item and group gets with its fair share.
 
     Parameters
     ----------
     log, items, split, weights, top, query, item, rank, relevance, encoding
         As for `attention_scores`. Without `items`, the catalogue is the items shown.
-    by
-        Columns of `items` that hold groups.
+    by, intersections
+        Columns of `items` that hold groups, and whether to audit their combinations too.
     owner
-        The column of `items` that says whose they are, such as a song's artist. One owner's items
-        rise and fall together, so the test deals groups to whole owners. "" says that each item
-        stands alone. If it is not given and some column acts like one, the audit asks.
+        The column of `items` that says whose they are, or "" if each item stands alone.
     per
-        A column of the log, such as the day or the model. Each of its values is audited, and
-        p is adjusted for all of them.
-    intersections
-        With several attributes, audit their combinations too.
-    merit
-        A column of `items` to which fair shares are proportional. By default they are equal.
-    target
-        Fair shares of groups, as ``{"woman": 0.5}`` or ``{"gender": {"woman": 0.5}}``.
-    uncertainty
-        False leaves out the intervals, NDKL and the test. A long log then needs no query.
-    permutations
-        The fewest deals for the test: by default 1999, and down to 199 for a large catalogue.
+        A column of the log, such as the day or the model, each of whose values is audited.
+    merit, target
+        A column of `items` to which fair shares are proportional; and the fair shares of groups,
+        as ``{"woman": 0.5}`` or ``{"gender": {"woman": 0.5}}``. By default all items are equal.
+    uncertainty, permutations
+        False leaves out the intervals, NDKL and the test. The test has at least this many deals:
+        by default 1999, and down to 199 for a large catalogue.
 
     Examples
     --------
@@ -81,70 +77,61 @@ def audit_exposure(
     if per and not by:
         raise InputError(f"{setting('per')} compares groups. Name theirs with {setting('by')}.")
     uncertainty = uncertainty and bool(by)
-    catalogue = read_catalogue(items, by, split, reading, merit, owner)
+    catalogue = Catalogue(items, by, split, reading, merit, owner)
     catalogue.check_groups()
-    rows = read_log(log, catalogue, **reading, per=per, whole=uncertainty)
-    table = log_weights(rows, weights, top)
-    sums = attention(rows, table)
+    sums = Attention(log, catalogue.ids, weights, top, per=per, whole=uncertainty, **reading)
     if items is None:
-        catalogue = Catalogue(
-            sums.ids, notes=["With no catalogue, items never shown are left out."]
-        )
-    known, fair = len(catalogue.ids), fair_shares(catalogue, target)
-    if not (attended := sums.score[:, :known].any(axis=1)).all():
-        where = f' where {rows.per} is "{sums.slices[attended.argmin()]}"' if per else ""
-        raise InputError(
-            f"No item of the catalogue gets any attention{where}. Check the ids and "
-            f"{setting('weights')}."
-        )
+        catalogue.ids = sums.ids
+        catalogue.notes.append("With no catalogue, items never shown are left out.")
+    scores, fair = sums.known_scores(), fair_shares(catalogue, target)
     attributes = list(catalogue.attributes)
     if intersections and len(attributes) > 1:
         crossed = catalogue.intersection()
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
 
-    sample = Sample(rows, table, sums, random_state) if uncertainty else None
+    sample = Sample(sums, random_state or 0) if uncertainty else None
     groups, measures = _by_group(sums, attributes, fair, sample)
-    notes = [*catalogue.notes, *rows.notes]
     if sample:
+        gaps = groups["gap"].dropna()
         deals = {"permutations": permutations, "random_state": random_state}
-        judged = groups.dropna(subset="fair_share")
-        test = _judge(judged["gap"], sums.score[:, :known], fair, catalogue, attributes, deals)
-        groups = groups.join(test)
-        notes += sample.notes()
-    groups = groups.reindex(columns=["slice", *GROUP_COLUMNS]).astype({"verdict": "str"})
+        groups = groups.join(_judge(gaps, scores, fair, catalogue, attributes, deals))
+    groups = groups.reindex(columns=["slice", *_GROUP_COLUMNS]).astype({"verdict": "str"})
     groups["verdict"] = groups["verdict"].fillna("not judged")
-
-    score, seen = sums.score.sum(axis=0), sums.appearances.sum(axis=0)
-    listed = _figures(score, seen, fair).assign(known=np.arange(len(score)) < known)
-    listed.insert(0, "item", sums.ids)
-    if len(unknown := sums.ids[known:]):
-        notes.append(
-            f"The catalogue lacks {count(len(unknown), 'item')} of the log "
-            f"({first_few(unknown, 3)}), with {score[known:].sum() / score.sum():.1%} of the "
-            f"attention. They are reported as {UNKNOWN}, and the shares are of the rest."
-        )
-    if cut := int(rows.counts[TIMES].sum() - seen.sum()):
-        notes.append(f"Left out: {count(cut, 'row')} below place {len(table)}.")
-    label = f"per {rows.per}" if rows.per in [*GROUP_COLUMNS, *ATTRIBUTE_COLUMNS] else rows.per
+    per = f"per {sums.log.per}" if sums.log.per in _GROUP_COLUMNS + _MEASURES else sums.log.per
     groups, measures = (
-        part.rename(columns={"slice": label}) if label else part.drop(columns="slice")
-        for part in (groups, measures)
+        table.rename(columns={"slice": per}) if per else table.drop(columns="slice")
+        for table in (groups, measures)
     )
-    base = f"in proportion to {merit}" if merit else "equal for every item"
+    listed = _figures(sums.score.sum(axis=0), sums.appearances.sum(axis=0), fair)
+    listed.insert(0, "item", sums.ids)
     return ExposureAudit(
-        items=listed,
+        items=listed.assign(known=listed.index < sums.known),
         groups=groups,
         attributes=measures,
-        inequality={index.__name__: index(score[:known]) for index in (gini, theil, atkinson)},
-        weights=table,
+        inequality={index.__name__: index(scores.sum(axis=0)) for index in (gini, theil, atkinson)},
+        weights=sums.weights,
         lists=sample.lists if sample else None,
-        per=label,
+        per=per,
         owner=None if catalogue.owner is None else str(catalogue.owner.name),
-        split=[attribute.name for attribute in catalogue.attributes if attribute.is_split],
-        basis=f"the target's for each group, and within a group {base}" if target else base,
-        source=rows.source,
-        notes=notes,
+        basis=in_words(catalogue, target),
+        source=sums.log.source,
+        notes=catalogue.notes + sums.log.notes + (sample.notes() if sample else []) + _apart(sums),
     )
+
+
+def _apart(sums: Attention) -> list[str]:
+    """Return notes on what is in no share."""
+    notes = []
+    if len(unknown := sums.ids[sums.known :]):
+        share = sums.score[:, sums.known :].sum() / sums.score.sum()
+        notes.append(
+            f"The catalogue lacks {count(len(unknown), 'item')} of the log "
+            f"({first_few(unknown, 3)}), with {share:.1%} of the attention. They are reported as "
+            f"{UNKNOWN}, and the shares are of the rest."
+        )
+    if cut := int(sums.log.counts[TIMES].sum() - sums.appearances.sum()):
+        notes.append(f"Left out: {count(cut, 'row')} below place {len(sums.weights)}.")
+    return notes
 
 
 def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> pd.DataFrame:
@@ -171,7 +158,8 @@ def _by_group(
     tables, measures, known = [], [], len(fair)
     margins = [sample.margins(attribute) for attribute in attributes if sample]
     ndkl = [sample.ndkl(attribute, fair) for attribute in attributes if sample]
-    for part, (value, score, seen) in enumerate(zip(sums.slices, *sums[2:], strict=True)):
+    for part, value in enumerate(sums.slices):
+        score, seen = sums.score[part], sums.appearances[part]
         counted = np.concatenate([np.ones(known, int), seen[known:] > 0])
         for number, attribute in enumerate(attributes):
             got, shown, sizes = (
@@ -190,15 +178,19 @@ def _by_group(
                 gap=table["share"] - table["fair_share"],
             )
             tables.append(table[sizes > 0])
-            share, sizes = table["share"].to_numpy()[:-1], sizes[:-1]
-            between = max(share @ np.log(np.where(share > 0, share * known / sizes, 1)), 0)
-            within = max(theil(score[:known]) - between, 0)
-            population, held = lorenz(share, sizes=sizes).to_numpy().T
-            by_size = max(1 - 2 * np.trapezoid(held, population), 0)
+            between = _between(table["share"].to_numpy()[:-1], sizes[:-1], theil(score[:known]))
             mean = ndkl[number][part] if sample else np.nan
-            measures.append((value, attribute.name, mean, between, within, gini(share), by_size))
+            measures.append((value, attribute.name, mean, *between))
     groups = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
-    return groups, pd.DataFrame(measures, columns=["slice", *ATTRIBUTE_COLUMNS])
+    return groups, pd.DataFrame(measures, columns=["slice", *_MEASURES])
+
+
+def _between(share: np.ndarray, sizes: np.ndarray, whole: float) -> tuple[float, ...]:
+    """Return the parts of the `whole` of Theil's index between and within groups, and two Ginis."""
+    between = max(share @ np.log(np.where(share > 0, share * sizes.sum() / sizes, 1)), 0)
+    population, held = lorenz(share, sizes=sizes).to_numpy().T
+    by_size = max(1 - 2 * np.trapezoid(held, population), 0)
+    return between, max(whole - between, 0), gini(share), by_size
 
 
 def _judge(
@@ -210,7 +202,7 @@ def _judge(
     deals: dict[str, Any],
 ) -> pd.DataFrame:
     """Return the test and the verdict on each gap. `scores` has a row for each slice."""
-    base = base_shares(catalogue)
+    base = fair_shares(catalogue, None)
     # A target makes items of different groups unlike by design. Its factor is taken out of their
     # scores, so that they can change places, and a log that meets the target has no gap.
     shares = scores * np.divide(base, fair, np.ones(len(base)), where=fair > 0)
@@ -233,7 +225,7 @@ def _judge(
             return True
         return found.any() and (tested(codes)["p"][found] > _ALPHA * (1 if nested else 2)).any()
 
-    if catalogue.others is not None:
+    if not catalogue.others.empty:
         clusters = find_clusters(catalogue.others, surplus.mean(axis=0), cells)
         if suspects := [c for c in clusters if len(c.columns) == 1 and matters(c.codes, c.nested)]:
             raise InputError(

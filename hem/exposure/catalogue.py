@@ -1,19 +1,26 @@
 """The items that could be shown, with their groups, owners and merit."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hem.errors import InputError
-from hem.groups import intersect
+from hem.errors import InputError, setting
+from hem.groups import MISSING, intersect, tidy_groups
+from hem.io.items import group_lists, read_items
+from hem.io.log_shapes import Header
+from hem.io.logs import Reading
+from hem.io.numbers import as_numbers, place
+from hem.io.tables import column_key
+from hem.wording import count, first_few
 
-UNKNOWN = "(unknown)"
-"""The category of items that the log shows and the catalogue lacks."""
-
+UNKNOWN = "(unknown)"  # The category of items that the log shows and the catalogue lacks.
 MAX_GROUPS = 1000
+
+Split = str | Mapping[str, str] | None
+"""What stands between an item's groups: one mark for all the columns, or one for each."""
 
 
 class Attribute(NamedTuple):
@@ -68,16 +75,54 @@ def _examples(cell: np.ndarray) -> np.ndarray:
     return examples
 
 
-class Catalogue(NamedTuple):
-    """Items and what is known of them. Unless the owner is settled, `others` could name one."""
+class Catalogue:
+    """The items of a file, a frame or a plain list of ids. Without any, it is empty.
 
-    ids: pd.Index
-    attributes: Sequence[Attribute] = ()
-    merit: np.ndarray | None = None
-    owner: pd.Series | None = None
-    others: pd.DataFrame | None = None
-    source: str = "the items"
-    notes: Sequence[str] = ()
+    Unless the `owner` is settled, one of the `others` of their columns could name it.
+    """
+
+    def __init__(
+        self,
+        items: Any,
+        by: str | Sequence[str] | None,
+        split: Split,
+        reading: Reading,
+        merit: str | None = None,
+        owner: str | None = None,
+    ) -> None:
+        if items is None and (by or merit or owner):
+            raise InputError(
+                "Groups, owners and merit are columns of the items. Give their table with "
+                f"{setting('items')}."
+            )
+        table, self.ids = read_items(items, reading.get("item"), reading.get("encoding"))
+        header = Header(list(table), table.attrs["source"])
+        self.source = header.source.replace("The table", "the table")
+        self.notes: list[str] = []
+        columns = [header.named("by", name) for name in ([by] if isinstance(by, str) else by or [])]
+        marks = dict.fromkeys(columns, None if isinstance(split, Mapping) else split)
+        if isinstance(split, Mapping):
+            marks |= {header.named("split", name): mark for name, mark in split.items()}
+        self.attributes = [self._attribute(table[c], marks[c]) for c in dict.fromkeys(columns)]
+        self.merit_column = merit and header.named("merit", merit)
+        self.merit = _merit(table, self.merit_column) if self.merit_column else None
+        if owner is None:
+            owner = next((name for name in table if column_key(name) == "owner"), None)
+        self.owner = table[header.named("owner", owner)].astype("str") if owner else None
+        others = header.without(*columns, self.merit_column, str(self.ids.name))
+        self.others = table[others.names if owner is None else []].reset_index(drop=True)
+
+    def _attribute(self, cells: pd.Series, separator: str | None) -> Attribute:
+        names, merged = tidy_groups(group_lists(cells, separator, self.source).rename(cells.name))
+        if not names.index.is_unique:  # A stray separator adds no group.
+            names = names[(names != MISSING) | (names == MISSING).groupby(level=0).transform("all")]
+        self.notes += merged
+        if len(blank := self.ids[names.index[names == MISSING].unique()].sort_values()):
+            self.notes.append(
+                f"The {cells.name} is blank for {count(len(blank), 'item')} "
+                f"({first_few(blank, 3)}). Such items form the group {MISSING}."
+            )
+        return Attribute.of(names)
 
     def intersection(self) -> Attribute:
         """Return the combinations of the attributes' groups that some item is in."""
@@ -94,12 +139,20 @@ class Catalogue(NamedTuple):
         """Refuse an attribute with one group only, or with too many."""
         for name, groups, *_ in self.attributes:
             if not 2 <= len(groups) <= MAX_GROUPS:
-                has = (
-                    f"{len(groups):,} groups"
-                    if groups[1:].size
-                    else f'only one group, "{groups[0]}"'
-                )
+                has = "only one group" if len(groups) == 1 else f"{len(groups):,} groups"
                 raise InputError(
-                    f'Column "{name}" of {self.source} has {has}. '
+                    f'Column "{name}" of {self.source} has {has} ({first_few(groups, 3)}). '
                     f"Choose one with 2 to {MAX_GROUPS:,}."
                 )
+
+
+def _merit(table: pd.DataFrame, column: str) -> np.ndarray:
+    merit = as_numbers(table, column).to_numpy()
+    if (wrong := ~(merit >= 0)).any():
+        raise InputError(
+            f'{place(table, table.index[wrong][0])}: the merit in column "{column}" is blank or '
+            "negative. Give every item a merit of 0 or more."
+        )
+    if not merit.any():
+        raise InputError(f'The merit in column "{column}" is 0 for every item. Choose another.')
+    return merit

@@ -2,9 +2,12 @@
 
 import json
 import warnings
+from bisect import bisect
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Self, Unpack
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -13,33 +16,26 @@ from numpy.typing import ArrayLike
 from hem.errors import InputError
 from hem.exposure.assignment import best_order
 from hem.exposure.candidates import Candidates
-from hem.exposure.catalogue import joint
+from hem.exposure.catalogue import Catalogue, Split, joint
 from hem.exposure.fair import Target
-from hem.exposure.inputs import MAX_RANK, Reading, Split, id_keys, read_catalogue
-from hem.exposure.weights import Weights, position_weights
+from hem.exposure.scores import Weights, position_weights
 from hem.groups import group_key
+from hem.io.items import id_keys
+from hem.io.logs import MAX_RANK, Reading
 
 _FORMAT, _VERSION = "hem.Reranker", 1
 _SIGNS = {"score": 1.0, "distance": -1.0, "order": 0.0}
 
 
+@dataclass(kw_only=True, eq=False)
 class Reranker:
     """Prices on the groups' attention, fitted on a log, that re-rank new lists one at a time.
 
     Over many lists like those of the log, each group gets its fair share. A call keeps no state, so
     a list always gets the same order, on any server and from any thread.
 
-    Parameters
-    ----------
-    by, split, merit, target, top, weights, random_state
-        As for `rerank`.
-
-    Attributes
-    ----------
-    groups : DataFrame
-        Each group's `fair_share`, and its share `before` re-ranking in the log.
-    reachable : bool
-        Whether the log's candidates allowed the target.
+    The settings are those of `rerank`. A fit sets `groups`, with each `fair_share` and the share
+    `before` re-ranking, and `reachable`: whether the log's candidates allowed the target.
 
     Examples
     --------
@@ -52,35 +48,24 @@ class Reranker:
     [1, 4, 2]
     """
 
-    def __init__(
-        self,
-        *,
-        by: str | Sequence[str],
-        split: Split = None,
-        merit: str | None = None,
-        target: Target | None = None,
-        top: int | None = None,
-        weights: Weights = "linear",
-        random_state: int | None = 0,
-    ) -> None:
-        self.by, self.split, self.merit, self.target = by, split, merit, target
-        self.top, self.weights, self.random_state = top, weights, random_state
-        self._fitted: dict[str, Any] = {}
+    by: str | Sequence[str]
+    split: Split = None
+    merit: str | None = None
+    target: Target | None = None
+    top: int | None = None
+    weights: Weights = "linear"
+    random_state: int | None = 0
 
     def fit(self, log: Any, items: Any, **reading: Unpack[Reading]) -> Self:
-        """Find the prices on a log of candidates, as they were before any re-ranking.
-
-        `reading` are `rerank`'s keywords `relevance`, `query`, `item`, `rank` and `encoding`.
-        A target that is out of reach gives a warning.
-        """
-        catalogue = read_catalogue(items, self.by, self.split, reading, self.merit)
+        """Find the prices on a log of candidates before re-ranking, read as `rerank` reads it."""
+        catalogue = Catalogue(items, self.by, self.split, reading, self.merit)
         candidates = Candidates(log, catalogue, self.weights, self.top, reading)
         groups, solution = candidates.solve(self.target, self.random_state)
         source = candidates.log
         unmet = "The target cannot be reached with these candidates. The prices come close to it."
         for message in candidates.warnings + [unmet] * (not solution.reachable):
             warnings.warn(message, stacklevel=2)
-        kind = "distance" if source.is_distance else "score" if source.relevance else "order"
+        kind = "distance" if source.is_distance else "score" if source.layout.relevance else "order"
         return self._load(
             {
                 "by": [attribute.name for attribute in catalogue.attributes],
@@ -100,24 +85,15 @@ class Reranker:
     def rerank(self, ids: Sequence[Any] | np.ndarray, relevance: ArrayLike | None = None) -> list:
         """Return one list's ids in their new order, and only the first `top` if that was set.
 
-        Parameters
-        ----------
-        ids
-            The candidates, each once. One that is not among the items keeps the place that its
-            relevance gives it.
-        relevance
-            A number for each, of the kind that the log had. If it had none, give the ids from
-            the best down.
+        `relevance` is of the kind that the log had. If it had none, give the ids from the best
+        down. An id that is not among the items keeps the place that its relevance gives it.
         """
         sign = _SIGNS[self._state()["relevance"]]
         ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
         if (relevance is None) == bool(sign):
             had = "a relevance, so give one" if sign else "no relevance, so give none"
             raise InputError(f"The prices were fitted on a log with {had} for each id.")
-        if relevance is None:
-            values = np.arange(len(ids), 0, -1.0)
-        else:
-            values = np.asarray(relevance, float) * sign
+        values = np.asarray(relevance, float) * sign if sign else np.arange(len(ids), 0, -1.0)
         if values.shape != (len(ids),) or len(set(ids)) < len(ids) or len(ids) > MAX_RANK:
             raise InputError(
                 f"Give up to {MAX_RANK:,} different ids, and a relevance for each. There are "
@@ -125,25 +101,25 @@ class Reranker:
             )
         if not ids:
             return []
-        codes, *arrays = self._serving
-        found = np.fromiter(map(codes.get, ids, repeat(-1)), np.int64, len(ids))
+        codes, cell_of, prices, bounds, discount, weight = self._serving
+        order = (-values).argsort(kind="stable")
+        values = values[order]
+        if not -np.inf < values[-1] <= values[0] < np.inf:  # NaN sorts last.
+            raise InputError("A relevance is NaN or infinite. Leave that item out.")
+        found = np.fromiter(map(codes.get, ids, repeat(-1)), np.int64, len(ids))[order]
         if found[0] < 0 and found.max() < 0:
             warnings.warn("No id of a list is among the items, so none moves.", stacklevel=2)
-        rows = best_order(found, values, *arrays).tolist()
-        if not rows:
-            raise InputError("A relevance is NaN or infinite. Leave that item out.")
+        # A hash of the items picks among the mixture's prices, so that a list needs no state.
+        price = prices[bisect(bounds, crc32(found) / 2**32)]
+        rows = order[best_order(values, cell_of[found], price, discount, weight)].tolist()
         if self.top is None and len(rows) < len(ids):
-            rest = np.argsort(-values, stable=True)
-            rows += rest[~np.isin(rest, rows)].tolist()
+            rows += order[~np.isin(order, rows)].tolist()
         return [ids[row] for row in rows]
 
     def add_items(self, items: Any, **reading: Unpack[Reading]) -> Self:
-        """Add new items, or change the groups of old ones. They take their groups' prices.
-
-        `items` is a table as for `fit`. The fair shares stay as they were fitted.
-        """
+        """Add items, or change their groups. They take their groups' prices, with no new fit."""
         fitted = self._state()
-        new = read_catalogue(items, fitted["by"], self.split, reading)
+        new = Catalogue(items, fitted["by"], self.split, reading)
         column = {
             (g["attribute"], group_key(g["group"])): n for n, g in enumerate(fitted["groups"])
         }
@@ -184,7 +160,7 @@ class Reranker:
         )
 
     def _state(self) -> dict[str, Any]:
-        if not self._fitted:
+        if not hasattr(self, "_fitted"):
             raise InputError("This Reranker has no prices yet. Call fit, or Reranker.from_json.")
         return self._fitted
 
@@ -205,11 +181,11 @@ class Reranker:
             raise ValueError("its items, cells, prices and weights do not belong together")
         discount = position_weights("logarithmic", len(weight))
         # One assignment, so that a call from another thread sees the old items or the new.
-        self._serving = (codes, cell_of, prices, bounds, discount, weight)
+        self._serving = (codes, cell_of, prices, bounds[:-1].tolist(), discount, weight)
         self.groups, self.reachable = pd.DataFrame(fitted["groups"]), bool(fitted["reachable"])
         self._fitted = fitted
         # Compiles now, so that no request waits for it.
-        best_order(np.array([0]), np.ones(1), *self._serving[1:])
+        best_order(np.ones(1), cell_of[:1], prices[0], discount, weight)
         return self
 
 

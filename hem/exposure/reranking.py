@@ -1,6 +1,7 @@
 """New lists whose attention, summed over the queries, meets the groups' fair shares."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +10,14 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 import pandas as pd
 import polars as pl
-from scipy.sparse import coo_array
 
-from hem.exposure.candidates import Batch, Candidates
-from hem.exposure.fair import Target
-from hem.exposure.inputs import LIST, PLACE, RANK, SCORE, Reading, Split, read_catalogue
+from hem.exposure.candidates import Candidates
+from hem.exposure.catalogue import Catalogue, Split
+from hem.exposure.fair import Target, in_words
 from hem.exposure.result import points
-from hem.exposure.weights import Weights
+from hem.exposure.scores import Weights
 from hem.groups import MISSING
+from hem.io.logs import ROW, Reading
 from hem.io.writing import check_outside, check_writable, write_table
 from hem.plots.tables import Shown
 from hem.wording import Sentences, count, listing
@@ -24,7 +25,7 @@ from hem.wording import Sentences, count, listing
 _VISIBLE_GAP = 0.005
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Reranking(Shown):
     """What `rerank` did. The manual lists the columns of its tables.
 
@@ -33,10 +34,11 @@ class Reranking(Shown):
     log, groups, lists
         The new log, which is empty with `out`; the groups' shares; and each list's NDCG.
     reachable
-        Whether the candidates allow the target, up to the step that one list makes. If they do
-        not, the new log is as close to it as they allow.
-    weights, relevance, target
-        The attention of each place, the log's column of gains, and the fair shares in words.
+        Whether the candidates allow the target. If not, the new log is as close as they allow.
+    gap_before, gap_after
+        The largest distance of a group's share from its fair share.
+    ndcg_before, ndcg_after, ndcg_kept, lists_changed
+        The mean NDCG, the ratio of the two up to 1, and how many lists differ in any place.
     """
 
     log: pd.DataFrame
@@ -45,39 +47,17 @@ class Reranking(Shown):
     reachable: bool
     weights: np.ndarray
     relevance: str | None
-    target: str
+    basis: list[str]
     source: str
     notes: list[str]
 
-    @property
-    def gap_before(self) -> float:
-        """The largest distance of a group's share from its fair share, in the old log."""
-        return float((self.groups["before"] - self.groups["fair_share"]).abs().max())
-
-    @property
-    def gap_after(self) -> float:
-        """The same in the new log."""
-        return float((self.groups["after"] - self.groups["fair_share"]).abs().max())
-
-    @property
-    def ndcg_before(self) -> float:
-        """The old lists' mean NDCG, which is 1 for lists in order of relevance."""
-        return float(self.lists["ndcg_before"].mean())
-
-    @property
-    def ndcg_after(self) -> float:
-        """The same for the new lists."""
-        return float(self.lists["ndcg_after"].mean())
-
-    @property
-    def ndcg_kept(self) -> float:
-        """NDCG after over NDCG before, and at most 1: a gain from sorting is not something kept."""
-        return min(self.ndcg_after / self.ndcg_before, 1.0) if self.ndcg_before else np.nan
-
-    @property
-    def lists_changed(self) -> int:
-        """How many lists differ in any place."""
-        return int((self.lists["places_changed"] > 0).sum())
+    def __post_init__(self) -> None:
+        gaps = self.groups[["before", "after"]].sub(self.groups["fair_share"], axis=0)
+        self.gap_before, self.gap_after = gaps.abs().max()
+        self.ndcg_before, self.ndcg_after = self.lists[["ndcg_before", "ndcg_after"]].mean()
+        # A gain from sorting is not something kept.
+        self.ndcg_kept = min(self.ndcg_after / (self.ndcg_before or np.nan), 1.0)
+        self.lists_changed = int((self.lists["places_changed"] > 0).sum())
 
     def summary(self) -> Sentences:
         """Return the outcome as plain sentences."""
@@ -166,28 +146,19 @@ def rerank(  # type: ignore[misc]
 ) -> pd.DataFrame | Reranking:
     """Return a log with the greatest mean NDCG in which each group gets its fair share.
 
-    The target binds the sum over all lists, not each list, so the changes fall where they cost
-    least. A list keeps its ranks, and items that the catalogue lacks keep their places.
+    The target binds the sum over all lists, so the changes fall where they cost least. The new
+    log is long, and keeps all the columns of a long one.
 
     Parameters
     ----------
-    log, items, by, split, merit, target, weights, query, item, rank, encoding
-        As for `audit_exposure`. With several attributes, the groups of each meet their shares.
+    log, items, by, split, merit, target, weights, query, item, rank, relevance, encoding
+        As for `audit_exposure`. Without a relevance, it falls in equal steps down each list.
     top
         Treat the lists as candidates, and fill only this many places from each.
-    relevance
-        The log's column of relevance, by default `relevance` or `score`. A minus, as in
-        ``"-distance"``, says that less is better. Without a column, an item's relevance falls in
-        equal steps down its list.
     out
         Write the new log to this file, a batch at a time, and keep none of it in memory.
     details
-        Return a `Reranking`, which also has the shares before and after, the NDCG kept and
-        whether the target can be reached. Without it, what needs attention is a warning.
-
-    Returns
-    -------
-    A long pandas frame. It keeps all the columns of a long log, with new ranks.
+        Return a `Reranking`. Without it, what needs attention is a warning.
 
     Examples
     --------
@@ -199,34 +170,39 @@ def rerank(  # type: ignore[misc]
         check_writable(out)
         inputs = [*(log if isinstance(log, list | tuple) else [log]), items]
         check_outside(out, [path for path in inputs if isinstance(path, str | Path)])
-    catalogue = read_catalogue(items, by, split, reading, merit)
+    log = log.reset_index(drop=True) if isinstance(log, pd.DataFrame) else log
+    catalogue = Catalogue(items, by, split, reading, merit)
     candidates = Candidates(log, catalogue, weights, top, reading)
     groups, solution = candidates.solve(target, random_state)
 
-    changes, source, new = _Changes(candidates), candidates.log, pd.DataFrame()
-    tables = changes.apply(solution.chosen)
+    accounts: dict[str, list] = defaultdict(list)
+    tables, layout = _new_lists(candidates, solution.chosen, accounts), candidates.log.layout
     if out is not None:
-        write_table((table.to_arrow() for table in tables), out)
+        write_table((table.drop(ROW).to_arrow() for table in tables), out)
+        new = pd.DataFrame()
+    elif isinstance(log, pd.DataFrame) and not layout.lists:  # Its own cells keep their types.
+        rows, ranks = pl.concat(tables)[ROW, layout.rank or "rank"]
+        new = log.iloc[rows.to_numpy()].reset_index(drop=True)
+        new[ranks.name] = ranks.to_pandas().astype(log.dtypes.get(ranks.name, int))
     else:
-        new = pl.concat(tables).to_pandas(integer_object_nulls=True)
-        if isinstance(log, pd.DataFrame) and not source.layout.lists:
-            new = new.astype(
-                log.select_dtypes(exclude=["object", "str"]).filter(new.columns).dtypes
-            )
-    basis = f'attention in proportion to "{merit}"' if merit else "the same attention"
+        new = pl.concat(tables).drop(ROW).to_pandas(integer_object_nulls=True)
+    lists = pd.concat(accounts.pop("lists"), ignore_index=True)
     meaning = "The log has no relevance column, so NDCG measures closeness to its order."
-    if source.relevance:
-        meaning = f'NDCG is by the log\'s own "{source.relevance}", not by what users then liked.'
+    if layout.relevance:
+        meaning = f'NDCG is by the log\'s own "{layout.relevance}", not by what users then liked.'
     result = Reranking(
         log=new,
-        groups=groups.assign(**changes.of_groups()),
-        lists=pd.concat(changes.lists, ignore_index=True),
+        groups=groups.assign(
+            after=sum(accounts["attention"]) / candidates.scores.sum(),
+            absent_before=sum(accounts["absent_before"]) / len(lists),
+            absent_after=sum(accounts["absent_after"]) / len(lists),
+        ),
+        lists=lists,
         reachable=solution.reachable,
         weights=candidates.weight,
-        relevance=source.relevance,
-        target=f"Each item is due {basis}"
-        + (", scaled so that the groups have the shares that were set." if target else "."),
-        source=source.source,
+        relevance=layout.relevance,
+        basis=in_words(catalogue, target),
+        source=candidates.log.source,
         notes=[*candidates.warnings, *candidates.notes, meaning],
     )
     if details:
@@ -236,45 +212,24 @@ def rerank(  # type: ignore[misc]
     return result.log
 
 
-class _Changes:
-    """Fills the slots of each batch, and keeps the accounts before and after."""
-
-    def __init__(self, candidates: Candidates) -> None:
-        self.candidates = candidates
-        self.attention, self.present = np.zeros((2, 2, candidates.members.shape[1]))
-        self.lists: list[pd.DataFrame] = []
-
-    def apply(self, chosen: np.ndarray) -> Iterator[pl.DataFrame]:
-        """Yield the new log. `chosen` counts through the shortlists of all batches."""
-        log, passed = self.candidates.log, 0
-        for batch in self.candidates:
-            filler, free = batch.shown.copy(), batch.cell[batch.shown] >= 0
-            own, chosen = np.split(chosen, [free.sum()])
-            filler[free] = batch.shortlisted[own - passed]
-            passed += len(batch.shortlisted)
-            lists = pd.DataFrame({"query": batch.heads[:, 0].to_pandas()})
-            for turn, (when, filling) in enumerate(
-                {"before": batch.shown, "after": filler}.items()
-            ):
-                lists[f"ndcg_{when}"] = self._count(turn, batch, filling)
-            changed = batch.query[filler != batch.shown]
-            self.lists.append(lists.assign(places_changed=np.bincount(changed, None, len(lists))))
-            ranks = pl.Series(log.layout.rank or "rank", batch.position + log.first_rank)
-            rows = batch.rows[filler].drop(LIST, PLACE, RANK, SCORE, strict=False)
-            yield rows.with_columns(ranks)
-
-    def _count(self, turn: int, batch: Batch, rows: np.ndarray) -> np.ndarray:
-        """Add up the attention that these rows get in the batch's slots, and return the NDCGs."""
-        members, lists = self.candidates.members, len(batch.sizes)
-        weight, cell = self.candidates.weight[batch.position], batch.cell[rows]
-        known, shape = cell >= 0, (lists, len(members))
-        given = coo_array((weight[known], (batch.query[known], cell[known])), shape) @ members
-        self.attention[turn] += given.sum(axis=0)
-        self.present[turn] += np.count_nonzero(given, axis=0)
-        gains = batch.gain[rows] * self.candidates.discount[batch.position]
-        return np.where(batch.rated, np.bincount(batch.query, gains, lists), np.nan)
-
-    def of_groups(self) -> dict[str, np.ndarray]:
-        total = self.attention[1, : len(self.candidates.catalogue.attributes[0].groups)].sum()
-        before, after = 1 - self.present / sum(map(len, self.lists))
-        return {"after": self.attention[1] / total, "absent_before": before, "absent_after": after}
+def _new_lists(
+    candidates: Candidates, chosen: np.ndarray, accounts: dict[str, list]
+) -> Iterator[pl.DataFrame]:
+    """Yield the new log, and keep each batch's `accounts`. `chosen` counts through all batches."""
+    passed = 0
+    for batch in candidates:
+        old, new = batch.shown, batch.shown.copy()
+        own, chosen = np.split(chosen, [batch.free.sum()])
+        new[batch.free] = batch.shortlisted[own - passed]
+        passed += len(batch.shortlisted)
+        lists = {
+            "query": batch.heads[:, 0].to_pandas(),
+            "ndcg_before": batch.ndcg(old),
+            "ndcg_after": batch.ndcg(new),
+            "places_changed": np.bincount(batch.query[new != old], minlength=len(batch.sizes)),
+        }
+        accounts["lists"].append(pd.DataFrame(lists))
+        accounts["attention"].append((attention := batch.attention(new)).sum(axis=0))
+        accounts["absent_before"].append((batch.attention(old) == 0).sum(axis=0))
+        accounts["absent_after"].append((attention == 0).sum(axis=0))
+        yield batch.table(new)

@@ -10,17 +10,9 @@ import pandas as pd
 from hem.exposure.inequality import lorenz
 from hem.groups import MISSING
 from hem.plots.tables import Shown
-from hem.wording import Sentences, cell_text, count, listing, signed
+from hem.wording import Sentences, cell_text, count, signed
 
-GROUP_COLUMNS = [
-    *("attribute", "group", "items", "score", "fair_score", "shortfall"),
-    *("appearances", "fair_appearances", "share", "low", "high", "fair_share"),
-    *("gap", "chance_low", "chance_high", "p", "p_typical", "verdict"),
-]
-ATTRIBUTE_COLUMNS = [
-    *("attribute", "ndkl", "theil_between", "theil_within", "gini_of_totals", "gini_between"),
-]
-_DUES = ["score", "fair_score", "shortfall", "appearances", "fair_appearances"]
+_DUES = ["items", "score", "fair_score", "shortfall", "appearances", "fair_appearances"]
 _ASIDE = 0.01  # A second look at the same data needs stronger evidence than the first.
 _NAMED = 5  # Groups that a summary names.
 
@@ -32,17 +24,13 @@ class ExposureAudit(Shown):
     Attributes
     ----------
     items, groups
-        What each gets and is due. A group's `low` and `high` bound its share: how well does this
-        log measure it? `chance_low`, `chance_high`, `p` and the `verdict` judge its `gap`: is it
-        more than uneven popularity would give?
+        What each gets and is due. A group also has an interval, a test and a verdict.
     attributes, inequality
         NDKL and the inequality between each attribute's groups; that between the items.
     weights, lists
         Each position's weight, and the number of lists if the groups' uncertainty was asked for.
-    per, owner, split, basis
-        The columns of slices, of owners and of several groups an item; the fair shares in words.
-    notes
-        What was merged, left out or looks wrong in the input.
+    per, owner, basis, notes
+        The columns of slices and of owners; the fair shares in words; remarks on the input.
     """
 
     items: pd.DataFrame
@@ -53,8 +41,7 @@ class ExposureAudit(Shown):
     lists: int | None
     per: str | None
     owner: str | None
-    split: list[str]
-    basis: str
+    basis: list[str]
     source: str
     notes: list[str]
 
@@ -82,82 +69,71 @@ class ExposureAudit(Shown):
     def summary(self) -> Sentences:
         """Return the findings as plain sentences."""
         scores = self.known["score"]
-        top = -(-len(scores) // 10)
-        unseen = int((scores == 0).sum())
+        top, unseen = -(-len(scores) // 10), int((scores == 0).sum())
         none = f", and {unseen:,} {'gets' if unseen == 1 else 'get'} none" if unseen else ""
         sentences = [
             f"The top {top:,} of {count(len(scores), 'item')} {'gets' if top == 1 else 'get'} "
             f"{scores.nlargest(top).sum() / scores.sum():.0%} of the attention{none} "
             f"(Gini {self.inequality['gini']:.3f}).",
-            f"Fair shares are {self.basis}.",
+            *self.basis,
         ]
-        if self.split:
-            sentences.append(
-                f"An item with several groups of {listing(self.split)} shares its attention "
-                "equally among them."
-            )
         if self.lists and self.owner:
             sentences.append(f"The test takes the items of one {self.owner} together.")
         return Sentences(sentences + (self.findings() if self.lists else []))
 
     def findings(self) -> Sentences:
         """Return the verdict on the groups as plain sentences."""
-        groups = self._placed(self.judged).sort_values("gap", kind="stable")
-        found = self._placed(self.found)
-        if len(found):
-            kinds = found.groupby(["attribute", "group", "verdict"], sort=False)
+        if self.unfair:
+            kinds = self.found.groupby(["attribute", "group", "verdict"], sort=False)
             named = [self._finding(rows) for _, rows in islice(kinds, _NAMED)]
             rest = kinds.ngroups - _NAMED
             return Sentences(named + [f"The table marks {count(rest, 'more group')}."] * (rest > 0))
-        worst = next(groups[groups["group"] != MISSING].itertuples())
-        if worst.gap > -5e-4:
-            sentences = ["No named group is as much as 0.05 percentage points short of its share."]
-        else:
+        groups = self.judged.sort_values("gap", kind="stable")
+        worst = groups[groups["group"] != MISSING].iloc[0]
+        sentences = ["No named group is as much as 0.05 percentage points short of its share."]
+        if worst.gap <= -5e-4:
             sentences = [
                 "No group's gap is more than uneven popularity would give.",
-                f"The largest shortfall: {_standing(worst)}. Chance alone gives such a group a "
-                f"gap of {points(worst.chance_low)} to {points(worst.chance_high)} "
-                "percentage points, so a bias of that size could go unseen.",
+                f"The largest shortfall: {self._standing(worst)}. Chance alone gives such a group "
+                f"a gap of {_chance(worst)} percentage points, so a bias of that size could go "
+                "unseen.",
             ]
         peers = "owners of like size or merit" if self.owner else "items of like merit"
-        sentences += [
-            f"Mixed: {_standing(row)}, but {peers} get "
-            f"{'more' if row.gap < (row.chance_low + row.chance_high) / 2 else 'less'} "
-            f"(p = {row.p:.2g})."
-            for row in groups[groups["verdict"] == "mixed"].head(_NAMED).itertuples()
-        ]
-        typical = groups[groups["p_typical"] <= _ASIDE].sort_values("p_typical", kind="stable")
-        sentences += [
-            f"Totals can hide the typical item: ranked by attention, the items of {_name(row)} "
-            f"do differ from the others{row.where} (p = {row.p_typical:.2g})."
-            for row in typical.head(1).itertuples()
-        ]
+        for _, row in groups[groups["verdict"] == "mixed"].head(_NAMED).iterrows():
+            side = "more" if row.gap < (row.chance_low + row.chance_high) / 2 else "less"
+            sentences += [
+                f"Mixed: {self._standing(row)}, but {peers} get {side} (p = {row.p:.2g})."
+            ]
+        if (row := groups.iloc[groups["p_typical"].fillna(1).argmin()]).p_typical <= _ASIDE:
+            sentences.append(
+                f"Totals can hide the typical item: ranked by attention, the items of "
+                f'{row.attribute} "{row.group}" do differ from the others{self._where(row)} '
+                f"(p = {row.p_typical:.2g})."
+            )
         return Sentences(sentences)
 
-    def _placed(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Add the words that say which slice a row is of."""
-        where = f" where {self.per} is " + rows[self.per].astype("str") if self.per else ""
-        return rows[GROUP_COLUMNS].assign(where=where)
-
     def _finding(self, rows: pd.DataFrame) -> str:
-        row = next(rows.sort_values("gap", key=abs, ascending=False, kind="stable").itertuples())
+        row = rows.iloc[rows["gap"].abs().argmax()]
         slices = self.groups[self.per].nunique() if self.per else 0
         often = f" for {len(rows):,} of {slices:,} values of {self.per}" if slices else ""
         return (
-            f"{row.verdict.capitalize()} attention{often}: {_standing(row)}, a gap that uneven "
-            f"popularity does not explain (p = {row.p:.2g})."
+            f"{row.verdict.capitalize()} attention{often}: {self._standing(row)}, a gap that "
+            f"uneven popularity does not explain (p = {row.p:.2g})."
         )
+
+    def _standing(self, row: pd.Series) -> str:
+        shares = f"{row.share:.1%} against a fair {row.fair_share:.1%}"
+        return f'{row.attribute} "{row.group}" gets {shares}{self._where(row)}'
+
+    def _where(self, row: pd.Series) -> str:
+        return f" where {self.per} is {row[self.per]}" if self.per else ""
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each group's gap with its uncertainty, over the slices if there are any.
-
-        An audit without groups, or without their uncertainty, draws a Lorenz curve.
-        """
+        """Draw each group's gap with its uncertainty, or without those the Lorenz curves."""
         from hem.plots.exposure import plot_gaps
 
-        return (
-            plot_gaps(self.judged, self.per, ax) if self.lists or self.per else self.plot_lorenz(ax)
-        )
+        has_gaps = self.lists or self.per
+        return plot_gaps(self.judged, self.per, ax) if has_gaps else self.plot_lorenz(ax)
 
     def plot_lorenz(self, ax: Any = None) -> Any:
         """Draw the Lorenz curve of the items, and of each attribute's groups by their size."""
@@ -174,7 +150,7 @@ class ExposureAudit(Shown):
         """Return what each group, or each of some `items`, gets and is due, rounded."""
         rows = self.groups if items is None else items
         names = rows.loc[:, : "group" if items is None else "item"].astype("str")
-        figures = rows.filter(["items", *_DUES])
+        figures = rows.filter(_DUES)
         sizes = figures.assign(shortfall=figures["fair_score"] + figures["score"]).fillna(0)
         whole = sizes.columns[(sizes % 1 == 0).all() | (sizes.mean() > 100)]
         figures = figures.round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, "Int64"))
@@ -190,7 +166,7 @@ class ExposureAudit(Shown):
                 "95% interval": "–" if pd.isna(row.low) else f"{row.low:.1%} to {row.high:.1%}",
                 "fair": f"{row.fair_share:.1%}",
                 "gap": points(row.gap),
-                "by chance": f"{points(row.chance_low)} to {points(row.chance_high)}",
+                "by chance": _chance(row),
                 "p": cell_text(row.p) if row.p >= 0.001 else "<0.001",
                 "verdict": row.verdict,
             }
@@ -205,9 +181,5 @@ def points(gap: float) -> str:
     return signed(100 * gap, 1)
 
 
-def _name(row: Any) -> str:
-    return f'{row.attribute} "{row.group}"'
-
-
-def _standing(row: Any) -> str:
-    return f"{_name(row)} gets {row.share:.1%} against a fair {row.fair_share:.1%}{row.where}"
+def _chance(row: Any) -> str:
+    return f"{points(row.chance_low)} to {points(row.chance_high)}"

@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 
 from hem.errors import InputError, setting
-from hem.io.log_shapes import named
-from hem.io.log_sources import lazy_frame
+from hem.io.log_shapes import Header
+from hem.io.log_sources import open_source
 from hem.io.numbers import place
-from hem.io.tables import DEFUSED, column_key, read_table
+from hem.io.tables import DEFUSED, ROW, column_key, read_table
 from hem.io.text_lists import BETWEEN_QUOTES, TextLists
 
 
@@ -42,16 +42,19 @@ def read_items(items: Any, item: str | None, encoding: str | None) -> tuple[pd.D
     elif isinstance(items, pd.DataFrame):
         table = items.copy(deep=False)
     elif hasattr(type(items), "columns"):
-        table = lazy_frame(items).collect().to_pandas()
+        frame = open_source(items)
+        pieces = [batch.rows.drop(ROW) for batch in frame.read(frame.schema.names())]
+        table = pl.concat([frame.schema.to_frame(), *pieces]).to_pandas()
     else:
-        table = pd.DataFrame({"item": list(items)})
+        table = pd.DataFrame({"item": [] if items is None else list(items)})
     source = table.attrs.setdefault("source", "The table of items")
-    if not len(table):
+    if items is not None and not len(table):
         raise InputError(f"{source} has no rows.")
     columns = {column_key(name): name for name in table.columns}
     keys = [key for key in (column_key(item or "item"), "item", "itemid", "id") if key in columns]
     only_counts = table.index.name in ("row", None) and table.index.dtype.kind == "i"
-    column = columns[keys[0]] if keys else only_counts and named(table, source, "item", item)
+    header = Header(list(table), source)
+    column = columns[keys[0]] if keys else only_counts and header.named("item", item)
     ids = pd.Index(table[column] if column else table.index, name=column or "item")
     if ids.hasnans:
         row = table.index[ids.isna()][0]

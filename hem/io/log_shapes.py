@@ -1,22 +1,22 @@
 """Which column of a log is which, and how every shape becomes a row for each item shown."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from hem.errors import InputError, did_you_mean, setting
+from hem.errors import InputError, no_such, setting
 from hem.io.log_sources import Batch, Source
 from hem.io.tables import ROW, column_key
-from hem.io.text_lists import TextLists, survey_lists
+from hem.io.text_lists import LIST_HEADERS, TextLists, survey_lists
 from hem.wording import first_few
 
-_LISTS = ["items", "itemids", "recommendations", "ranking", "list"]
 _USUAL = {
     "query": ["query", "queryid", "qid", "requestid", "sessionid", "session", "userid", "user"],
-    "item": ["item", "itemid", *_LISTS],
+    "item": ["item", "itemid", *LIST_HEADERS],
     "rank": ["rank", "position", "pos"],
     "relevance": ["relevance", "score", "scores", "distance", "distances"],
 }
@@ -24,10 +24,47 @@ _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth 
 thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
 
 
-class Layout(NamedTuple):
+class Header(NamedTuple):
+    """The names of some columns, and what to call their table in a message."""
+
+    names: list[Any]
+    source: str
+
+    def named(self, role: str, name: str | None = None) -> str:
+        """Return the column called `name`, or else `role`, or say which setting names another."""
+        name = name or role
+        if found := [n for n in self.names if column_key(n) == column_key(name)]:
+            return name if name in found else found[0]
+        lack = no_such("column", name, list(map(str, self.names)), f"{self.source} has")
+        raise InputError(f"{lack} Name the right one with {setting(role)}.")
+
+    def find(self, role: str, chosen: str | None = None) -> str | None:
+        """Return the chosen column, or the one with the role's usual name, or None."""
+        if chosen:
+            return self.named(role, chosen)
+        keys = {column_key(name): name for name in self.names}
+        found = [keys[name] for name in _USUAL[role] if name in keys]
+        if len(found) > 1 and role not in (*keys, "relevance"):
+            raise InputError(
+                f"In {self.source}, the {role} could be any of the columns {first_few(found)}. "
+                f"Name one with {setting(role)}."
+            )
+        return found[0] if found else None
+
+    def without(self, *names: str | None) -> "Header":
+        """Return the other columns."""
+        return Header([name for name in self.names if name not in names], self.source)
+
+    def item(self, chosen: str | None) -> str:
+        """Return the only column, or else the one that is named as that of the items."""
+        only = self.names[0] if len(self.names) == 1 else None
+        return only or self.find("item", chosen) or self.named("item")
+
+
+@dataclass
+class Layout:
     """The columns' roles. `item`, `rank` and `relevance` are their names once the log is long."""
 
-    queries: list[str]
     item: str = "item"
     rank: str | None = "rank"
     relevance: str | None = None
@@ -36,107 +73,78 @@ class Layout(NamedTuple):
     text: TextLists | None = None
     label: str = "query"
     """The column that is added to tell such lists apart."""
-
-
-def named(names: Iterable[Any], source: str, role: str, name: str | None = None) -> str:
-    """Return the column called `name`, or else `role`, or say which setting names another."""
-    names, wanted = list(names), name or role
-    if found := [n for n in names if column_key(n) == column_key(wanted)]:
-        return wanted if wanted in found else found[0]
-    raise InputError(
-        f'{source} has no column "{wanted}". Its columns are: {first_few(names, 20)}.'
-        f"{did_you_mean(name, names) if name else ''} Name the right one with {setting(role)}."
-    )
-
-
-def _find(names: Iterable[str], source: str, role: str, chosen: str | None = None) -> str | None:
-    """Return the chosen column, or the one with the role's usual name, or None."""
-    if chosen is not None:
-        return named(names, source, role, chosen)
-    keys = {column_key(name): name for name in names}
-    found = [keys[name] for name in _USUAL[role] if name in keys]
-    if len(found) > 1 and role not in (*keys, "relevance"):
-        raise InputError(
-            f"In {source}, the {role} could be any of the columns {first_few(found)}. "
-            f"Name one with {setting(role)}."
-        )
-    return found[0] if found else None
+    queries: list[str] = field(default_factory=list)
 
 
 def find_layout(
     source: Source,
-    query: str | Sequence[str] | None,
-    item: str | None,
-    rank: str | None,
-    relevance: str | None,
     within: list[str],
+    relevance: str | None,
+    query: str | Sequence[str] | None = None,
+    item: str | None = None,
+    rank: str | None = None,
 ) -> Layout:
     """Recognise a log's shape: long, wide, or with a column of lists. `within` hold no items."""
-    names, where = source.schema.names(), source.name
-    for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):  # To Polars, a pattern.
-        raise InputError(f'{where} has a column called "{name}". Rename it.')
-    chosen: Sequence[str | None] = [query] if isinstance(query, str) else query or [None]
-    queries = [name for name in (_find(names, where, "query", name) for name in chosen) if name]
+    header = Header(source.schema.names(), source.name)
+    for name in filter(re.compile(r"\*|\^.*\$").fullmatch, header.names):  # To Polars, a pattern.
+        raise InputError(f'{source.name} has a column called "{name}". Rename it.')
+    chosen = [query] if isinstance(query, str) else query or [""]
+    queries = [found for name in chosen if (found := header.find("query", name))]
     inner = {n: t.inner for n, t in source.schema.items() if isinstance(t, pl.List | pl.Array)}
-    structs = {n: t.to_schema() for n, t in inner.items() if isinstance(t, pl.Struct)}
-    plain = [name for name in names if name not in inner]
-
-    if structs and rank not in plain and not _find(plain, where, "rank"):
-        lists = _only(list(structs), where, item)
+    structs = {name: kind for name, kind in inner.items() if isinstance(kind, pl.Struct)}
+    plain = header.without(*inner)
+    if structs and rank not in plain.names and not plain.find("rank"):
+        lists = Header(list(structs), source.name).item(item)
+        types = structs[lists].to_schema()
+        fields = Header(list(types), f'Column "{lists}" of {source.name}')
         # Spark's ALS names its fields after the training data, so their types tell them apart.
-        fields, where = structs[lists], f'Column "{lists}" of {where}'
-        floats = [name for name, kind in fields.items() if kind.is_float()]
-        rank = _find(fields, where, "rank", rank) or "rank"
-        scores = _find(fields, where, "relevance", relevance)
-        scores = scores or (floats[0] if len(floats) == 1 else None)
-        rest = [name for name in fields if name not in (rank, scores)]
-        item = _only(rest, where, None if item == lists else item)
+        floats = [name for name in types if types[name].is_float()]
+        scores = fields.find("relevance", relevance) or (floats[0] if len(floats) == 1 else None)
+        rank = fields.find("rank", rank) or "rank"
+        item = fields.without(rank, scores).item(None if item == lists else item)
         label = queries[0] if len(queries) == 1 else "query"
-        return Layout(queries, item, rank, scores, [lists], label=label)
+        layout = Layout(item, rank, scores, [lists], label=label)
+    elif rank := plain.find("rank", rank):
+        item = plain.find("item", item) or plain.named("item")
+        layout = Layout(item, rank, header.find("relevance", relevance))
+    else:
+        layout = _without_ranks(source, queries, within, item, relevance)
+    layout.queries, layout.label = queries, "(query)" if layout.label in within else layout.label
+    return layout
 
-    scores = _find(names, where, "relevance", relevance)
-    if rank := _find(plain, where, "rank", rank):
-        item = _find(plain, where, "item", item) or named(plain, where, "item")
-        return Layout(queries, item, rank, scores)
 
-    others = [name for name in names if name not in (*queries, *within, scores)]
-    wide = [] if item in names else _position_columns(names, item)
-    column = None if item and wide else _find(names if item else others, where, "item", item)
+def _without_ranks(
+    source: Source, queries: list[str], within: list[str], item: str | None, relevance: str | None
+) -> Layout:
+    """Such a log has a column for each position, a column of lists, or items with scores."""
+    header = Header(source.schema.names(), source.name)
+    scores = header.find("relevance", relevance)
+    others = header.without(*queries, *within, scores)
+    wide = [] if item in header.names else _position_columns(header.names, item)
+    column = None if item and wide else (header if item else others).find("item", item)
     if column and wide:
         raise InputError(
-            f'In {where}, the items could be in "{column}" or in {first_few(wide)}. Name the '
+            f'In {source.name}, the items could be in "{column}" or in {first_few(wide)}. Name the '
             f"column with {setting('item')} or, of numbered ones, what stands before the number."
         )
     if wide and not relevance:
-        return Layout(queries, lists=wide)
-    if not column and len(others) != 1:
-        raise InputError(
-            f"{where} does not look like a log. Its columns are: {first_few(names, 20)}. A log has "
-            "the columns query, item, and rank or score; or a column for each position (1, 2, 3, "
-            f"…); or a column of lists called items. Name yours with {setting('query')}, "
-            f"{setting('item')}, and {setting('rank')} or {setting('relevance')}."
-        )
-    column = column or others[0]
-    if column in inner:
-        return Layout(queries, relevance=scores if scores in inner else None, lists=[column])
-    key = column_key(column)
-    may_be_lists = not scores or key.endswith("s") or key in _LISTS
-    if may_be_lists and (text := survey_lists(source, column, queries, key in _LISTS)):
+        return Layout(lists=wide)
+    column = column or (others.names[0] if len(others.names) == 1 else None)
+    if column and isinstance(source.schema[column], pl.List | pl.Array):
+        beside = scores if scores and source.schema[scores].is_nested() else None
+        return Layout(relevance=beside, lists=[column])
+    if column and (text := survey_lists(source, column, queries, has_scores=bool(scores))):
         beside = scores if relevance or column_key(scores).endswith("s") else None
-        return Layout(queries, relevance=beside, lists=[column], text=text)
-    if not scores:
-        raise InputError(
-            f'{where} has no column "rank". Its columns are: {first_few(names, 20)}. Name the '
-            f"ranks with {setting('rank')}, or a score to rank by with {setting('relevance')}. "
-            "If each row is a whole list, write it as a|b|c."
-        )
-    return Layout(queries, column, None, scores)
-
-
-def _only(names: list[str], source: str, item: str | None) -> str:
-    """Return the one column that could hold the items, or else the one that is named so."""
-    found = names[0] if len(names) == 1 else _find(names, source, "item", item)
-    return found or named(names, source, "item")
+        return Layout(relevance=beside, lists=[column], text=text)
+    if column and scores:
+        return Layout(column, None, scores)
+    raise InputError(
+        f'{source.name} has no column "rank", and does not look like a log without one. Its '
+        f"columns are: {first_few(header.names, 20)}. A log has a query, an item, and a rank or "
+        "score; or a column for each position (1, 2, 3, …); or a column of lists (a|b|c) called "
+        f"items. Name yours with {setting('query')}, {setting('item')}, and {setting('rank')} or "
+        f"{setting('relevance')}."
+    )
 
 
 def _position_columns(names: list[str], stem: str | None) -> list[str]:
@@ -181,15 +189,11 @@ def unpacked(source: Source, layout: Layout, within: list[str], whole: bool) -> 
             Batch(lists, file).refuse(pl.col(name).list.len().ne_missing(size), problem)
         numbers = pl.int_range(len(rows), eager=True) + done
         label = numbers + 1 if labels is None else labels[numbers]
-        long = lists.select(label.alias(layout.label), pl.all())
-        long = long.filter(size > 0).with_columns(pl.int_ranges(1, size + 1).alias("(place)"))
-        long = long.explode("item", "(place)", *scores)
+        places = pl.int_ranges(1, size + 1).alias("(rank)")
+        long = lists.select(label.alias(layout.label), "item", places, pl.exclude("item"))
+        long = long.filter(size > 0).explode("item", "(rank)", *scores)
         long = long.unnest("item") if long["item"].dtype == pl.Struct else long
-        long = (
-            long.drop("(place)")
-            if layout.rank in long.columns
-            else long.rename({"(place)": "rank"})
-        )
+        long = long if layout.rank in long else long.rename({"(rank)": "rank"})
         yield Batch(filled(long, layout), file)
         done += len(rows)
 

@@ -1,7 +1,6 @@
 """Files, frames and arrays as one kind of stream: Polars frames with a common schema."""
 
 import glob
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,7 +28,7 @@ class Batch(NamedTuple):
     rows: pl.DataFrame
     source: str
 
-    def refuse(self, where: pl.Expr, problem: str) -> None:
+    def refuse(self, where: pl.Expr | pl.Series, problem: str) -> None:
         """Raise an error for the first row at which `where` is true, if there is one."""
         if len(faulty := self.rows.filter(where)):
             raise InputError(f"{self.source}, row {faulty[ROW][0]}: {problem}")
@@ -51,37 +50,54 @@ def open_source(log: Any, encoding: str | None = None) -> Source:
         return _files(parts, encoding)
     if isinstance(log, pd.DataFrame):
         return _pandas(log.rename(columns=str), log.attrs.get("source", "The log"))
-    are_arrays = isinstance(log, tuple) or hasattr(log, "__dlpack__")
-    frame = lazy_frame(_from_arrays(parts) if are_arrays else log)
+    if isinstance(log, tuple) or hasattr(log, "__dlpack__"):
+        log = _from_arrays(parts)
+    if isinstance(log, pl.DataFrame | pl.LazyFrame):
+        frame = log.lazy().with_row_index(ROW, 1)
+
+        def read(columns: list[str]) -> Iterator[Batch]:
+            pieces = frame.select(*columns, ROW).collect_batches()
+            return (Batch(piece, "The log") for piece in pieces)
+
+        return Source("The log", log.collect_schema(), read)
+    return _arrow(log.toArrow() if hasattr(log, "sparkSession") else log)
+
+
+def _arrow(stream: Any) -> Source:
+    if not hasattr(stream, "__arrow_c_stream__") or isinstance(stream, pd.Series | pl.Series):
+        raise InputError(
+            "A log is a path, a pandas, Polars, Arrow, DuckDB or Spark frame, or an array of ids, "
+            f"not a {type(stream).__name__}."
+        )
+    stream = stream if hasattr(stream, "sql_query") else pa.table(stream)  # To read it again.
 
     def read(columns: list[str]) -> Iterator[Batch]:
-        pieces = frame.select(columns).with_row_index(ROW, 1).collect_batches()
-        return (Batch(piece, "The log") for piece in pieces)
+        first = 1
+        for piece in pa.RecordBatchReader.from_stream(stream):
+            rows = _from_arrow(pa.table(piece.select(columns)))
+            yield Batch(rows.with_row_index(ROW, first), "The log")
+            first += len(rows)
 
-    return Source("The log", frame.collect_schema(), read)
-
-
-def lazy_frame(frame: Any) -> pl.LazyFrame:
-    """Return a Polars, Arrow, DuckDB or Spark frame in Polars."""
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy()
-    if hasattr(frame, "sql_query"):
-        return frame.pl(lazy=True)
-    frame = frame.toArrow() if hasattr(frame, "sparkSession") else frame
-    if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
-        return _from_arrow(pa.table(frame)).lazy()
-    raise InputError(
-        "A log is a path, a pandas, Polars, Arrow, DuckDB or Spark frame, or an array of ids, "
-        f"not a {type(frame).__name__}."
-    )
+    empty = pa.Table.from_batches([], pa.RecordBatchReader.from_stream(stream).schema)
+    return Source("The log", _from_arrow(empty).schema, read)
 
 
 def _from_arrow(table: pa.Table) -> pl.DataFrame:
+    """Types that Polars lacks, such as UUIDs and periods, become text."""
     for place, field in enumerate(table.schema):
-        if field.type == pa.uuid():  # As bytes, it would match no id in a text file.
-            text = table[place].to_pandas().map(str, na_action="ignore")
-            table = table.set_column(place, field.name, pa.array(text, pa.string()))
+        if re.search("extension<|_interval", str(field.type)):
+            are_lists = isinstance(field.type, pa.ListType | pa.LargeListType)
+            cells = table[place].to_pylist() if are_lists else table[place].to_pandas()
+            table = table.set_column(place, field.name, _as_text(pd.Series(cells), are_lists))
     return pl.DataFrame(table)
+
+
+def _as_text(cells: pd.Series, are_lists: bool) -> pa.Array:
+    def texts(values: Iterable[Any]) -> list[str | None]:
+        return [None if value is None else str(value) for value in values]
+
+    text = cells.astype(object).map(texts if are_lists else str, na_action="ignore").tolist()
+    return pa.array(text, pa.list_(pa.string()) if are_lists else pa.string(), from_pandas=True)
 
 
 def _pandas(frame: pd.DataFrame, name: str) -> Source:
@@ -99,13 +115,11 @@ def _pandas(frame: pd.DataFrame, name: str) -> Source:
 
 
 def _series(cells: pd.Series) -> pl.Series:
-    def as_text(cell: Any) -> str:
-        return json.dumps(list(map(str, cell))) if pd.api.types.is_list_like(cell) else str(cell)
-
     try:
         return _from_arrow(pa.table({cells.name: pa.array(cells)})).to_series()
-    except (pa.ArrowException, OverflowError):  # Numbers and text in one column.
-        return pl.Series(cells.astype(object).map(as_text, na_action="ignore").astype("str"))
+    except (pa.ArrowException, OverflowError, TypeError):  # Numbers and text in one column.
+        is_list = cells.dropna().astype(object).map(pd.api.types.is_list_like)
+        return pl.Series(str(cells.name), _as_text(cells, len(is_list) > 0 and is_list.all()))
 
 
 def _from_arrays(arrays: Iterable[Any]) -> pl.DataFrame:

@@ -30,23 +30,23 @@ class SparkLog(Log):
         super().__init__(
             counts, listed, item=layout.item, rank=self._rank, per=head.per, whole=False
         )
-        self.relevance, self.is_distance = head.relevance, head.is_distance
+        self.layout.relevance, self.is_distance = layout.relevance, head.is_distance
         if not layout.rank:  # Ranked again here, where lists that share a query are refused.
             self.sample(0)
 
-    def sample(self, seed: int | None) -> pl.DataFrame:
+    def sample(self, seed: int) -> pl.DataFrame:
         """Return some lists of each slice, drawn on the cluster."""
         head, rows = self.head, self._long
         parts = rows.sparkSession.createDataFrame(self.sampled_parts().to_arrow())
         same = sql.col(SLICE) == (_column(head.per) if head.per else "")
-        lot = sql.pmod(sql.xxhash64(*map(_column, head.keys), sql.lit(seed or 0)), _LOTS) / _LOTS
+        lot = sql.pmod(sql.xxhash64(*map(_column, head.keys), sql.lit(seed)), _LOTS) / _LOTS
         blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in head.keys))
         drawn = rows.join(parts.hint("broadcast"), same).where(blank | (lot < parts["part"]))
-        order = "-" * head.is_distance + (head.relevance or "")
+        order = "-" * head.is_distance + (head.layout.relevance or "")
         columns: Any = {"item": head.layout.item, "rank": head.layout.rank, "relevance": order}
         fetched = self._fetched(drawn.drop(SLICE, "part", *["rank"] * bool(order)))
         log = Log(fetched, self.listed, **columns, query=head.keys, per=head.per)
-        lists, self.tied = log._in_order(log.rows.collect()), log.tied
+        lists, self.tied = log.in_order(log.rows.collect()), log.tied
         return lists
 
     def _fetched(self, part: DataFrame) -> pl.DataFrame:

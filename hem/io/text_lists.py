@@ -10,6 +10,7 @@ from hem.errors import InputError
 from hem.io.log_sources import Source
 from hem.io.tables import column_key
 
+LIST_HEADERS = ["items", "itemids", "recommendations", "ranking", "list"]
 BETWEEN_QUOTES = r"""["'](?:\s*,\s*|\s+)["']"""
 BRACKETS = r"""^[\[({]\s*["']?|["']?,?\s*[\])}]$"""
 FAULTS = {
@@ -44,12 +45,15 @@ class TextLists(NamedTuple):
         return ids.replace({text: _unescaped(text) for text in escaped})
 
 
-def survey_lists(source: Source, name: str, queries: list[str], usual: bool) -> TextLists | None:
-    """Return how a column writes its lists, or None if its cells are single items.
-
-    `usual` says that its header is one that the manual gives for lists.
-    """
-    files: dict[str, Counter[str]] = defaultdict(Counter)
+def survey_lists(
+    source: Source, name: str, queries: list[str], has_scores: bool
+) -> TextLists | None:
+    """Return how a column writes its lists, or None if its cells are single items."""
+    key = column_key(name)
+    is_plural = key in LIST_HEADERS or key.endswith("s")
+    if has_scores and not is_plural:
+        return None
+    files: dict[str, Counter[str]] = defaultdict(Counter)  # The cells that have each sign.
     uses: Counter[str] = Counter()
     text, lists = pl.col(name).cast(pl.String).str.strip_chars(), []
     for batch in source.read([name, *queries]):
@@ -66,13 +70,12 @@ def survey_lists(source: Source, name: str, queries: list[str], usual: bool) -> 
 
     if not bracketed and 2 * tally[_BAR] < tally[_CELL]:
         # Titles hold spaces and commas too, so a long log short of its rank could pass for lists.
-        key = column_key(name)
         is_long = bool(queries) and 2 * pl.concat(lists).n_unique() <= sum(map(len, lists))
         if separator == _SPACES:
-            are_lists = not is_long and (usual or key.endswith("s") or not tally[_WORD])
+            are_titles = is_long or (tally[_WORD] and not is_plural)
         else:
-            are_lists = bool(separator) and (usual or not is_long)
-        if not are_lists or key in ("item", "itemid"):
+            are_titles = is_long and key not in LIST_HEADERS
+        if are_titles or not separator or key in ("item", "itemid"):
             return None
     # A space alone proves nothing, as a file may hold only lists of one name.
     found = {_separator(part): file for file, part in files.items()}

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from hem import audit_exposure
 from hem.datasets.simulated_log import simulate_log
 from hem.io import logs
-from hem.io.logs import PLACE, RANK, SCORE, Log
+from hem.io.logs import RANK, SCORE, Log
 
 NAMES = ["007", "7", "NA", "é", "a b", 'say "hi"', "two\nlines", "x,y", "1E3", "A0B1-C2"]
 ITEMS = pd.DataFrame(
@@ -110,11 +110,12 @@ def test_a_scattered_log_comes_in_whole_lists_with_its_columns(in_small_pieces, 
     log, items = simulate_log(200)
     in_small_pieces(monkeypatch, 100)
     listed = pd.Index(items["item"][::-1])
-    batches = list(Log(log.sample(frac=1, random_state=0), listed, keep=True).lists())
+    read = Log(log.sample(frac=1, random_state=0), listed, keep=True)
+    batches = list(read.lists())
     assert len(batches) > 10
     for lists in batches:
         assert (lists[RANK].to_numpy().reshape(-1, 10) == np.arange(1, 11)).all()
-        assert lists["item"].to_list() == listed[lists[PLACE].to_numpy()].tolist()
+        assert lists["item"].to_list() == listed[read.places(lists)].tolist()
     again = pl.concat(batches)[list(log)].to_pandas()
     assert again.sort_values(["query", "rank"], ignore_index=True).equals(log)
 

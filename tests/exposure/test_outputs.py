@@ -105,7 +105,7 @@ def test_a_distance_reverses_nothing(scored):
     ranked = far.assign(rank=[1, 2, 3] * 3)
     assert relevance(ranked) == [-1, -1.25, -1.5] * 3
     assert "is a distance" in read(ranked).notes[0]
-    assert read(ranked, relevance="").relevance is None
+    assert read(ranked, relevance="").layout.relevance is None
 
 
 def test_relevance_that_the_order_ignores_is_no_distance():

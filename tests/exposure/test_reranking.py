@@ -51,7 +51,7 @@ def test_each_list_gets_the_order_that_scipys_solver_finds(seed, slots, spare, c
     relevance, (discount, weight) = rng.integers(1, 20, size) / 1, rng.random((2, slots))
     cell, price, position = rng.integers(0, cells, size), rng.normal(0, 0.2, cells), np.arange(size)
     gain, rows, start = shortlist(np.array([0, size]), relevance, cell, position, discount)
-    lists = Lists(start, gain[rows], cell[rows], np.array([0, slots]), position, discount, weight)
+    lists = Lists(start, np.array([0, slots]), discount, weight, gain[rows], cell[rows], position)
     [[ndcg, paid]] = best_orders(lists, np.array([0]), price, price[:, None], np.arange(slots))
     ideal = np.sort(relevance)[::-1][:slots] @ discount
     worth = np.outer(discount, relevance / ideal) + np.outer(weight, price[cell])

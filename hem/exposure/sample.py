@@ -1,6 +1,4 @@
-"""The aggregation: every item's attention from all the rows, and what needs whole lists."""
-
-from typing import NamedTuple
+"""What needs whole lists: the intervals of the groups' shares, and NDKL."""
 
 import numpy as np
 import pandas as pd
@@ -8,71 +6,12 @@ import polars as pl
 from scipy.sparse import csr_array
 from scipy.special import stdtrit, xlogy
 
-from hem.errors import InputError, setting
+from hem.errors import setting
 from hem.exposure.catalogue import Attribute
-from hem.exposure.inputs import LIST, MAX_RANK, PLACE, RANK, SLICE, TIMES, Log, id_keys, places_of
+from hem.exposure.scores import Attention
 from hem.groups import indicator
-from hem.wording import count, first_few
-
-MAX_SLICES = 1000
-MAX_SLICED_ITEMS = 50_000_000
-
-
-class Attention(NamedTuple):
-    """The `score` and `appearances` of each item (columns) in each slice (rows)."""
-
-    slices: pd.Index
-    ids: pd.Index
-    score: np.ndarray
-    appearances: np.ndarray
-
-
-def attention(log: Log, weights: np.ndarray) -> Attention:
-    """Return the sums of the catalogue's items, zeros too, and then of the other items shown.
-
-    Rows below the last weight are left out.
-    """
-    slices, listed, item = _slices(log), log.listed, log.layout.item
-    weight = pl.lit(pl.Series(np.pad(weights, (log.first_rank, MAX_RANK)))).gather(RANK)
-    is_seen = pl.col(RANK) < log.first_rank + len(weights)
-    figures = {"(score)": weight * pl.col(TIMES), "(seen)": is_seen * pl.col(TIMES)}
-    totals = log.totals(item, *(value.alias(name) for name, value in figures.items()))
-    totals = totals.filter(pl.col("(seen)") > 0).sort(item)
-    places = places_of(totals[item], listed)
-    unknown = pd.Index(totals[item].filter(places < 0).to_pandas())
-    unknown = unknown if unknown.dtype.kind in "iu" else id_keys(unknown)
-    numbers, others = pd.factorize(unknown, sort=True)
-    if len(listed) and (places < 0).all():
-        raise InputError(
-            f"{log.source} shows no item that is among the items. The log has ids such as "
-            f"{first_few(others, 3)}; the items have {first_few(listed, 3)}. Spell them alike."
-        )
-    places[places < 0] = len(listed) + numbers
-    ids = listed.append(others) if len(listed) else others
-    cells = _numbers(totals, slices) * len(ids) + places
-    score, seen = (
-        np.bincount(cells, totals[name], len(slices) * len(ids)).reshape(len(slices), -1)
-        for name in figures
-    )
-    return Attention(slices, ids.rename("item"), score, seen.astype(int))
-
-
-def _slices(log: Log) -> pd.Index:
-    """Return the values of the log's `per` column in order, or one blank if it has none."""
-    values = pd.Index(log.counts[SLICE].unique().sort().to_pandas())
-    if len(values) > (limit := min(MAX_SLICES, MAX_SLICED_ITEMS // max(len(log.listed), 1))) > 0:
-        raise InputError(
-            f'Column "{log.per}" of {log.source} has {len(values):,} values. With '
-            f"{len(log.listed):,} items the limit is {limit:,}. Use a coarser one."
-        )
-    numbers = pd.to_numeric(values.astype("str"), errors="coerce")
-    return values if numbers.hasnans else values[numbers.argsort()]
-
-
-def _numbers(rows: pl.DataFrame, slices: pd.Index) -> np.ndarray:
-    if len(slices) == 1:
-        return np.zeros(len(rows), int)
-    return slices.get_indexer(rows[SLICE].to_pandas())
+from hem.io.logs import LIST, RANK
+from hem.wording import count
 
 
 class Sample:
@@ -81,14 +20,17 @@ class Sample:
     Its figures have a row for each slice. `lists` is the number in the log that it stands for.
     """
 
-    def __init__(self, log: Log, weights: np.ndarray, sums: Attention, seed: int | None) -> None:
+    def __init__(self, sums: Attention, seed: int) -> None:
+        log, weights = sums.log, sums.weights
         rows = log.sample(seed).with_columns(pl.col(RANK) - log.first_rank)
-        position, first = pl.col(RANK), pl.col(LIST).is_first_distinct()
+        position, first = pl.col(RANK), pl.col(LIST).ne_missing(pl.col(LIST).shift())
         self.tied, self.late = log.tied, len(rows.filter(first & (position > 0)))
-        rows = rows.filter((pl.col(PLACE) >= 0) & (position < len(weights)))
-        self.list, self.item = rows[LIST].rle_id().to_numpy().astype(int), rows[PLACE].to_numpy()
-        self.weight, self.scores = weights[rows[RANK].to_numpy()], sums.score[:, : len(log.listed)]
-        self.by_slice = indicator(_numbers(rows.filter(first), sums.slices), len(sums.slices))
+        rows = rows.with_columns(pl.Series("(place)", log.places(rows)))
+        rows = rows.filter((pl.col("(place)") >= 0) & (position < len(weights)))
+        self.list = rows[LIST].rle_id().to_numpy().astype(int)
+        self.item = rows["(place)"].to_numpy()
+        self.weight, self.scores = weights[rows[RANK].to_numpy()], sums.known_scores()
+        self.by_slice = indicator(sums.slice_numbers(rows.filter(first)), len(sums.slices))
         self.read, self.total = self.by_slice.sum(axis=1), np.bincount(self.list, self.weight)
         self.part = self.by_slice @ self.total / self.scores.sum(axis=1)
         self.lists = round((self.read / self.part).sum())
