@@ -158,7 +158,7 @@ def _with_times(frames: pd.DataFrame, fps: float | None, path: str | Path) -> pd
     if frames.iloc[-1].hasnans and not _timestamp_problem(frames.iloc[:-1]):
         return frames.iloc[:-1]  # The tracker was stopped in the middle of a row.
     if fps is None:
-        raise InputError(f"{path} {problem}. Give its frames a second with {setting('fps')}.")
+        raise InputError(f"{path} {problem}. Give the video's frame rate with {setting('fps')}.")
     if "frame" in frames and not frames["frame"].hasnans:
         first = min(frames["frame"].min(), 1)  # OpenFace counts from 1.
         return frames.assign(timestamp=(frames["frame"] - first) / fps)

@@ -170,7 +170,8 @@ def _cue_lines(text: str, path: Path) -> list[Line]:
         text = text.replace("\n\n", "\n")  # Line ends of CR CR LF.
     _, *parts = _CUE_START.split(_COMMENT.sub("", text))
     if not parts:
-        raise InputError(f"{path} has no captions: no line is {example}. Is it plain text (.txt)?")
+        remedy = "If it is plain text, end its name in .txt."
+        raise InputError(f"{path} has no captions: no line is {example}. {remedy}")
     # A cue that comes twice with one timing was said once.
     cues = dict.fromkeys(zip(parts[::2], map(str.rstrip, parts[1::2]), strict=True))
     lines = []

@@ -70,7 +70,7 @@ def _fitted(data: bytes, count: int, types: dict, *, other_keys: str) -> list | 
 def _objects(data: bytes, rows: np.ndarray, path: Path) -> Iterator[dict[str, Any]]:
     for row, line in zip(rows, filter(bytes.strip, BytesIO(data)), strict=True):
         try:
-            content, expected = from_json(line), "a JSON object"
+            content, expected = from_json(line.strip()), "a JSON object"
         except ValueError as error:
             content, expected = None, f"JSON ({str(error).partition(' at line')[0]})"
         if not isinstance(content, dict):

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise, zip_longest
-from math import isclose
 from pathlib import Path
 from statistics import multimode
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from hem.errors import InputError
@@ -16,7 +16,6 @@ from hem.io.numbers import as_numbers
 
 ROW = "(row)"  # The last column of a batch: each row's number in the file.
 HEAD_ROWS = 50
-FOOT_ROWS = 1000
 
 Rows = list[list[str]]
 Wanted = Callable[[str], bool] | None
@@ -95,17 +94,24 @@ def _header_row(rows: Rows) -> int:
     return top - 1 if top and is_data and widths[top - 1] > max(usual / 2, 1) else top
 
 
-def refuse_totals(foot: pd.DataFrame, path: Path) -> None:
-    """Refuse one of the last three rows if its label, or its arithmetic, shows it to be a total."""
-    for number in foot.index[-3:]:
+def refuse_totals(
+    foot: pd.DataFrame, table: Callable[[], Iterable[pd.DataFrame]], path: Path
+) -> None:
+    """Refuse a row at the foot if its label, or its arithmetic, shows it to be a total.
+
+    `table` reads all the rows again, which only a suspect makes necessary.
+    """
+    for number in foot.index:
         row = foot.loc[number].dropna()
         label, figures = row.iloc[0], [name for name in row.index if _NUMBER.fullmatch(row[name])]
         only_figures = len(figures) >= max(len(row) - 1, 1)  # Beside at most a label.
         if _TOTAL.fullmatch(label) or (only_figures and _MEAN.fullmatch(label)):
-            is_total = (foot[row.index[0]] == label).sum() == 1
+            is_total = sum((part[row.index[0]] == label).sum() for part in table()) == 1
         else:
-            is_total = only_figures and len(row) < foot.shape[1]
-            is_total = is_total and all(_ends_in_sum(foot, name, number) for name in figures)
+            has_blank = len(row) < foot.shape[1]
+            is_total = (
+                only_figures and has_blank and _are_sums(foot.loc[[number], figures], table())
+            )
         if is_total:
             raise InputError(
                 f'{path}, row {number} starts with "{label}" and looks like a row of totals. '
@@ -113,12 +119,16 @@ def refuse_totals(foot: pd.DataFrame, path: Path) -> None:
             )
 
 
-def _ends_in_sum(foot: pd.DataFrame, column: str, number: int) -> bool:
-    try:
-        *above, last = as_numbers(foot.loc[:number], column).fillna(0)
-    except InputError:
-        return False
-    if len(above) < 5 or max(above) >= last:
-        return False
-    is_part = len(foot) == FOOT_ROWS  # Of a longer table, whose sum is larger.
-    return isclose(last, sum(above), rel_tol=1e-6) or (is_part and last > sum(above) > 0)
+def _are_sums(row: pd.DataFrame, parts: Iterable[pd.DataFrame]) -> bool:
+    sums, count = 0.0, 0
+    for part in parts:
+        cells = pd.concat([part.loc[: row.index[0] - 1, row.columns], row])
+        try:
+            values = np.column_stack([as_numbers(cells, name) for name in cells])
+        except InputError:
+            return False
+        above, last = values[:-1], values[-1]
+        if (above >= last).any():
+            return False
+        sums, count = sums + np.nansum(above, axis=0), count + len(above)
+    return count >= 5 and np.allclose(last, sums, rtol=1e-6, atol=0)

@@ -18,7 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from hem.errors import InputError, did_you_mean
 from hem.io.delimited import delimited_batches
 from hem.io.json_lines import json_batches
-from hem.io.layout import FOOT_ROWS, ROW, Wanted, column_key, kept_columns, refuse_totals
+from hem.io.layout import ROW, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
 from hem.wording import first_few
@@ -79,12 +79,16 @@ def read_batches(
     """
     path = Path(path)
     check_table_file(path)
+
+    def batches() -> Iterator[pa.Table]:
+        return map(_tidy, _cells(path, encoding, columns, header))
+
     foot: list[pa.Table] = []
-    for batch in map(_tidy, _cells(path, encoding, columns, header)):
-        foot = [pa.concat_tables([*foot, batch])[-FOOT_ROWS:]]
+    for batch in batches():
+        foot = [pa.concat_tables([*foot, batch])[-3:]]
         yield batch
     if table_suffix(path) in DELIMITED + WORKBOOKS:
-        refuse_totals(_as_frame(foot[0]), path)
+        refuse_totals(_as_frame(foot[0]), lambda: map(_as_frame, batches()), path)
 
 
 def table_suffix(path: Path) -> str:

@@ -295,6 +295,12 @@ def test_one_cell_like_a_thousand_does_not_stop_a_file_with_semicolons(tmp_path)
 @pytest.mark.parametrize("rows", [999, 1000, 3000])
 def test_a_sum_is_found_under_a_long_table(tmp_path, rows):
     body = "a,b,c\n" + "x,f,2\n" * rows
-    assert len(read_table(saved(tmp_path, body + ",,9"))) == rows + 1
+    for last in (",,9", f",,{2 * rows + 1}"):
+        assert len(read_table(saved(tmp_path, body + last))) == rows + 1
     with pytest.raises(InputError, match="totals"):
         read_table(saved(tmp_path, body + f",,{2 * rows}"))
+
+
+def test_a_label_that_came_long_before_is_no_total(tmp_path):
+    text = "height,score\naverage,3\n" + "tall,4\n" * 3000 + "average,2\n"
+    assert len(read_table(saved(tmp_path, text))) == 3002
