@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hem.errors import setting
 from hem.plots.tables import Shown
-from hem.wording import Sentences, count
+from hem.wording import Sentences, cell_text, count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -146,7 +146,8 @@ class TalkScores(Shown):
     notes: list[str]  #: The choices made, the reasons for no score, and the errors.
 
     def __repr__(self) -> str:
-        return f"{self.readable().to_string(index=False, na_rep='–')}\n{super().__repr__()}"
+        table = self.readable().astype(object).map(cell_text)
+        return f"{table.to_string(index=False)}\n{super().__repr__()}"
 
     def readable(self) -> pd.DataFrame:
         """Return the scores, ranks and percentiles for the eye, with the most varied first."""
@@ -172,11 +173,13 @@ class TalkScores(Shown):
             elif unplaced := len(talks) - self.table[f"{metric}_percentile"].count():
                 lines.append(f"No percentile for {count(unplaced, 'talk')}. {self._advice(metric)}")
         if lines and row is None:
-            lines.append(
-                "Rank 1 is the most varied here, but length alone moves the scores. A percentile "
-                "allows for that: 70 means more varied than 70% of the talks of like length in "
-                f"{self.compared_with}. Chance could put it anywhere in the range beside it."
-            )
+            lines.append("Rank 1 is the most varied here, but length alone moves the scores.")
+            if self.table.filter(like="percentile").notna().any(axis=None):
+                lines[-1] += (
+                    " A percentile allows for that: 70 means more varied than 70% of the talks of "
+                    f"like length in {self.compared_with}. Chance could put it anywhere in the "
+                    "range beside it."
+                )
         return Sentences([*lines, _LIMITS] if lines else [])
 
     def standing(self, row: int, metric: str) -> str:

@@ -47,7 +47,8 @@ class VerbalSettings:
             if not isinstance(value, int | np.integer) or not 1 <= value <= 1000:
                 raise InputError(f"{name} must be a whole number from 1 to 1,000, not {value!r}.")
         if self.n_eigenvalues > self.n_topics:
-            raise InputError(f"{self.n_topics} topics have no {self.n_eigenvalues} eigenvalues.")
+            wanted = f"{self.n_eigenvalues} eigenvalues need as many topics, not {self.n_topics}"
+            raise InputError(f"{wanted}. Ask for more topics, or for fewer eigenvalues.")
         if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
             raise InputError(f"The seed must be a whole number from 0, not {self.random_state!r}.")
         language_code(self.language)

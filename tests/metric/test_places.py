@@ -115,6 +115,7 @@ def test_scores_print_their_table_and_the_reason_for_a_gap(tmp_path):
     scores = score_files(tmp_path, "simulated")
     assert repr(scores).splitlines()[1].split() == ["a0", "640", f"{scores.table['hem_tr'][0]:.3g}"]
     assert "brief: no HEM_tr: too short" in repr(scores)
+    assert "A percentile allows" not in repr(scores)  # There is none to explain.
 
 
 @pytest.mark.parametrize(
