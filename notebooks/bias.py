@@ -23,7 +23,6 @@ import pandas as pd
 import seaborn as sns
 
 import hem
-from hem.metric.binning import hem_bins
 from hem.plots.theme import GREY, HEM_NAMES, INK, palette, panels
 from hem.ratings.intervals import means_by
 from hem.ratings.parity import cv_prob
@@ -252,7 +251,7 @@ audit.dispersion.rename(columns={"cv_prob": "CV_prob", "corrected": "corrected f
 # two attributes and six outcomes.
 
 # %% tags=["needs-hem"]
-bins = hem_bins(talks.hem)
+bins = talks.hem_bins
 outcomes = (talks.labels if talks.votes else talks.shares)[talks.studied[:6]]
 by_bin = {
     (name, metric): means_by(

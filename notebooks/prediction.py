@@ -32,7 +32,6 @@ from scipy.spatial.distance import pdist
 
 import hem
 from hem.datasets.ted import table_3
-from hem.metric.binning import min_max
 from hem.models.loss import authors_loss
 from hem.plots.theme import palette, panels, short
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores, paper_inputs, repeats_for
@@ -104,7 +103,7 @@ assert torch.allclose(by_metric, authors_loss(logits, h, epsilon=0.1, scale=30))
 # A penalty can only act on the pairs that it counts as close:
 
 # %%
-some = min_max(talks.hem).sample(min(len(talks), 5000), random_state=seed)  # Millions of pairs do.
+some = talks.hem_scaled.sample(min(len(talks), 5000), random_state=seed)  # Millions of pairs do.
 close_pairs = np.mean(pdist(some) < epsilon)
 print(f"At ε = {epsilon:g}, Equation 1 acts on {close_pairs:.2%} of all pairs of {talks.plural}.")
 

@@ -26,7 +26,6 @@ import seaborn as sns
 import statsmodels.formula.api as smf
 
 import hem
-from hem.metric.binning import hem_bins, min_max
 from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.intervals import means_by
 from hem.studies.evidence import overall_rating
@@ -60,10 +59,10 @@ values = talks.hem.iloc[:, 0].dropna()
 h = (values - values.min()) / (values.max() - values.min())
 by_hand = np.minimum(np.floor(5 * h), 4)
 
-assert (by_hand == hem_bins(values)).all()
+assert (by_hand == talks.hem_bins.iloc[:, 0].dropna()).all()
 
 # %% caption="How many talks fall in each bin. Equal widths need not give equal counts." ted_caption="Figure 8 of the paper, recomputed from the published HEM values." alt="A bar for each of the five bins of each metric."
-bins = hem_bins(talks.hem)
+bins = talks.hem_bins
 counts = bins.apply(pd.Series.value_counts).reindex(range(5)).fillna(0).astype(int)
 
 figure, axes = panels(counts.shape[1], sharey=True)
@@ -144,7 +143,7 @@ slopes.rename(index=varied, columns={"value": "slope"})
 # does not itself favour a group.
 
 # %% tags=["hide-input"] caption="The distribution of HEM in each reference group and among everyone else. Look for a shift between the two outlines." ted_caption="Figure 7 of the paper, recomputed." alt="Two overlaid histograms for each attribute and metric."
-scaled = min_max(talks.hem)
+scaled = talks.hem_scaled
 pairs = [(attribute, metric) for attribute in talks.attributes for metric in scaled]
 edges = np.linspace(0, 1, 1 + np.clip(len(talks) // 15, 5, 20))
 

@@ -108,6 +108,16 @@ class Talks:
         return self.table.filter(HEM_COLUMNS)
 
     @property
+    def hem_scaled(self) -> pd.DataFrame:
+        """HEM as (x − min) / (max − min), as in the paper. NaN if all values are equal."""
+        return (self.hem - self.hem.min()) / (self.hem.max() - self.hem.min())
+
+    @property
+    def hem_bins(self) -> pd.DataFrame:
+        """The bin of `hem_scaled`, from 0 for [0, 0.2) to 4 for [0.8, 1]."""
+        return (5 * self.hem_scaled // 1).clip(upper=4).astype("Int64")
+
+    @property
     def sides(self) -> pd.DataFrame:
         """Each attribute as two groups, which are its reference group and everyone else."""
         return self._sides(self.table)

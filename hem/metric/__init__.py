@@ -1,1 +1,1 @@
-"""Verbal and gesture heterogeneity, normalising and binning."""
+"""Verbal and gesture heterogeneity."""

@@ -24,7 +24,8 @@ def plot_places(
         others = peers[metric]
         others = others[others["scale"].isin(own["scale"]) & ~others["talk"].isin(own["talk"])]
         if len(others):
-            ax.scatter("length", "value", 8, GREY, data=others, label=among, rasterized=True)
+            dots = others["length"], others["value"]
+            ax.plot(*dots, ".", markersize=4, alpha=0.5, color=GREY, label=among, rasterized=True)
         label = "this talk" if len(own) == 1 else "these talks"
         style = {"fmt": "o", "markersize": 7 if len(own) < 30 else 2, "color": HEM_COLOURS[metric]}
         ax.errorbar(own["length"], own["value"], 1.96 * own["error"], label=label, **style)
@@ -43,6 +44,7 @@ def plot_grid(distances: pd.DataFrame, label: str, colours: str) -> Axes:
     names = [str(name).split()[0] for name in distances.index[places]]
     ax.set_xticks(places, names, rotation=90 if len(names[-1]) > 2 else 0)
     ax.set(yticks=places, yticklabels=names, xlabel=label, ylabel=label)
+    ax.set_facecolor(GREY)  # The diagonal, which in white would read as least alike.
     ax.grid(visible=False)
     return ax
 

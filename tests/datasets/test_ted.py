@@ -6,7 +6,6 @@ import pytest
 from hem import load_talks, paper_cohort
 from hem.datasets.ted import archive, related_talks, speakers
 from hem.groups import intersect
-from hem.metric.binning import hem_bins
 from hem.ratings.parity import cv_prob
 
 RATES = {
@@ -49,7 +48,7 @@ def test_the_24_rates(cohort):
 
 
 def test_bin_counts(cohort):
-    assert hem_bins(cohort.hem).apply(pd.Series.value_counts).sort_index().to_dict("list") == {
+    assert cohort.hem_bins.apply(pd.Series.value_counts).sort_index().to_dict("list") == {
         "hem_tr": [837, 741, 265, 105, 32],
         "hem_ges": [19, 298, 916, 605, 142],
     }

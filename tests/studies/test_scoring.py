@@ -23,6 +23,14 @@ def test_each_talk_gets_its_own_values_and_nan_without_input():
     assert scores["hem_ges"].dropna().to_dict() == {B: gesture_heterogeneity(recording(0.5))}
 
 
+def test_bins_are_of_equal_width_and_the_last_holds_the_maximum():
+    table = TALKS.table[:5].assign(hem_tr=[10, 11.9, 12, 20, np.nan], hem_ges=3.0)
+    talks = replace(TALKS, table=table)
+    np.testing.assert_allclose(talks.hem_scaled["hem_tr"], [0, 0.19, 0.2, 1, np.nan])
+    assert talks.hem_bins["hem_tr"].dropna().tolist() == [0, 0, 1, 4]
+    assert talks.hem_bins["hem_ges"].isna().all()
+
+
 def test_recordings_alone_need_no_vectors():
     talks = replace(with_raw("faces", faces={A: recording(0.5)}), vectors="missing.txt")
     assert scoring.score_talks(talks)["hem_ges"].count() == 1
