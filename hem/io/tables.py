@@ -62,6 +62,12 @@ def read_table(
     frame = _as_frame(pa.concat_tables(read_batches(path, encoding=encoding, columns=columns)))
     if frame.empty:
         raise InputError(f"{path} has no rows of data.")
+    for name, cells in frame.items():
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes":
+            try:
+                cells.str.decode("utf-8")  # Some databases store their text as bytes.
+            except UnicodeError:
+                frame[name] = cells.map(bytes.hex, na_action="ignore")
     frame.attrs["source"] = Path(path).name
     return frame
 

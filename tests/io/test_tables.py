@@ -304,3 +304,10 @@ def test_a_sum_is_found_under_a_long_table(tmp_path, rows):
 def test_a_label_that_came_long_before_is_no_total(tmp_path):
     text = "height,score\naverage,3\n" + "tall,4\n" * 3000 + "average,2\n"
     assert len(read_table(saved(tmp_path, text))) == 3002
+
+
+def test_bytes_that_are_no_text_are_read_as_hexadecimal(tmp_path):
+    cells = {"key": [b"\xff\x01", None], "sex": [b"woman", b"man"]}
+    pd.DataFrame(cells).to_parquet(tmp_path / "t.parquet")
+    text = read_table(tmp_path / "t.parquet").astype("str").fillna("")
+    assert text.to_dict("list") == {"key": ["ff01", ""], "sex": ["woman", "man"]}
