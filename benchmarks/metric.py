@@ -110,7 +110,9 @@ def _gesture(minutes: float) -> Iterator[Figure]:
             for score in (hem.gesture_heterogeneity, plain_gesture)
         )
         peer = "np.corrcoef on slices, and pdist"
-        yield versus("`gesture_heterogeneity`", f"{length:g} minutes", ours, peer, plain)
+        yield versus(
+            "`gesture_heterogeneity`", f"{length:g} minutes", ours, peer, plain, at_least=2
+        )
 
 
 def _ten_hours(folder: Path) -> Iterator[Figure]:

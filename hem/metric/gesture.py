@@ -120,15 +120,18 @@ class Windows:
                 raise InputError(f"There is no face {face}: the recording has no face_id column.")
             return own
         # The reader joins the ids of one person. A user who names an id means the tracker's own.
-        as_tracked = frames.get("tracker_id", frames["face_id"])
-        codes, ids = _ids(as_tracked if face else frames["face_id"])
+        joined = frames["face_id"].to_numpy()
+        as_tracked = np.asarray(frames.get("tracker_id", joined))
+        column = as_tracked if face else joined
+        codes, found = pd.factorize(column, sort=True, use_na_sentinel=False)
+        ids = _names(found)
         if face and face not in ids:
             raise InputError(f"There is no face {face}. The recording has {listing(ids[:20])}.")
         self.face = ids[0]
         if face or len(frames) > self.frames:  # Ids that never share a frame are one person's.
             code = ids.index(face) if face else np.bincount(codes, tracked).argmax()
             own, self.face, self.faces = codes == code, ids[code], len(ids)
-        self.tracker_ids = _ids(as_tracked[own])[1]
+        self.tracker_ids = _names(pd.unique(as_tracked[own]))
         return own
 
     def reason(self) -> str:
@@ -185,9 +188,8 @@ def _column(frames: pd.DataFrame, name: str, default: float = 1) -> NDArray:
     return frames[name].to_numpy(float) if name in frames else np.full(len(frames), default)
 
 
-def _ids(column: pd.Series) -> tuple[NDArray, list[str]]:
-    codes, ids = pd.factorize(column.to_numpy(), sort=True, use_na_sentinel=False)
-    return codes, [str(name).removesuffix(".0") for name in ids]
+def _names(ids: NDArray) -> list[str]:
+    return [str(name).removesuffix(".0") for name in ids]
 
 
 def _without_neighbours(tracked: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -27,8 +27,9 @@ def plot_places(
             dots = others["length"], others["value"]
             ax.plot(*dots, ".", markersize=4, alpha=0.5, color=GREY, label=among, rasterized=True)
         label = "this talk" if len(own) == 1 else "these talks"
-        style = {"fmt": "o", "markersize": 7 if len(own) < 30 else 2, "color": HEM_COLOURS[metric]}
-        ax.errorbar(own["length"], own["value"], 1.96 * own["error"], label=label, **style)
+        size = 7 if len(own) < 30 else 2
+        colour, margins = HEM_COLOURS[metric], 1.96 * own["error"]
+        ax.errorbar(own["length"], own["value"], margins, fmt="o", ms=size, c=colour, label=label)
         ax.set(**_LABELS[metric])
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return figure
