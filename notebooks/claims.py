@@ -31,8 +31,18 @@ from hem.datasets.ted import published_predictions, table_3
 from hem.groups import group_key
 from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.parity import spd
-from hem.studies.claims import MARGINS, gap_claims, judge, scorecard, shape_claims, tally
-from hem.studies.evidence import hem_differences, overall_rating, reference_gaps, shapes
+from hem.studies.claims import (
+    MARGINS,
+    gap_claims,
+    hem_differences,
+    judge,
+    overall_rating,
+    reference_gaps,
+    scorecard,
+    shape_claims,
+    shapes,
+    tally,
+)
 from hem.studies.prediction import LOSSES, evaluation_of, network_scores, repeats_for
 from hem.wording import with_interval
 

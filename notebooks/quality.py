@@ -28,7 +28,7 @@ import statsmodels.formula.api as smf
 import hem
 from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.intervals import means_by
-from hem.studies.evidence import overall_rating
+from hem.studies.claims import overall_rating
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
 ratings, people = talks.shares[talks.studied], talks.table["speaker"]

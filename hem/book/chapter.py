@@ -18,7 +18,7 @@ from hem.datasets.talks import Talks
 from hem.io.writing import plain
 from hem.plots.tables import html_table
 from hem.plots.theme import svg, use_theme
-from hem.studies.support import features, lacks
+from hem.studies.cohort import features, lacks
 
 RECORD = "application/vnd.hem.record+json"
 """The media type of outputs that the edition collects and does not show."""

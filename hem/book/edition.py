@@ -21,8 +21,7 @@ from hem.datasets.talks import Talks
 from hem.errors import InputError
 from hem.io.resources import resource
 from hem.io.writing import publishing
-from hem.studies.cohort import load_cohort
-from hem.studies.support import lacks
+from hem.studies.cohort import lacks, load_cohort
 
 _log = logging.getLogger("hem")
 _TURN = {"frontier": -3, "prediction": -2, "verbal": -1, "claims": 1, "conclusion": 2, OPENING: 3}

@@ -13,10 +13,10 @@ FolderArgument = Annotated[Path, typer.Argument(help="The folder of a dataset.")
 def init(folder: FolderArgument) -> None:
     """Draft or complete dataset.yml for a folder's table. A new folder gets a simulated example."""
     from hem.datasets.draft import complete_description
-    from hem.datasets.example import is_unused, write_example
     from hem.datasets.folder_files import Folder
+    from hem.datasets.simulated import write_example
 
-    if is_unused(folder):
+    if not (folder.is_dir() and any(folder.glob("[!.]*"))):
         write_example(folder)
         print(f"Wrote a simulated example to {folder}. Its dataset.yml explains each setting.")
         return

@@ -7,8 +7,7 @@ from math import inf
 import pandas as pd
 import yaml
 
-from hem.datasets.description import Settings
-from hem.datasets.folder_files import Folder
+from hem.datasets.folder_files import Folder, Settings
 from hem.errors import InputError
 from hem.groups import MISSING, tidy_groups
 from hem.io.answers import as_ratings, holds_ratings

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_scalar
 
-from hem.datasets.description import KNOWN, NUMBERS, Settings
 from hem.datasets.draft import require_confirmed
-from hem.datasets.folder_files import Folder
+from hem.datasets.folder_files import KNOWN, NUMBERS, Folder, Settings
 from hem.datasets.talks import Talks
 from hem.errors import InputError, as_yaml, setting
 from hem.groups import MISSING, person_codes, tidy_groups

@@ -1,8 +1,10 @@
 """A simulated corpus whose truth is known: quality drives ratings, and a bias is planted."""
 
+import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ from hem.datasets.simulated_raw import recording, transcript
 from hem.datasets.talks import OnDemand, RawInput, Talks
 from hem.datasets.ted import NEGATIVE, POSITIVE, RATINGS
 from hem.errors import InputError
+from hem.io.resources import resource
+from hem.io.writing import MANIFEST, publishing
 
 MAX_BIAS = 0.5
 
@@ -25,6 +29,7 @@ _KEYWORDS = (
     *("health", "history", "music", "politics", "science", "technology"),
 )
 _TYPICAL_SHARE = dict(zip(POSITIVE + NEGATIVE, (0.09, 0.06, 0.05, 0.03, 0.03, 0.04), strict=True))
+_SCORES = {"fascinating": "engaging", "ingenious": "original", "longwinded": "boring"}
 
 
 def _shifts(gaps: Mapping[str, float]) -> np.ndarray:
@@ -134,3 +139,22 @@ def simulate_talks(
             recordings=lambda: _on_demand(recording, table["true_variety_ges"], random_state),
         ),
     )
+
+
+def write_example(folder: Path, n_talks: int = 120) -> None:
+    """Write the folder that `hem init` starts with: scores from 1 to 5, and a gap by gender."""
+    talks = simulate_talks(n_talks, gender_bias=0.4, race_bias=0)
+    scores = (1 + 4 * talks.shares[list(_SCORES)].rank(pct=True)).round(1).rename(columns=_SCORES)
+    table = talks.table[["speaker", "gender", "length", "views", "keywords"]].join(scores)
+    bands = np.random.default_rng(0).choice(["under 40", "40 and over"], n_talks + 1)
+    table.insert(2, "age_band", bands[table["speaker"].factorize()[0]])
+    with publishing(folder, owner="init") as draft:
+        shutil.copyfile(resource("data/example/dataset.yml"), draft / "dataset.yml")
+        table.to_csv(draft / "talks.csv")
+        for name in ("transcripts", "action_units"):
+            (draft / name).mkdir()
+        for seed, (talk, lines) in enumerate(talks.transcripts().items()):
+            (draft / "transcripts" / f"{talk}.txt").write_text("\n".join(lines), encoding="utf-8")
+            frames = recording(talks.table.at[talk, "true_variety_ges"], seed, seconds=60, fps=8)
+            frames.to_csv(draft / "action_units" / f"{talk}.csv", index=False)
+    (folder / MANIFEST).unlink()  # From here on the files are the user's.

@@ -10,8 +10,7 @@ from hem.datasets.folder import read_talks
 from hem.datasets.folder_files import Folder
 from hem.datasets.talks import Talks
 from hem.errors import InputError, as_yaml
-from hem.studies.cohort import with_hem, without_exposed_groups
-from hem.studies.support import CHAPTERS, lacks
+from hem.studies.cohort import CHAPTERS, lacks, with_hem, without_exposed_groups
 from hem.wording import count, listing
 
 

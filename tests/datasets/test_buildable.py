@@ -12,7 +12,7 @@ from hem import load_cohort
 from hem.book.chapter import applies
 from hem.io.resources import resource
 from hem.studies.checking import check_folder
-from hem.studies.support import CHAPTERS, features
+from hem.studies.cohort import CHAPTERS, features
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,15 @@ from hem.datasets.ted import published_predictions
 from hem.models.evaluation import Evaluation
 from hem.ratings.parity import spd
 from hem.studies import claims
-from hem.studies.claims import judge, scorecard, tally
-from hem.studies.evidence import OVERALL, hem_differences, overall_rating, shapes
+from hem.studies.claims import (
+    OVERALL,
+    hem_differences,
+    judge,
+    overall_rating,
+    scorecard,
+    shapes,
+    tally,
+)
 from hem.studies.prediction import LOSSES
 
 
