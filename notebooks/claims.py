@@ -27,8 +27,9 @@ import statsmodels.formula.api as smf
 from IPython.display import display
 
 import hem
-from hem.datasets.ted import published_predictions, table_3
+from hem.datasets.ted import table_3
 from hem.groups import group_key
+from hem.io.downloads import load_pickle, pinned
 from hem.plots.theme import HEM_COLOURS, palette, panels, short
 from hem.ratings.parity import spd
 from hem.studies.claims import (
@@ -375,6 +376,26 @@ stricter
 # others. Their code compares female with male speakers, and Black with White speakers. We compute
 # both: `stated` follows the text, and `actual` the code. This is arithmetic on one test set, so it has
 # no interval and no place in the scorecard.
+
+
+# %% tags=["ted", "hide-input"]
+def published_predictions():
+    """Return a row for each setting, test talk and rating. The files have the groups as 0 and 1."""
+    genders, races = ["female", "male", "other"], ["White", "African American", "Asian", "other"]
+    ratings = ["fascinating", "ingenious", "jaw-dropping", "longwinded", "unconvincing", "ok"]
+    parts = []
+    for key, download in pinned("ted").items():
+        if key.startswith("predictions"):
+            predicted, true = load_pickle(download.fetch().read_bytes(), key)
+            _, epsilon, strength = key.split()
+            rows = pd.DataFrame({"gender": np.take(genders, true["a"][:, :3].argmax(axis=1))})
+            rows["race"] = np.take(races, true["a"][:, 3:].argmax(axis=1))
+            rows = rows.assign(epsilon=float(epsilon), strength=float(strength))
+            for k, rating in enumerate(ratings):
+                labels = {"predicted": predicted["rating"][:, k], "true": true["rating"][:, k]}
+                parts.append(rows.assign(rating=rating, **labels))
+    return pd.concat(parts, ignore_index=True)
+
 
 # %% tags=["ted"] caption="Table 3 of the paper, recomputed from the authors' predictions, as means over the six labels."
 compared = {

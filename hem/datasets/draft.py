@@ -19,7 +19,8 @@ from hem.wording import listing
 
 _KNOWN = yaml.safe_load(resource("data/draft.yml").read_text("utf-8"))
 _HEADERS, _WORDS = _KNOWN["headers"], _KNOWN["headers"] | _KNOWN["words"]
-_FEW_GROUPS, _FEW_RATINGS, _MANY_PEOPLE, _MANY_CODES, _WORDS_IN_A_NAME = 12, 8, 10, 1000, 4
+_FEW_GROUPS, _FEW_RATINGS, _WORDS_IN_A_NAME = 12, 8, 4
+_MANY_PEOPLE, _MANY_CODES = 10, 1000
 _HEADING = "# Drafted by `hem init` from the headers. These are guesses: confirm or correct each."
 _SINCE_GUESSES = "outcomes count category quality levels missing reference rater_group voice"
 """The settings that came in when loading stopped guessing. A file with one relies on no guess."""

@@ -21,7 +21,6 @@ from hem.io.numbers import place
 from hem.ratings.table import RatingsTable, reference_codes, require_declared, tidy_ratings
 from hem.wording import count, first_few, listing
 
-_MAX_TALKS, _MAX_RATINGS, _MAX_ATTRIBUTES, _MAX_GROUPS = 50_000, 30, 6, 50
 _MAX_FAULTY_IDS = 20
 
 
@@ -43,8 +42,8 @@ def read_talks(folder: Folder) -> Talks:
             f'`negative`) of {folder.source}. `hem init "{folder.path}"` drafts it.'
         )
     under_own_name = {*settings.roles.columns} - {*settings.of("speaker", "count")}
-    for name in under_own_name & {"talk", "speaker", *KNOWN.values()}:
-        raise InputError(f'The header "{name}" has a meaning of its own. Rename that column.')
+    if reserved := under_own_name & {"talk", "speaker", *KNOWN.values()}:
+        raise InputError(f'The header "{min(reserved)}" has a meaning of its own. Rename it.')
     require_confirmed(folder)
     if faults := [fault for rows in folder.tables for fault in _faults(rows, settings)]:
         raise InputError("\n".join(faults))
@@ -257,10 +256,10 @@ def _talks(rows: pd.DataFrame, folder: Folder, notes: list[str]) -> pd.DataFrame
     groups = facts.loc[rated, list(settings.attributes)].nunique()
     _refuse(pd.concat([groups, values[rated].nunique()]) < 2, folder, "is the same in every row")
     for what, size, limit in [
-        ("ids", len(table), _MAX_TALKS),
-        ("ratings to study", len(settings.studied), _MAX_RATINGS),
-        ("attributes", len(groups), _MAX_ATTRIBUTES),
-        (f'groups in "{groups.idxmax()}"', groups.max(), _MAX_GROUPS),
+        ("ids", len(table), 50_000),
+        ("ratings to study", len(settings.studied), 30),
+        ("attributes", len(groups), 6),
+        (f'groups in "{groups.idxmax()}"', groups.max(), 50),
     ]:
         if size > limit:
             raise InputError(

@@ -28,8 +28,6 @@ POSITIVE = ("fascinating", "ingenious", "jaw-dropping")
 NEGATIVE = ("longwinded", "unconvincing", "ok")
 _UNSTUDIED = "beautiful confusing courageous funny informative inspiring obnoxious persuasive"
 RATINGS = tuple(sorted([*POSITIVE, *NEGATIVE, *_UNSTUDIED.split()]))
-_GENDERS = ("female", "male", "other")
-_RACES = ("White", "African American", "Asian", "other")
 _RENAMED = {
     "Totalviews": "views",
     "Video_Length_(sec)": "length",
@@ -67,23 +65,6 @@ def related_talks() -> pd.DataFrame:
 def table_3() -> pd.DataFrame:
     """Return Table 3 as the paper prints it, a row for each setting and rating."""
     return pd.read_csv(resource("data/table_3.csv"))
-
-
-@cached
-def published_predictions() -> pd.DataFrame:
-    """Return the authors' test predictions behind Table 3, a row a setting, talk and rating."""
-    parts = []
-    for key in (key for key in FILES if key.startswith("predictions")):
-        predicted, true = _unpickle(key)
-        epsilon, strength = map(float, key.split()[1:])
-        talks = pd.DataFrame(
-            {"epsilon": epsilon, "strength": strength, "talk": range(len(true["a"]))}
-        )
-        talks["gender"] = np.take(_GENDERS, true["a"][:, :3].argmax(axis=1))
-        talks["race"] = np.take(_RACES, true["a"][:, 3:].argmax(axis=1))
-        labels = zip(POSITIVE + NEGATIVE, predicted["rating"].T, true["rating"].T, strict=True)
-        parts += [talks.assign(rating=name, predicted=guess, true=y) for name, guess, y in labels]
-    return pd.concat(parts, ignore_index=True)
 
 
 @cached
@@ -127,10 +108,11 @@ def _table() -> pd.DataFrame:
     table = pd.read_csv(FILES["ratings"].fetch(), index_col="Video_ID").rename(columns=_RENAMED)
     flags = pd.read_csv(FILES["attributes"].fetch(), index_col="Video_ID").eq(1).assign(other=True)
     # The file's Male and Female headers are swapped.
-    flags = flags.rename(columns={"Male": "female", "Female": "male"})
-    flags = flags.rename(columns={"Black_or_African_American": "African American"})
-    for attribute, groups in (("gender", _GENDERS), ("race", _RACES)):
-        table[attribute] = flags[list(groups)].idxmax(axis=1).reindex(table.index).fillna(MISSING)
+    genders = flags[["Male", "Female", "other"]].set_axis(["female", "male", "other"], axis=1)
+    races = flags[["White", "Black_or_African_American", "Asian", "other"]]
+    table["gender"] = genders.idxmax(axis=1)
+    table["race"] = races.idxmax(axis=1).replace("Black_or_African_American", "African American")
+    table = table.fillna({"gender": MISSING, "race": MISSING})
     table["speaker"] = speakers(table["url"], archive()["speaker"].rename(index=int))
     table = table.assign(**{key: pd.Series(_unpickle(key)) for key in ("hem_tr", "hem_ges")})
     return _by_text_id(table.drop(columns=["Title", "Words_per_second", "Is_a_Talk?", "url"]))

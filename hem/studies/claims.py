@@ -125,8 +125,12 @@ def judge(
     table = pd.DataFrame(map(list, parts.values()), index=list(parts), columns=_ENDS)
     outside = (table["high"] < least + margin) | (table["low"] > most - margin)
     inside = (table["low"] > least) & (table["high"] < most)
-    verdict = "fails" if outside.any() else "holds" if inside.all() else "inconclusive"
-    deciding = table[{"fails": outside, "holds": inside, "inconclusive": ~inside}[verdict]]
+    if outside.any():
+        verdict, deciding = "fails", table[outside]
+    elif inside.all():
+        verdict, deciding = "holds", table
+    else:
+        verdict, deciding = "inconclusive", table[~inside]
     if deciding.isna().any(axis=None):
         return _TOO_FEW
     sizes = [f"{words} {with_interval(*ends)}." for words, *ends in deciding.itertuples()]
@@ -142,8 +146,9 @@ def _gaps(gaps: pd.DataFrame, claimed: list[str], *, each: bool = False) -> tupl
     fits = gaps["verdict"].isin(claimed)
     against = (found | alike) & ~fits
     holds, fails = (fits.all(), against.any()) if each else (fits.any(), against.all())
+    verdict = "holds" if holds else "inconclusive"
     row = gaps.loc[gaps["gap"].abs().idxmax()]
-    return "holds" if holds else "fails" if fails else "inconclusive", (
+    return "fails" if fails else verdict, (
         f"A gap is found in {found.sum()} of {count(len(gaps), 'rating')}, and a sizeable one is "
         f"ruled out in {alike.sum()}. The largest is "
         f"{with_interval(row.gap, row.low, row.high, 2)}, in “{row.outcome}”."

@@ -6,7 +6,6 @@ import pytest
 import statsmodels.formula.api as smf
 
 from hem import InputError, simulate_talks
-from hem.datasets.ted import published_predictions
 from hem.models.evaluation import Evaluation
 from hem.ratings.parity import spd
 from hem.studies import claims
@@ -236,7 +235,7 @@ def test_on_ted_the_bend_does_not_survive_the_correction(cohort):
     assert found["The gain from varied words levels off"] == "inconclusive"
 
 
-def test_the_published_predictions_give_the_reference_values(ted):
+def test_the_published_predictions_give_the_reference_values(ted, page):
     """The expected means are those of values with three decimals."""
 
     def measures(rows):
@@ -244,7 +243,8 @@ def test_the_published_predictions_give_the_reference_values(ted):
         gaps = [spd(rows["predicted"], in_group=side) for side in sides]
         return pd.Series([(rows["predicted"] == rows["true"]).mean(), *gaps])
 
-    by_label = published_predictions().groupby(["epsilon", "strength", "rating"]).apply(measures)
+    predictions = page.published_predictions()
+    by_label = predictions.groupby(["epsilon", "strength", "rating"]).apply(measures)
     expected = [[0.675, 0.168, 0.137], [0.640, 0.095, 0.122], [0.641, 0.100, 0.085]]
     means = by_label.round(3).groupby(["epsilon", "strength"]).mean()
     np.testing.assert_allclose(means, expected, atol=5.01e-4)
