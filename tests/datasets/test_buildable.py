@@ -13,6 +13,7 @@ from hem.book.chapter import applies
 from hem.io.resources import resource
 from hem.studies.checking import check_folder
 from hem.studies.cohort import CHAPTERS, features
+from hem.wording import with_interval
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +67,7 @@ def run_chapter(name, folder):
             plt.close("all")
         if "parameters" in tags:
             names["dataset"] = str(folder)
+    return names
 
 
 EVERYTHING = ("hem_tr", "hem_ges", "views", "keywords", "minutes", "room")
@@ -86,8 +88,10 @@ def test_each_chapter_that_check_promises_runs(tmp_path, seed, shape):
     assert "Problems" not in report
     promised = [line.split()[0] for line in report["Chapters"] if line.endswith("yes")]
     assert promised == [name for name in CHAPTERS if name in features(load_cohort(folder))]
-    for name in ["overview", *promised, "conclusion"]:
-        run_chapter(name, folder)
+    pages = {name: run_chapter(name, folder) for name in ["overview", *promised, "conclusion"]}
+    if "claims" in pages:  # The conclusion repeats that chapter's test against shuffled HEM.
+        change = pages["claims"]["contrasts"].loc["authors", "shuffled", "spd"]
+        assert with_interval(*change) in pages["conclusion"]["against_shuffled"].at[1, "reason"]
 
 
 @pytest.mark.parametrize("seed", range(12))
