@@ -36,8 +36,8 @@ class LabelsClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike, *, sensitive_features: Any = None) -> NDArray:
         """Return the labels, shaped as `y` was. The same talk always gets the same answer."""
-        positive = (self.decision_function(X, sensitive_features=sensitive_features) > 0) * 1
-        return positive if self.multilabel_ else self.classes_[positive]
+        positive = self.decision_function(X, sensitive_features=sensitive_features) > 0
+        return self.classes_[positive.astype(int)]
 
     def predict_proba(self, X: ArrayLike, *, sensitive_features: Any = None) -> NDArray:
         """Return P(1) for each of several labels, or the two classes' probabilities for one."""

@@ -1,6 +1,6 @@
 """The models that score rows, and how their held-out scores become probabilities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,14 +25,13 @@ from hem.models.base import deal_folds
 from hem.models.ridge import BlockScaler, HeldOutRidge
 from hem.wording import count
 
-_KERNEL_ROWS, _KERNEL_ROWS_BESIDE_BOOSTING = 5000, 2500  # Beyond, it costs more than it adds.
-_LONG_ROWS, _ROWS_A_COLUMN, _BOOSTING_COLUMNS, _MANY_ROWS = 500, 5, 1000, 10_000
+KERNEL_ROWS = 50_000  # The kernel takes about 40 kB for each.
+_MANY_ROWS = 10_000  # From here boosting can stop early, and a kernel adds little to it.
+_ROWS_A_SPEAKER = 200  # The kernel's time for a speaker grows with the square of their rows.
+_LONG_ROWS, _ROWS_A_COLUMN, _BOOSTING_COLUMNS = 500, 5, 1000
 _SAMPLE = 5000  # A handful of coefficients need no more rows of each outcome.
 _OF_GROUPS = "copies for the groups"
-_NO_BLOCKS = pd.Series(dtype=float)
-
-Learner = tuple[str, NDArray, Callable[[Any], NDArray]]
-"""A name, the held-out scores of the labels and then of any groups, and what scores new rows."""
+_OWN_CONFIG = {"enable_metadata_routing": False, "transform_output": "default"}
 
 
 class Training(NamedTuple):
@@ -55,83 +54,98 @@ class Scored(NamedTuple):
 
 
 class Blend:
-    """The learners that the classifier `settings` asks for, weighed by their held-out log loss."""
+    """The learners that the classifier `settings` asks for, weighed by their held-out log loss.
+
+    Each learner has a name, and scores the labels and then any groups that it estimates.
+    """
 
     def fit_predict(self, rows: Training, settings: Any) -> Scored:
         """Fit the learners, and return what `predict` would if the rows were new."""
-        self.block_weights, self.labels = _NO_BLOCKS, rows.labels.shape[1]
-        groups = rows.membership[:, : 0 if settings.use_attributes else None].astype(int)
-        fit = self._default if settings.estimator is None else self._given
-        self.names, held_out, self.scorers = zip(*fit(rows, groups, settings), strict=True)
-        known = self._of_labels(held_out)
+        self.scorers: dict[str, Callable[[Any], NDArray]] = {}
+        self.labels, self.block_weights = rows.labels.shape[1], pd.Series(dtype=float)
+        estimated = rows.membership[:, :0] if settings.use_attributes else rows.membership
+        # The user's configuration of scikit-learn is meant for their own model.
+        self.config = _OWN_CONFIG if settings.estimator is None else {}
+        fit = self._fit_default if settings.estimator is None else self._fit_given
+        with config_context(**self.config):
+            scores = fit(rows, estimated.astype(int), settings)
+        known = self._of_labels(scores)
         self.by_lot = settings.constraint == "equalized_odds" or _coarse(known)
         self.coefficients = logistic(known, rows.labels, rows.weights / rows.weights.mean())
-        return self.predict(rows.X, held_out)
+        return self._scored(rows.X, scores)
 
-    def predict(self, X: Any, held_out: Sequence[NDArray] = ()) -> Scored:
-        """Score the rows, unless their held-out scores are given."""
-        scores = held_out or [scorer(X) for scorer in self.scorers]
+    def predict(self, X: Any) -> Scored:
+        """Score new rows."""
+        with config_context(**self.config):
+            return self._scored(X, [scorer(X) for scorer in self.scorers.values()])
+
+    def _scored(self, X: Any, scores: list[NDArray]) -> Scored:
         chances = chance(self._of_labels(scores), self.coefficients)
         return Scored(chances, np.hstack(scores), _lots_of(X) if self.by_lot else None)
 
-    def _of_labels(self, scores: Sequence[NDArray]) -> NDArray:
-        named = zip(self.names, scores, strict=True)
+    def _of_labels(self, scores: list[NDArray]) -> NDArray:
+        named = zip(self.scorers, scores, strict=True)
         return np.hstack([found[:, : self.labels] for name, found in named if name != _OF_GROUPS])
 
-    def _given(self, rows: Training, groups: NDArray, settings: Any) -> Iterator[Learner]:
+    def _fit_given(self, rows: Training, groups: NDArray, settings: Any) -> list[NDArray]:
         model = settings.estimator
         if not isinstance(model, FrozenEstimator):
             targets = np.hstack([rows.labels, groups]).astype(int)
-            yield _folded(type(model).__name__, [model] * targets.shape[1], targets, rows, settings)
-            return
-        scorer = partial(_scores_of, model.estimator, labels=self.labels)
-        scores = scorer(rows.X)
+            copies = [model] * targets.shape[1]
+            return [self._fit_folds(type(model).__name__, copies, targets, rows, settings)]
+        self.scorers["the given model"] = partial(_scores_of, model.estimator, labels=self.labels)
+        scores = _scores_of(model.estimator, rows.X, self.labels)
         if scores.shape[1] != self.labels:
             wanted = count(self.labels, "label")
             raise InputError(f"y has {wanted}, but the fitted model scores {scores.shape[1]}.")
-        yield "the given model", scores, scorer
-        if groups.size:
-            yield _folded(_OF_GROUPS, [model.estimator] * groups.shape[1], groups, rows, settings)
+        if not groups.size:
+            return [scores]
+        copies = [model.estimator] * groups.shape[1]
+        return [scores, self._fit_folds(_OF_GROUPS, copies, groups, rows, settings)]
 
-    def _default(self, rows: Training, groups: NDArray, settings: Any) -> Iterator[Learner]:
+    def _fit_default(self, rows: Training, groups: NDArray, settings: Any) -> list[NDArray]:
         X, (size, columns) = rows.X, rows.X.shape
         if settings.blocks is not None and (given := len(settings.blocks)) != columns:
             raise InputError(f"X has {columns} columns as numbers, and blocks {given}.")
         long = size >= max(_LONG_ROWS, _ROWS_A_COLUMN * columns)
         boosted = long and not sparse.issparse(X) and columns <= _BOOSTING_COLUMNS
-        targets = np.hstack([rows.outcomes, rows.membership])
-        if size <= (_KERNEL_ROWS_BESIDE_BOOSTING if boosted else _KERNEL_ROWS):
+        asked = settings.gamma or settings.blocks is not None
+        pays = not boosted and np.bincount(rows.speakers).max() <= _ROWS_A_SPEAKER
+        targets, scores = np.hstack([rows.outcomes, rows.membership]), []
+        if size <= (KERNEL_ROWS if asked or pays else _MANY_ROWS):
             scaler = BlockScaler().fit(X, rows.outcomes, settings.blocks, settings.scale)
             ridge = HeldOutRidge(settings.gamma or scaler.gamma, private=rows.membership.shape[1])
             self.block_weights, values = scaler.weights, scaler.transform(X)
-            held_out = ridge.fit_predict(values, scale(targets), rows.speakers, rows.weights)
-            yield "kernel ridge regression", held_out, partial(_kernel_scores, scaler, ridge)
-        with config_context(enable_metadata_routing=False):
-            if long or size > _KERNEL_ROWS:
-                linear = _linear_model(X, settings.scale)
-                yield _folded("a linear model", [linear], targets, rows, settings)
-            if boosted:
-                targets = np.hstack([rows.outcomes, groups])
-                models = [_boosting_model(target, settings.random_state) for target in targets.T]
-                yield _folded("boosting", models, targets, rows, settings)
+            self.scorers["kernel ridge regression"] = partial(_kernel_scores, scaler, ridge)
+            scores.append(ridge.fit_predict(values, scale(targets), rows.speakers, rows.weights))
+        if long or size > _MANY_ROWS:
+            linear = _linear_model(X, settings.scale)
+            scores.append(self._fit_folds("a linear model", [linear], targets, rows, settings))
+        if boosted:
+            targets = np.hstack([rows.outcomes, groups])
+            models = [_boosting_model(target, settings.random_state) for target in targets.T]
+            scores.append(self._fit_folds("boosting", models, targets, rows, settings))
+        return scores
 
-
-def _folded(name: str, models: list, targets: NDArray, rows: Training, settings: Any) -> Learner:
-    """Fit copies of a model for each target, or of one for all, each without one fold."""
-    strata = np.hstack([rows.labels, rows.membership])
-    folds = deal_folds(rows.speakers, strata, settings.cv, settings.random_state)
-    held_out, copies, weighted = np.empty(targets.shape), [], (rows.weights != 1).any()
-    for fold in np.unique(folds):
-        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        known, new, fitted = _safe_indexing(rows.X, train), _safe_indexing(rows.X, test), []
-        parts = targets[train].T if len(models) == targets.shape[1] else [targets[train]]
-        for model, target in zip(models, parts, strict=True):
-            model = clone(model) if np.ptp(target) else DummyRegressor()
-            options = {_weight_keyword(model): rows.weights[train]} if weighted else {}
-            fitted.append(model.fit(known, target, **options))
-        held_out[test] = np.hstack([_scores_of(model, new) for model in fitted])
-        copies.append(fitted)
-    return name, held_out, partial(_scores_of_copies, copies, _coarse(held_out))
+    def _fit_folds(
+        self, name: str, models: list, targets: NDArray, rows: Training, settings: Any
+    ) -> NDArray:
+        """Fit copies of a model for each target, or of one for all, each without one fold."""
+        strata = np.hstack([rows.labels, rows.membership])
+        folds = deal_folds(rows.speakers, strata, settings.cv, settings.random_state)
+        held_out, copies, weighted = np.empty(targets.shape), [], (rows.weights != 1).any()
+        for fold in np.unique(folds):
+            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            known, new, fitted = _safe_indexing(rows.X, train), _safe_indexing(rows.X, test), []
+            parts = targets[train].T if len(models) == targets.shape[1] else [targets[train]]
+            for model, target in zip(models, parts, strict=True):
+                model = clone(model) if np.ptp(target) else DummyRegressor()
+                options = {_weight_keyword(model): rows.weights[train]} if weighted else {}
+                fitted.append(model.fit(known, target, **options))
+            held_out[test] = np.hstack([_scores_of(model, new) for model in fitted])
+            copies.append(fitted)
+        self.scorers[name] = partial(_scores_of_copies, copies, _coarse(held_out))
+        return held_out
 
 
 def _scores_of_copies(copies: list[list[Any]], coarse: bool, X: Any) -> NDArray:
@@ -147,6 +161,8 @@ def _scores_of(model: Any, X: Any, labels: int = 1) -> NDArray:
     """Return a fitted model's log odds, or else its own scores, with a column for each label."""
     if not hasattr(model, "predict_proba"):
         found = np.asarray(getattr(model, "decision_function", model.predict)(X))
+        if found.dtype.kind in "OU":
+            found = found == model.classes_[-1]
         return found.reshape(len(found), -1).astype(float)
     found = model.predict_proba(X)
     if isinstance(found, list):
@@ -218,10 +234,11 @@ def logistic(scores: NDArray, outcomes: NDArray, weights: NDArray) -> NDArray:
         design, ones = np.vstack([scores[rows].T, np.ones(len(rows))]), outcome[rows].astype(int)
         counts = weights[rows] * strides[ones]
         for _ in range(50):
-            chances = 0.5 + np.tanh(found @ design / 2) / 2
+            chances = 0.5 + np.tanh(found @ design / 2) / 2  # SciPy's expit is slower.
             slope = design @ (counts * (ones - chances)) - penalty @ found
             curvature = (design * (counts * chances * (1 - chances))) @ design.T + penalty
-            found += (step := np.linalg.solve(curvature, slope))
+            step = np.linalg.solve(curvature, slope)
+            found += step
             if np.abs(step).max() < 1e-2:  # Newton's next step would be about its square.
                 break
     return coefficients.T

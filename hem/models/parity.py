@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
-from itertools import product
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import foldnorm, rankdata
+from scipy.stats import norm, rankdata
 from sklearn.preprocessing import scale
 from sklearn.utils import Tags, _safe_indexing, check_array, get_tags, indexable
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -21,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 from hem.errors import InputError, setting
 from hem.groups import MIN_GROUP, person_codes
 from hem.models.base import LabelsClassifier
-from hem.models.learners import Blend, Training
+from hem.models.learners import KERNEL_ROWS, Blend, Training
 from hem.models.thresholds import CONSTRAINTS, Rule
 from hem.wording import Sentences, listing
 
@@ -32,7 +31,7 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class ParityWarning(UserWarning):
-    """A fit is less fair, or less sure to be, than was asked."""
+    """A fit falls short of what was asked."""
 
 
 @dataclass(repr=False, eq=False)
@@ -119,10 +118,12 @@ class ParityClassifier(LabelsClassifier):
             raise InputError("ParityClassifier requires y to be passed, but the target y is None.")
         labels = self._encode_labels(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
         self.label_names_ = list(getattr(y, "columns", range(labels.shape[1])))
-        people = (
-            np.arange(len(labels)) if speakers is None else person_codes(pd.Series(speakers))[0]
-        )
-        X, labels, people = indexable(self._table(X, reset=True), labels, people)
+        people = np.arange(len(labels))
+        if speakers is not None:
+            people = person_codes(pd.Series(speakers))[0]
+        if len(people) != len(labels):
+            raise InputError(f"y has {len(labels)} rows but speakers has {len(people)}.")
+        X, labels = indexable(self._table(X, reset=True), labels)
         weights = _check_sample_weight(sample_weight, labels, ensure_non_negative=True)
         membership = self._fit_groups(sensitive_features, len(labels))
         rows = Training(X, labels, self._outcomes(labels, shares), membership, people, weights)
@@ -134,12 +135,18 @@ class ParityClassifier(LabelsClassifier):
         self.blend_ = Blend()
         held = self.blend_.fit_predict(rows, self)
         self.held_out_margins_, self.block_weights_ = held.chances - 0.5, self.blend_.block_weights
+        if self.block_weights_.empty and (self.gamma or self.blocks is not None):
+            self.notes_.append(
+                "gamma and blocks had no effect. They shape the default model's kernel, which "
+                f"takes up to {KERNEL_ROWS:,} rows."
+            )
+        # Deciding without the attributes takes estimates of the groups. The default has them free.
+        only_aware = self.use_attributes and self.estimator is not None
         # On sums this small, waking the threads of BLAS costs more than they save.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            # The default's estimates of the groups cost little, so it can always decide either way.
             self.rules_ = {
                 aware: [Rule(self, aware, rows, held, label) for label in range(labels.shape[1])]
-                for aware in {True, self.use_attributes and self.estimator is not None}
+                for aware in ([True] if only_aware else [True, False])
             }
         if self.tolerance < 1:
             self.notes_ += self._shortfalls()
@@ -157,8 +164,8 @@ class ParityClassifier(LabelsClassifier):
         """The mean size of `gaps_` plus a normal error of their own: the gap on many new rows."""
         rules = self.rules_[self.use_attributes]
         errors = np.array([rule.errors for rule in rules]).clip(min=1e-9)
-        sizes = errors * foldnorm.mean(np.abs([rule.gaps for rule in rules]) / errors)
-        return self._by_group(sizes).abs()
+        z = np.array([rule.gaps for rule in rules]) / errors
+        return self._by_group(errors * (2 * norm.pdf(z) + z * (2 * norm.cdf(z) - 1))).abs()
 
     def summary(self) -> Sentences:
         """Say what was fitted, how it does on held-out predictions, and where it falls short."""
@@ -166,7 +173,7 @@ class ParityClassifier(LabelsClassifier):
         gap = self.gaps_.fillna(0).abs().to_numpy().max(initial=0)
         expected = self.expected_gaps_.fillna(0).to_numpy().max(initial=0)
         fitted = (
-            f"Fitted {listing(self.blend_.names)} to {len(self.held_out_margins_):,} rows, to "
+            f"Fitted {listing(self.blend_.scorers)} to {len(self.held_out_margins_):,} rows, to "
             f"decide {'with' if self.use_attributes else 'without'} the attributes."
         )
         found = (
@@ -187,7 +194,8 @@ class ParityClassifier(LabelsClassifier):
     ) -> list[NDArray]:
         """Return the scores at each (tolerance, use_attributes), with no new model fitted."""
         check_is_fitted(self, "rules_")
-        rows, membership, found = self.blend_.predict(self._table(X, reset=False)), None, []
+        rows = self.blend_.predict(self._table(X, reset=False))
+        membership, found = None, []
         if any(aware for _, aware in settings):
             membership = self._encode_groups(sensitive_features, len(rows.scores), reset=False)
             membership = membership[:, self.sought_]
@@ -195,9 +203,7 @@ class ParityClassifier(LabelsClassifier):
             ParityClassifier(tolerance)._validate_params()
             if aware not in self.rules_:
                 raise InputError(f"Fit with {setting('use_attributes', False)} to get both kinds.")
-            columns = [
-                r.scores(rows, membership, r.shift_at(tolerance)) for r in self.rules_[aware]
-            ]
+            columns = [rule.scores_at(tolerance, rows, membership) for rule in self.rules_[aware]]
             found.append(np.column_stack(columns))
         return found
 
@@ -254,21 +260,21 @@ class ParityClassifier(LabelsClassifier):
         for place, (attribute, name) in enumerate(groups):
             if not MIN_GROUP <= membership[:, place].sum() <= rows - MIN_GROUP:
                 small.append(f"{attribute}: {name}")
-            elif names[attribute][1:] != [name]:  # Of two groups, the second mirrors the first.
-                self.sought_.append(place)
+            elif len(names[attribute]) > 2 or name == names[attribute][0]:
+                self.sought_.append(place)  # Of two groups, the second mirrors the first.
         self.groups_ = [groups[place] for place in self.sought_]
         needs = f"It needs {MIN_GROUP} rows inside a group and {MIN_GROUP} outside it."
         self.notes_ = [f"Parity is not sought for {'; '.join(small)}. {needs}"] if small else []
         return membership[:, self.sought_]
 
     def _by_group(self, terms: ArrayLike) -> pd.DataFrame:
-        """Return each group's largest term, given a row of terms for each label."""
-        found, by_label = {}, np.transpose(terms)[:-1]
-        for place, (attribute, group) in enumerate(self.groups_):
-            own = by_label[place :: len(self.groups_)]
-            found[attribute, group] = np.abs(own).argmax(axis=0).choose(own)
+        """Return each group's term that is furthest from 0, given one by label, rate and group."""
+        low, high = np.min(terms, axis=1), np.max(terms, axis=1)
+        furthest, found = np.where(high > -low, high, low), {}
+        for (attribute, group), by_label in zip(self.groups_, furthest.T, strict=True):
+            found[attribute, group] = by_label
             if len(names := self.group_names_[attribute]) == 2:
-                found[attribute, names[1]] = -found[attribute, group]
+                found[attribute, names[1]] = -by_label
         index = pd.MultiIndex.from_tuples(found, names=["attribute", "group"])
         return pd.DataFrame(list(found.values()), index, self.label_names_, dtype=float)
 
@@ -284,16 +290,16 @@ class ParityClassifier(LabelsClassifier):
                     "predictions. A model that treats nearly all rows alike has no gap, and no "
                     f"use. Fix the share of 1s with {setting('rate', 'observed')} or a number."
                 )
-            for term, (rate, (attribute, group)) in enumerate(product(rule.compared, self.groups_)):
+            for (rate, place), gap in np.ndenumerate(np.abs(rule.gaps)):
+                attribute, group = self.groups_[place]
                 owner = f"{attribute} " if isinstance(attribute, str) else ""
-                name = f'the {rate}{where} for the {owner}group "{group}"'
-                if np.isnan(gap := abs(rule.gaps[term])):
+                name = f'the {rule.compared[rate]}{where} for the {owner}group "{group}"'
+                if np.isnan(gap):
                     notes.append(f"Parity is not sought in {name}: one side has no such rows.")
                     continue
-                if gap > self.tolerance + max(3 * rule.steps[term], 0.005):
+                if gap > self.tolerance + max(3 * rule.least_gaps[rate, place], 0.005):
                     open_gaps.append((gap, name))
-                if (margin := 1.96 * rule.errors[term]) > max(_WIDE_MARGIN, self.tolerance):
-                    margins.append((margin, name))
+                margins.append((1.96 * rule.errors[rate, place], name))
         if open_gaps:
             gap, name = max(open_gaps)
             cause = (
@@ -303,8 +309,8 @@ class ParityClassifier(LabelsClassifier):
                 f"{setting('use_attributes', True)}."
             )
             notes.append(f"The gap in {name} could not be closed, and is {gap:.3f}. {cause}")
-        if margins:
-            margin, name = max(margins)
+        margin, name = max(margins, default=(0, ""))
+        if margin > max(_WIDE_MARGIN, self.tolerance):
             notes.append(
                 f"There are too few rows to be sure of parity: on new rows, the gap in {name} may "
                 f"be off by {margin:.2f}."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import eigh, lapack
+from scipy.linalg import cholesky, eigh, lapack, solve_triangular
 from scipy.optimize import minimize
 from scipy.stats import rankdata
 from sklearn.impute import SimpleImputer
@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils import gen_batches
 
 PENALTIES = 2.0 ** np.arange(-5, 8)
+LANDMARKS = 2000
+_JITTER = 1e-6
 _SAMPLE = 1000  # The blocks' weights are a few numbers, and need no more rows.
 _OWN_WEIGHT = 8  # So many of the most telling columns are a block each, where none are named.
 _PRIOR_SPREAD = 2.0  # Of each log weight around its start. It steadies small datasets.
@@ -25,7 +27,8 @@ class HeldOutRidge:
 
     If the fit's residuals are ``r = (I − H) t``, those of a group g under a fit that leaves it out
     are ``(I − H_gg)⁻¹ r_g``. One eigendecomposition gives H for every penalty, and so exact
-    cross-validation. Each target takes its best penalty. Time grows with the cube of the rows.
+    cross-validation. Each target takes its best penalty. Beyond `LANDMARKS` rows the kernel is
+    Nyström's approximation from that many, so that time grows in proportion to the rows.
 
     The kernel is ``exp(−gamma · ‖x − x′‖² / v)``, where v is the features' total variance. The last
     `private` targets are fitted on the leading quarter of its components. With all of them, each
@@ -38,37 +41,55 @@ class HeldOutRidge:
     def fit_predict(self, X: Any, targets: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
         """Fit, and return each row's targets as the fit without its group predicts them."""
         rows, shares = len(targets), weights / weights.sum()
-        roots = np.sqrt(shares * rows)[:, None]
-        kernel = euclidean_distances(X, squared=True)
-        self.X, self.rate = X, self.gamma / (kernel.mean() / 2 or 1.0)
-        kernel = np.exp(-self.rate * kernel)
-        means = shares @ kernel
-        kernel -= means + means[:, None] - means @ shares
-        # Single precision halves the time, and its error is far below the smallest penalty.
-        values, vectors = eigh((roots * kernel * roots.T).astype(np.float32), driver="evd")
-        values, vectors = values.clip(min=0), np.ascontiguousarray(vectors)
+        roots, chosen = np.sqrt(shares * rows)[:, None], _spaced(rows, LANDMARKS)
+        self.landmarks = X[chosen]
+        kernel = euclidean_distances(X, self.landmarks, squared=True)
+        self.rate = self.gamma / (kernel.mean() / 2 or 1.0)
+        kernel *= -self.rate
+        np.exp(kernel, out=kernel)
+        among, means = kernel[chosen], shares @ kernel
+        kernel -= means
+        kernel *= roots
+        if rows == len(chosen):
+            values, vectors = _eigenpairs((kernel - (kernel @ shares)[:, None]) * roots.T)
+            to_dual = roots * vectors - np.outer(shares, roots.T @ vectors)
+        else:
+            root = cholesky(among + _JITTER * np.eye(len(chosen)))
+            kernel = solve_triangular(root, kernel.T, "T", overwrite_b=True).T.astype(np.float32)
+            values, axes = _eigenpairs(kernel.T @ kernel)
+            vectors = kernel @ (axes / np.sqrt(values))
+            to_dual = solve_triangular(root, axes * np.sqrt(values))
 
-        parts = np.hsplit(roots * (targets - shares @ targets), [targets.shape[1] - self.private])
-        fits = [
-            _tuned(values[-kept:], vectors[:, -kept:], part, groups, roots)
-            for part, kept in zip(parts, [rows, max(rows // 4, 1)], strict=True)
-        ]
-        self.penalties, residuals, dual = map(np.hstack, zip(*fits, strict=True))
-        self.dual = roots * dual - shares[:, None] * (roots.T @ dual)
+        centred, fits = roots * (targets - shares @ targets), []
+        public, private = np.hsplit(centred, [targets.shape[1] - self.private])
+        for part, kept in [(public, rows), (private, max(rows // 4, 1))]:
+            best, residuals, loads = _tuned(values[-kept:], vectors[:, -kept:], part, groups, roots)
+            fits.append((best, residuals, to_dual[:, -kept:] @ loads))
+        self.penalties, residuals, self.dual = map(np.hstack, zip(*fits, strict=True))
         self.intercept = shares @ targets - means @ self.dual
         return targets - residuals / roots
 
     def predict(self, X: Any) -> NDArray:
         """Return the predicted targets of new rows."""
-        batches = gen_batches(X.shape[0], 2000)
-        fitted = [rbf_kernel(X[rows], self.X, self.rate) @ self.dual for rows in batches]
+        batches = gen_batches(X.shape[0], LANDMARKS)
+        fitted = [rbf_kernel(X[rows], self.landmarks, self.rate) @ self.dual for rows in batches]
         return np.vstack(fitted) + self.intercept
+
+
+def _spaced(rows: int, most: int) -> NDArray:
+    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
+
+
+def _eigenpairs(matrix: NDArray) -> tuple[NDArray, NDArray]:
+    # Single precision halves the time, and its error is far below the smallest penalty.
+    values, vectors = eigh(matrix.astype(np.float32), driver="evd")
+    return values.clip(min=_JITTER), np.ascontiguousarray(vectors)
 
 
 def _tuned(
     values: NDArray, vectors: NDArray, centred: NDArray, groups: NDArray, roots: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Return each target's best penalty, its held-out residuals and its dual coefficients."""
+    """Return each target's best penalty, its held-out residuals and its load on each vector."""
     rotated = vectors.T @ centred.astype(np.float32)
     inverses = 1 / (values + PENALTIES[:, None]).astype(np.float32)
     shrinkages = values * inverses
@@ -82,8 +103,7 @@ def _tuned(
             remainder = free - (parts * shrinkage) @ parts.mT
             residuals[place, rows] = np.linalg.solve(remainder, residuals[place, rows])
     best = (residuals**2).sum(axis=1).argmin(axis=0)
-    dual = vectors @ (inverses[best].T * rotated)
-    return PENALTIES[best], residuals[best, :, np.arange(len(best))].T, dual
+    return PENALTIES[best], residuals[best, :, np.arange(len(best))].T, inverses[best].T * rotated
 
 
 class BlockScaler:
@@ -91,14 +111,13 @@ class BlockScaler:
 
     def fit(self, X: Any, outcomes: NDArray, blocks: Any, standardise: bool) -> Self:
         """Learn `weights`, each block's share of the distance, and the kernel's `gamma`."""
-        self.imputer = SimpleImputer(add_indicator=True, keep_empty_features=True).fit(X)
-        values = self.imputer.transform(X)
+        self.imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
+        values = self.imputer.fit_transform(X)
         # Standardising a rare 0/1 column would make its few rows unlike all others.
         binary = np.ravel((values != 0).sum(axis=0) == (values == 1).sum(axis=0))
         numeric = ~binary & standardise
-        self.units = (
-            np.where(numeric, np.ravel(abs(values).mean(axis=0)), 1) if standardise else None
-        )
+        sizes = np.where(numeric, np.ravel(abs(values).mean(axis=0)), 1)
+        self.units = sizes if standardise else None
         self.factors = np.ones(len(binary))
         values = self.transform(X)
         variances = StandardScaler(with_mean=False).fit(values).var_
@@ -111,11 +130,13 @@ class BlockScaler:
             names[own] = [f"column {place}" for place in own]
         else:
             names = np.asarray(blocks)[np.r_[: X.shape[1], self.imputer.indicator_.features_]]
+        # Every block starts with the same total variance.
         codes, found = pd.factorize(names)
         totals = np.bincount(codes, variances * self.factors**2).clip(min=1e-12)
-        self.factors *= (variances > 1e-20) / np.sqrt(totals[codes])
+        self.factors /= np.sqrt(totals[codes])
+        self.factors[variances < 1e-20] = 0
 
-        rows = np.linspace(0, len(outcomes) - 1, min(len(outcomes), _SAMPLE)).round().astype(int)
+        rows = _spaced(len(outcomes), _SAMPLE)
         sample = self.transform(X[rows])
         learnt = _likeliest([sample[:, codes == code] for code in np.unique(codes)], outcomes[rows])
         self.gamma, self.weights = learnt.sum(), pd.Series(learnt / learnt.sum(), found)

@@ -18,7 +18,10 @@ CONSTRAINTS = {
     "equalized_odds": ["true positive rate", "false positive rate"],
 }
 SMOOTHING = 0.01
-_POOLS, _SAMPLE, _ROUNDS, _HIGHEST_PRICE = 128, 20_000, 12, 50.0
+_POOLS = 128  # For each combination of groups.
+_SAMPLE = 20_000  # The solver needs no more rows than this.
+_ROUNDS = 12
+_HIGHEST_PRICE = 50.0
 _PRICE_OF_DOUBT = 0.25
 """The accuracy paid for a unit of gap where the evidence of any link to the group is borderline."""
 
@@ -78,9 +81,9 @@ def parity_shift(
 class Rule:
     """Predict 1 where ``p − 1/2 − g·μ > 0``, as the classifier `settings` asks. It keeps no row.
 
-    Each array has a term for every compared rate and group, and a last one for the overall rate.
-    `gaps` are the held-out gaps, `errors` their standard errors, `steps` how far one row moves
-    them, `limit` the highest price that closing them is worth, and `shift` the prices μ.
+    `gaps` are the held-out gaps by compared rate and group, `errors` their standard errors, and
+    `least_gaps` how far one row moves them. The solver has those terms in a row, and a last one for
+    the overall rate: `shift` holds their prices μ, and `limit` the highest that each is worth.
     """
 
     def __init__(self, settings: Any, aware: bool, rows: Training, held: Scored, label: int):
@@ -95,8 +98,9 @@ class Rule:
         possible = np.abs(shares - 0.5) < 0.5 - 1e-9  # Both sides have rows to compare.
         self.shares = np.where(possible, shares, 0.5)
 
+        # The solver works on a summary of the rows, which stays for other tolerances.
         if aware:
-            prices = np.full(shares.size, _HIGHEST_PRICE)
+            prices = np.full(shares.shape, _HIGHEST_PRICE)
             self.chances, evidence, self.weights = _pooled(chances, membership, weights)
         else:
             prices = self._estimate_groups(held.scores, membership, counted)
@@ -104,25 +108,39 @@ class Rule:
             self.chances, evidence, self.weights = chances[kept], held.scores[kept], weights[kept]
         self.weights /= self.weights.sum()
         self.contrast = self._contrast(self.chances, self._memberships(evidence))
-        self.limit = np.append(prices * possible.ravel(), _HIGHEST_PRICE * bool(settings.rate))
+        self.limit = np.append(
+            np.where(possible, prices, 0), _HIGHEST_PRICE if settings.rate else 0
+        )
         # Where a group's chances crowd at its threshold, only sharp soft decisions match hard ones.
         fine = np.clip(1.5 * self.chances.std() / np.sqrt(len(chances)), 1e-4, SMOOTHING)
         self.smoothings = [SMOOTHING] if self.by_lot else fine / 4.0 ** np.arange(4)
 
-        aim = self.observed if settings.rate == "observed" else settings.rate or 0
         # How far each row's decision moves each true gap.
         pulls = self._contrast(labels, [membership] * len(counted))
         pulls *= weights[:, None] / len(labels)
         self.steps = np.einsum("ij,ij->j", pulls, pulls)
-        found = self._settle(held, membership, pulls, np.append(np.zeros(shares.size), aim))
-        self.gaps[:-1][~possible.ravel()] = np.nan
-        self.curve, decisions = _rising_curve(found, chances, labels, weights), found > 0
+        rate = self.observed if settings.rate == "observed" else settings.rate
+        aims = np.append(np.zeros(shares.size), rate or 0)
+        scores, gaps = self._settle(held, membership, pulls, aims)
+
+        self.curve, decisions = _rising_curve(scores, chances, labels, weights), scores > 0
         self.rate = weights @ decisions / len(labels)
         self.accuracy = weights @ (decisions == labels) / len(labels)
-        self.errors = self._errors(decisions, pulls, counted, rows.speakers)
+        self.gaps = np.where(possible, gaps[:-1].reshape(shares.shape), np.nan)
+        self.least_gaps = self.steps[:-1].reshape(shares.shape)
+        self.errors = self._errors(decisions, pulls[:, :-1], counted, rows.speakers)
 
-    def scores(self, rows: Scored, membership: Any, shift: NDArray) -> NDArray:
-        """Return the rows' scores at these prices. Only an aware rule reads the membership."""
+    def scores_at(self, tolerance: float, rows: Scored, membership: Any) -> NDArray:
+        """Return the rows' scores at any tolerance. Only an aware rule reads the membership."""
+        shift = self.shift if tolerance == self.tolerance else self._solve(tolerance)
+        return self._scores(rows, membership, shift)
+
+    def probabilities(self, scores: NDArray) -> NDArray:
+        """Return the chance of a 1 among rows with these scores."""
+        found = np.interp(scores, *self.curve) if self.shift.any() else scores + 0.5
+        return found + 1e-6 * (scores + 0.5 - found)  # Where the curve is flat, the order stays.
+
+    def _scores(self, rows: Scored, membership: Any, shift: NDArray) -> NDArray:
         chances = rows.chances[:, self.label]
         memberships = self._memberships(membership if self.aware else rows.scores)
         thresholds = 0.5 + self._contrast(chances, memberships).dot(shift)
@@ -132,18 +150,9 @@ class Rule:
         room = np.where(chances < thresholds, thresholds, 1 - thresholds).clip(min=1e-12)
         return (chances - thresholds) / (2 * room)
 
-    def probabilities(self, scores: NDArray) -> NDArray:
-        """Return the chance of a 1 among rows with these scores."""
-        found = np.interp(scores, *self.curve) if self.shift.any() else scores + 0.5
-        return found + 1e-6 * (scores + 0.5 - found)  # Where the curve is flat, the order stays.
-
-    def shift_at(self, tolerance: float) -> NDArray:
-        """Return μ at any tolerance, from a summary of the training rows."""
-        return self.shift if tolerance == self.tolerance else self._solve(tolerance)
-
     def _solve(self, tolerance: float) -> NDArray:
         allowed = self._allowed(tolerance)
-        limit, margins = self.limit * (allowed < 1), self.chances - 0.5
+        limit, margins = np.where(allowed < 1, self.limit, 0), self.chances - 0.5
         for smoothing in self.smoothings:
             terms: dict = {"weights": self.weights, "offset": self.offset, "smoothing": smoothing}
             shift = parity_shift(margins, self.contrast, allowed, limit=limit, **terms)
@@ -152,8 +161,8 @@ class Rule:
                 break
         return shift
 
-    def _settle(self, held: Scored, membership: NDArray, pulls: NDArray, aims: NDArray) -> NDArray:
-        """Set μ and the gaps, and return the held-out scores.
+    def _settle(self, held: Scored, membership: NDArray, pulls: NDArray, aims: NDArray) -> tuple:
+        """Set μ, and return the held-out scores and gaps.
 
         The solver sees estimates of the groups and labels. What they miss of the true gaps is
         measured on the rows, and handed back to it as an offset.
@@ -162,7 +171,7 @@ class Rule:
         sees_all = self.aware and self.compared == ["rate of 1s"] and not self.by_lot
         for attempt in range(_ROUNDS):
             shift = self._solve(self.tolerance)
-            scores = self.scores(held, membership, shift)
+            scores = self._scores(held, membership, shift)
             gaps = (scores > 0) @ pulls - aims
             # A gap that is being pushed belongs at the tolerance, and any other within it.
             miss = gaps - np.where(shift, np.sign(shift) * allowed, gaps.clip(-allowed, allowed))
@@ -170,19 +179,19 @@ class Rule:
             tried.append((worst, self.offset, shift, gaps, scores))
             if worst <= 1 or sees_all:
                 break
-            unseen = gaps - self._seen(shift, SMOOTHING * self.by_lot)
+            unseen = gaps - self._seen(shift, SMOOTHING if self.by_lot else 0)
             self.offset = self.offset + (unseen - self.offset) / (1 + attempt // 3)
-        _, self.offset, self.shift, self.gaps, scores = min(tried, key=lambda found: found[0])
-        return scores
+        _, self.offset, self.shift, gaps, scores = min(tried, key=lambda found: found[0])
+        return scores, gaps
 
     def _errors(self, ones: NDArray, pulls: NDArray, counted: list, speakers: NDArray) -> NDArray:
-        apart = np.sqrt(self.steps * self.rate * (1 - self.rate))
+        apart = np.sqrt(self.least_gaps * self.rate * (1 - self.rate))
         if np.bincount(speakers).max() == 1:
             return apart
         rates = [counts @ ones / max(counts.sum(), 1e-12) for counts in counted]
-        usual = np.append(np.repeat(rates, self.shares.shape[1]), self.rate)
+        usual = np.repeat(rates, self.shares.shape[1])
         by_person = indicator(speakers) @ (pulls * (ones[:, None] - usual))  # They err together.
-        return np.maximum(apart, np.linalg.norm(by_person, axis=0))
+        return np.maximum(apart, np.linalg.norm(by_person, axis=0).reshape(apart.shape))
 
     def _allowed(self, tolerance: float) -> NDArray:
         return np.append(np.full(self.shares.size, tolerance), 0)
@@ -206,7 +215,7 @@ class Rule:
             guess = chance(scores, self.coefficients[-1])
             ratios = np.where(membership, guess / shares, (1 - guess) / (1 - shares))
             deviances.append(2 * counts @ np.log(ratios.clip(min=1e-9)))
-        strength = np.concatenate(deviances) / chi2.ppf(0.99, scores.shape[1])
+        strength = np.array(deviances) / chi2.ppf(0.99, scores.shape[1])
         return (_PRICE_OF_DOUBT * strength).clip(1e-9, _HIGHEST_PRICE)
 
     def _memberships(self, evidence: NDArray) -> list[NDArray]:
@@ -216,17 +225,19 @@ class Rule:
 
     def _contrast(self, ones: NDArray, memberships: list[NDArray]) -> NDArray:
         """Return g for each row and term, from true labels and groups or from their chances."""
-        parts = zip(self.compared, self.sizes, self.shares, memberships, strict=True)
-        terms = [
-            contrasts(inside, shares).T * (_among(ones, rate) / size)
-            for rate, size, shares, inside in parts
-        ]
-        return np.vstack([*terms, np.ones(len(ones))]).T
+        terms = np.ones((self.shares.size + 1, len(ones)))
+        for rate, inside in enumerate(memberships):
+            counts = _among(ones, self.compared[rate]) / self.sizes[rate]
+            for group, share in enumerate(self.shares[rate]):
+                terms[rate * inside.shape[1] + group] = contrasts(inside[:, group], share) * counts
+        return terms.T
 
 
 def _among(ones: NDArray, rate: str) -> Any:
     """Return whether each row counts towards the rate or, given chances, how likely that is."""
-    return 1.0 if rate == "rate of 1s" else ones if rate == "true positive rate" else 1 - ones
+    if rate == "rate of 1s":
+        return 1.0
+    return ones if rate == "true positive rate" else 1 - ones
 
 
 def _pooled(chances: NDArray, membership: NDArray, weights: NDArray) -> tuple[NDArray, ...]:

@@ -14,6 +14,7 @@ from fairlearn.metrics import demographic_parity_difference, equalized_odds_diff
 from fairlearn.metrics import true_positive_rate_difference as opportunity_difference
 from scipy import sparse
 from scipy.special import expit
+from sklearn.base import BaseEstimator
 from sklearn.calibration import calibration_curve
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -114,6 +115,26 @@ def test_a_frozen_model_is_used_as_it_is():
         )
 
 
+class Verdicts(BaseEstimator):
+    """A fitted model that gives only its classes."""
+
+    classes_ = ("no", "yes")
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.where(X[:, 0] + X[:, 1] > 0.5, "yes", "no")
+
+
+def test_a_frozen_model_may_give_only_classes_of_text():
+    X, y, group = KNOWN
+    words = np.where(y, "yes", "no")
+    model = fitted((X, words, group), estimator=FrozenEstimator(Verdicts()), use_attributes=True)
+    decisions = model.predict(X, sensitive_features=group)
+    assert gap(decisions == "yes", group) < 0.02 and (decisions == words).mean() > 0.7
+
+
 def test_text_reaches_the_estimator_as_it_is():
     X, y, group = population(3000, 0)
     texts = [f"a{a} b{b} c{c}".replace("-", "_") for a, b, c in (2 * X).round().astype(int)]
@@ -188,6 +209,50 @@ def test_the_default_suits_long_tables_and_wide_ones():
     y = words @ rng.normal(size=2000) > 0
     model = fitted((words[:11_000], y[:11_000], group[:11_000]), tolerance=1, scale=False)
     assert model.score(words[11_000:], y[11_000:]) > 0.85
+
+
+@pytest.fixture
+def few_rows_are_many(monkeypatch):
+    monkeypatch.setattr("hem.models.ridge.LANDMARKS", 100)
+    monkeypatch.setattr("hem.models.learners._MANY_ROWS", 300)
+    monkeypatch.setattr("hem.models.learners.KERNEL_ROWS", 900)
+
+
+@pytest.mark.usefixtures("few_rows_are_many")
+def test_many_sparse_rows_get_the_kernel_unless_a_speaker_has_too_many():
+    X, _, group = population(1600, 0)
+    X, y = sparse.csr_array(X), np.abs(X[:, 0]) > 0.7  # No line parts these.
+    model = fitted((X[:800], y[:800], group[:800]), tolerance=1)
+    assert model.score(X[800:], y[800:]) > 0.9
+    model.fit(X[:800], y[:800], sensitive_features=group[:800], speakers=np.arange(800) % 3)
+    assert model.block_weights_.empty
+
+
+@pytest.mark.usefixtures("few_rows_are_many")
+@pytest.mark.parametrize("option", [{"gamma": 0.5}, {"blocks": ["a", "a", "b"]}])
+def test_gamma_and_blocks_take_effect_or_the_fit_says_so(option):
+    assert fitted(population(800, 0), tolerance=1).block_weights_.empty
+    assert fitted(population(800, 0), tolerance=1, **option).block_weights_.size
+    for rows, estimator in [(1000, None), (800, LINEAR)]:
+        with pytest.raises(ParityWarning, match="gamma and blocks had no effect"):
+            fitted(population(rows, 0), tolerance=1, estimator=estimator, **option)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_default_ignores_a_global_choice_of_pandas_output(form):
+    X, y, group = population(600, 0)
+    expected = fitted((form(X), y, group), tolerance=1).predict(form(X))
+    with sklearn.config_context(transform_output="pandas"):
+        found = fitted((form(X), y, group), tolerance=1).predict(form(X))
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_model_that_predicts_one_class_expects_no_gap():
+    X, _, group = population(100, 0)
+    with pytest.warns(ParityWarning, match="nearly all rows alike"):
+        model = ParityClassifier().fit(X, np.arange(100) % 10 > 0, sensitive_features=group)
+    with warnings.catch_warnings(action="error"):
+        assert model.expected_gaps_.max(axis=None) < 1e-6
 
 
 def test_a_small_fit_closes_the_gap_or_says_why_not():

@@ -83,14 +83,29 @@ def test_the_shift_is_as_accurate_as_the_linear_programme():
     assert margins @ decisions == pytest.approx(-best.fun, rel=0.001)
 
 
-def test_the_ridge_counts_a_weight_as_so_many_copies():
+@pytest.fixture(params=[2000, 15], ids=["exact", "approximate"])
+def ridge(request, monkeypatch):
+    monkeypatch.setattr("hem.models.ridge.LANDMARKS", request.param)
+    return HeldOutRidge(gamma=0.5)
+
+
+def kernel_of(ridge, X):
+    """Return Nyström's kernel, which is exact for pairs that include a landmark."""
+    across, among = (
+        np.exp(-ridge.rate * cdist(rows, ridge.landmarks, "sqeuclidean"))
+        for rows in (X, ridge.landmarks)
+    )
+    return across @ np.linalg.solve(among + 1e-6 * np.eye(len(among)), across.T)
+
+
+def test_the_ridge_counts_a_weight_as_so_many_copies(ridge):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(40, 2)), rng.choice([0.5, 1.5], 40)
     weights /= weights.mean()
     target = np.sin(X[:, :1]) + rng.normal(0, 0.3, (40, 1))
-    ridge, everyone = HeldOutRidge(0.5), np.arange(40)
+    everyone = np.arange(40)
     held_out = ridge.fit_predict(X, target, everyone, weights)
-    kernel = np.exp(-ridge.rate * cdist(X, X, "sqeuclidean"))
+    kernel = kernel_of(ridge, X)
     penalties = ridge.penalties[0] / weights  # A row that counts double is half as noisy.
     expected = plain_ridge(kernel, target[:, 0], penalties, everyone, everyone)
     np.testing.assert_allclose(ridge.predict(X)[:, 0], expected, atol=2e-3)
@@ -114,14 +129,13 @@ def plain_ridge(kernel, targets, penalty, train, test):
     return kernel[np.ix_(test, train)] @ dual + intercept
 
 
-def test_held_out_and_new_predictions_equal_plain_refits():
+def test_held_out_and_new_predictions_equal_plain_refits(ridge):
     rng = np.random.default_rng(0)
     X, speakers, known = rng.normal(size=(70, 3)), rng.integers(25, size=60), np.arange(60)
     targets = np.column_stack([np.sin(X[known, 0]), X[known, 1] + 2 * rng.normal(size=60)]) + 5
-    ridge = HeldOutRidge(gamma=0.5)
     held_out = ridge.fit_predict(X[known], targets, speakers, np.ones(60))
-    assert ridge.rate == pytest.approx(0.5 / X[known].var(axis=0).sum())
-    kernel = np.exp(-ridge.rate * cdist(X, X, "sqeuclidean"))
+    assert ridge.rate == pytest.approx(1 / cdist(X[known], ridge.landmarks, "sqeuclidean").mean())
+    kernel = kernel_of(ridge, X)
     assert ridge.penalties[0] < ridge.penalties[1]
     for column, penalty in enumerate(ridge.penalties):
         expected = plain_ridge(kernel, targets[:, column], penalty, known, np.arange(60, 70))
@@ -179,6 +193,7 @@ def test_bad_input_is_named():
         ({"sensitive_features": groups[:9]}, "60 rows but sensitive_features has 9"),
         ({"sensitive_features": X[:, 0]}, "into bands"),
         ({"shares": X}, "shares has the shape"),
+        ({"speakers": ["Ann", "Bo"]}, "60 rows but speakers has 2"),
         ({"speakers": ["Ann"] * 60}, "same speaker"),
     ]:
         with pytest.raises(InputError, match=message):
