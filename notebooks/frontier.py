@@ -82,9 +82,35 @@ chapter = Chapter(
 # the features $x$ has a {term}`label <Label>` of 1. Any classifier can do that step. The default
 # is built on *kernel ridge regression*, which predicts a talk from the talks that resemble it.
 #
+# The second step sets the thresholds. The most accurate rule predicts 1 where $p(x) > 1/2$. The
+# most accurate rule that keeps every {term}`gap <Gap>` within a {term}`tolerance <Tolerance>`
+# $\tau$ predicts 1 where
+#
+# $$
+# \begin{gathered}
+# p(x) - \frac12 > \sum_k \mu_k \, g_k, \\
+# g_k = \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
+# \end{gathered}
+# $$
+#
+# Here $\pi_k$ is the share of group $k$, and $a_k$ is 1 for its members and 0 for everyone else.
+# So one side's threshold rises and the other's falls. The prices $\mu_k$ are those that minimise
+#
+# $$
+# \begin{gathered}
+# \operatorname{mean} \, \max\Big(p(x) - \frac12 - \sum_k \mu_k g_k, \; 0\Big) \\
+# {} + \tau \sum_k |\mu_k|
+# \end{gathered}
+# $$
+#
+# over predictions for people whom the regression has not seen. We round off the corner of the
+# maximum, so that no single talk settles a threshold.
+#
+# ## The features
+#
 # No feature comes from the ratings or the attributes. They come in blocks, such as a transcript's
 # word counts or the covariates, and the model learns how much each block should count towards
-# resemblance.
+# resemblance. The folded cell reads whichever blocks this dataset has.
 
 # %% tags=["hide-input"]
 BLOCKS = {
@@ -125,31 +151,45 @@ def keywords_in(cell):
     return {keyword.strip().casefold() for keyword in cell.split(";")} - {""}
 
 
-def features_of(talks, raw=True):
-    """Return the blocks that these talks have. `raw` adds those of transcripts and recordings."""
+def table_blocks(talks):
+    """Return the blocks that come from the table of talks."""
     table = talks.table
     covariates = as_numbers(table[[name for name in talks.covariates if name != "views"]])
     if {"words", "length"} <= set(talks.covariates):
         covariates["pace"] = table["words"] / table["length"].where(table["length"] > 0)
-    found = {"views": as_numbers(table.filter(["views"])), "covariates": covariates}
-    found["hem"] = talks.hem
+    views = as_numbers(table.filter(["views"]))
+    found = {"views": views, "covariates": covariates, "hem": talks.hem}
     if "keywords" in table:
         found["keywords"] = counted(table["keywords"].fillna(""), analyzer=keywords_in)
-    if raw:
-        found["gestures"] = gesture_eigenvalues(talks)
-    if raw and talks.transcripts():
-        texts = {talk: " ".join(lines).casefold() for talk, lines in talks.transcripts().items()}
+    return found
+
+
+def raw_blocks(talks):
+    """Return the blocks that come from recordings and transcripts."""
+    found = {"gestures": gesture_eigenvalues(talks)}
+    texts = {talk: " ".join(lines).casefold() for talk, lines in talks.transcripts().items()}
+    if texts:
         found["doc2vec"] = document_vectors(talks)
-        found["tfidf"] = found["words"] = counted(texts.get(talk, "") for talk in table.index)
-        rates = [[len(re.findall(m, t)) / max(len(t), 1) for m in MARKS] for t in texts.values()]
-        found["marks"] = pd.DataFrame(rates, list(texts)) ** 0.5
+        found["tfidf"] = found["words"] = counted(texts.get(talk, "") for talk in talks.table.index)
+        rates = [
+            [len(re.findall(mark, text)) / max(len(text), 1) for mark in MARKS]
+            for text in texts.values()
+        ]
+        found["marks"] = np.sqrt(pd.DataFrame(rates, list(texts)))
+    return found
+
+
+def features_of(talks, raw=True):
+    """Return the blocks that these talks have, each with a row for every talk."""
+    found = table_blocks(talks) | (raw_blocks(talks) if raw else {})
     features = {}
     for name in BLOCKS:
-        if (block := found.get(name)) is not None and block.size:
-            features[name] = (
-                block if issparse(block) else block.reindex(table.index).to_numpy(float)
-            )
-    return features or {"covariates": np.zeros((len(table), 1))}
+        block = found.get(name)
+        if isinstance(block, pd.DataFrame):
+            block = block.reindex(talks.table.index).to_numpy(float)
+        if block is not None and block.size:
+            features[name] = block
+    return features or {"covariates": np.zeros((len(talks), 1))}
 
 
 features = features_of(talks)
@@ -165,9 +205,10 @@ def prepared(name, block, train):
     """Return one block's columns for all talks, with what the training talks alone have set."""
     if issparse(block):
         uses, blank = np.ravel(block[train].sum(axis=0)), block.getnnz(axis=1) == 0
-        commonest = np.argsort(-uses, kind="stable")[: np.clip((uses > 1).sum(), 1, 2000)]
+        terms = np.clip((uses > 1).sum(), 1, 2000)
+        block = block[:, np.argsort(-uses, kind="stable")[:terms]]
         weighting = TfidfTransformer(sublinear_tf=True, use_idf=name == "tfidf")
-        block = weighting.fit(block[train][:, commonest]).transform(block[:, commonest]).toarray()
+        block = weighting.fit(block[train]).transform(block).toarray()
         block[blank] = np.nan
     # Words and vectors share a unit already. Other columns get one, and their outliers are cut.
     unlike = name in ("gestures", "views", "covariates", "hem", "marks")
@@ -178,13 +219,23 @@ def prepared(name, block, train):
 
 def matrix(features, train):
     """Return the blocks side by side, and each column's block. A few covariates are one each."""
-    parts, blocks = [prepared(name, block, train) for name, block in features.items()], []
-    for name, part in zip(features, parts, strict=True):
-        apart = name == "covariates" and part.shape[1] <= 8
-        blocks += [f"{name}: {place + 1}" if apart else name for place in range(part.shape[1])]
+    parts, blocks = [], []
+    for name, block in features.items():
+        parts.append(prepared(name, block, train))
+        width = parts[-1].shape[1]
+        if name == "covariates" and width <= 8:
+            blocks += [f"{name}: {place + 1}" for place in range(width)]
+        else:
+            blocks += [name] * width
     return np.hstack(parts, dtype=np.float32), blocks
 
 
+# %% [markdown]
+# Now the model, on all the talks. It also gets the shares behind the labels, whose ranks say more
+# than a 0 or a 1, and the speakers, so that it can hold out all of a person's talks together.
+
+
+# %%
 def fit(talks, features, train, **options):
     """Return a model of the training talks, and every talk's features."""
     X, blocks = matrix(features, train)
@@ -205,30 +256,10 @@ blind, _ = fit(talks, features, everyone)
 blind.summary()
 
 # %% [markdown]
-# The second step sets the thresholds. The most accurate rule predicts 1 where $p(x) > 1/2$. The
-# most accurate rule that keeps every {term}`gap <Gap>` within a {term}`tolerance <Tolerance>`
-# $\tau$ predicts 1 where
+# ## The thresholds, by hand
 #
-# $$
-# \begin{gathered}
-# p(x) - \frac12 > \sum_k \mu_k \, g_k, \\
-# g_k = \frac{a_k - \pi_k}{\pi_k (1 - \pi_k)}
-# \end{gathered}
-# $$
-#
-# Here $\pi_k$ is the share of group $k$, and $a_k$ is 1 for its members and 0 for everyone else.
-# So one side's threshold rises and the other's falls. The prices $\mu_k$ are those that minimise
-#
-# $$
-# \begin{gathered}
-# \operatorname{mean} \, \max\Big(p(x) - \frac12 - \sum_k \mu_k g_k, \; 0\Big) \\
-# {} + \tau \sum_k |\mu_k|
-# \end{gathered}
-# $$
-#
-# over predictions for people whom the regression has not seen. We round off the corner of the
-# maximum, so that no single talk settles a threshold. For one attribute, and the label on which
-# its groups differ most:
+# Here is the minimum above in plain NumPy, for one attribute and the label on which its groups
+# differ most.
 
 # %%
 attribute, reference = next(iter(talks.attributes.items()))
@@ -372,13 +403,10 @@ summary.loc[ours + others, list(headings)].rename(columns=headings)
 # %% alt="For each attribute, a plot of every model's accuracy against its pooled SPD. Our two models are lines, and the others are points." caption="Up and to the left is better. Our lines run from a tolerance of 0 to no constraint, with 95% intervals. Grey marks the noise floor, which a model that ignores the attribute would get by chance." tags=["hide-input"]
 figure, axes = panels(len(talks.attributes), columns=2, height=3.4, sharex=True, sharey=True)
 kinds = [AWARE, BLIND, *dict.fromkeys(model for model, _ in others[:-1])]
-styles = zip(
-    [BLUE, GREEN, INK, PINK, ORANGE, VERMILION], ["o-", "s-", "P", "x", "+", "^"], strict=True
-)
-styles = dict(zip(kinds, styles, strict=False))
+colours, markers = [BLUE, GREEN, INK, PINK, ORANGE, VERMILION], ["o-", "s-", "P", "x", "+", "^"]
 for ax, name in zip(axes, talks.attributes, strict=True):
     ax.axvspan(0, summary.at[(BLIND, FREE), f"floor_{name}"], color=GREY, alpha=0.2, linewidth=0)
-    for kind, (colour, style) in styles.items():
+    for kind, colour, style in zip(kinds, colours, markers, strict=False):
         rows = summary.xs(kind)
         gaps = rows[f"spd_{name}"]
         ax.plot(gaps, rows["accuracy"], style, color=colour, markersize=5, label=kind)
@@ -501,14 +529,17 @@ rungs = [PAPER, ("keywords",), ("covariates", "hem"), ("tfidf",), ("words", "mar
 
 @cache
 def scores_from(names):
+    if set(names) == set(features):
+        return scores
     chosen = {name: features[name] for name in names} or {"nothing": np.zeros((len(talks), 1))}
-    return scores if set(names) == set(features) else cross_validate(talks, chosen, evaluation)
+    return cross_validate(talks, chosen, evaluation)
 
 
 ladder, used = {}, ()
 for rung in rungs:
-    if added := tuple(name for name in rung if name in features):
-        step = "+ " * bool(used) + listing(BLOCKS[name] for name in added)
+    added = tuple(name for name in rung if name in features)
+    if added:
+        step = ("+ " if used else "") + listing(BLOCKS[name] for name in added)
         used += added
         ladder |= {(step, kind): scores_from(used)[kind, DEFAULT] for kind in (BLIND, AWARE)}
 trial = summarise(ladder, ["features", "model"])
@@ -639,7 +670,7 @@ HTML(render("explorer.html", runs=runs, labels=talks.studied, start=ours[0], tru
 # Deal the folds afresh, to see which differences are luck.
 
 # %% tags=["remove-input"]
-chapter.answer(
+answer = (
     f"A model that aims at parity can be expected to leave a gap between groups of "
     f"{100 * expected.loc[BLIND].mean():.1f} percentage points on new {talks.plural}, where the "
     f"same model without that aim leaves {100 * expected.iloc[-1].mean():.1f}. Its accuracy "
@@ -648,6 +679,14 @@ chapter.answer(
     f"{summary.at[(AWARE, DEFAULT), 'accuracy']:.1%} if it may read people's attributes to decide. "
     f"Guessing gets {shuffled['chance']:.0%}."
 )
+if summary.at[(BLIND, FREE), "accuracy_low"] <= shuffled["chance"]:
+    answer = (
+        f"These data cannot show the price of parity: even with no constraint, the model's "
+        f"accuracy of {summary.at[(BLIND, FREE), 'accuracy']:.1%} is not clearly above the "
+        f"{shuffled['chance']:.1%} of guessing. That takes more {talks.plural}, or features that "
+        f"say more about the ratings."
+    )
+chapter.answer(answer)
 chapter.record_estimates(
     models=summary,
     expected_gaps=expected,
