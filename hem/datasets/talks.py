@@ -161,9 +161,12 @@ class Talks:
         That takes five people. A folder's ratings are private, so no total may reveal fewer.
         """
         people = self.table["speaker"]
-        within = pd.Series(0, people.index) if within is None else within
+        if within is None:
+            within, hidden = pd.Series(0, people.index), pd.Series(False, people.index)
+        else:  # The parts of a withheld group would add up to it.
+            hidden = groups.notna() & ~self.shown(groups)
         sizes = people.groupby([groups, within]).transform("nunique")
-        hidden = sizes < MIN_GROUP
+        hidden |= sizes < MIN_GROUP
         if self.kind == "folder":
             for group, fewest in sizes.groupby(groups).min().sort_values(kind="stable").items():
                 revealed = people[hidden].groupby(within).nunique() < MIN_GROUP

@@ -401,3 +401,12 @@ def test_codes_in_a_covariate_are_asked_about_on_loading_where_raters_are_known(
     path = folder(*table_of(**columns, room=room, score=scores), ROLES + "covariates: room")
     with pytest.raises(InputError, match="behave like codes"):
         load_talks(path)
+
+
+def test_a_bin_that_covers_a_thin_one_is_withheld_by_side_too(folder):
+    """Else the table by side gives bin 2, the plain one gives bin 1, and bin 3 follows."""
+    talks = load_cohort(folder(*table_of(**BASE)))
+    bins = pd.Series([0] * 28 + [1] * 16 + [2] * 14 + [3] * 2, talks.table.index)
+    sides = pd.Series([0, 1] * 14 + [0] * 5 + [1] * 11 + [0, 1] * 8, talks.table.index)
+    assert set(bins[talks.shown(bins)]) == {0, 1}
+    assert set(bins[talks.shown(bins, within=sides)]) == {0, 1}
