@@ -26,7 +26,7 @@ class Cluster(NamedTuple):
     codes: np.ndarray
     size: int
     nested: bool  # Each value keeps to one group, as a person does.
-    lead: float = 0  # Above 0 if the codes are the ranks of what may be a score. See `_moves`.
+    top: float | None = None  # If the codes may be the ranks of a score, its highest value.
 
 
 def _keeps_group(codes: np.ndarray, group: np.ndarray, slips: float = 0) -> bool:
@@ -68,19 +68,21 @@ def _columns(others: pd.DataFrame, groups: list[np.ndarray]) -> Iterator[Cluster
         if not 1 < len(values) < cells.count():
             continue
         numbers = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
-        may_be_score = len(values) == 2
+        top = None
         if np.isfinite(numbers).all():
             if (numbers % 1).any():
                 continue
             codes = np.where(codes < 0, -1, numbers.argsort().argsort()[codes])
             uses = np.bincount(codes[codes >= 0])
             # Ids count on past a short scale, and none of them is rare.
-            may_be_score = not 5 < numbers.max() <= len(uses) or uses.min() < uses.mean() / 4
-        is_yes_or_no = len(values) == 2 and (numbers[0] == 0 or group_key(values[0]) == "no")
-        lead = 3.5 if is_yes_or_no else 1.5 if may_be_score else 0
-        codes = codes + (codes < 0).any()
+            if not 5 < numbers.max() <= len(uses) or uses.min() < uses.mean() / 4:
+                top = numbers.max()
+        elif len(values) == 2:
+            top = 1 if group_key(values[0]) in ("no", "n", "false") else np.inf
+        if (codes < 0).any():
+            codes = codes + 1
         nested = any(_keeps_group(codes, group, slips=0.1) for group in groups)
-        yield Cluster((str(name),), codes, codes.max() + 1, nested, lead)
+        yield Cluster((str(name),), codes, codes.max() + 1, nested, top)
 
 
 def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> Iterator[Cluster]:
@@ -105,26 +107,29 @@ def _pairs(columns: list[Cluster], groups: list[np.ndarray], y: np.ndarray) -> I
                 yield Cluster(first.columns + second.columns, codes, codes.max() + 1, nested=True)
 
 
-def _moves(codes: np.ndarray, rows: np.ndarray, lead: float) -> bool:
-    """Return whether holding a column equal moves a gap beyond chance, for a group is tied to it.
+def _moves(codes: np.ndarray, rows: np.ndarray, lead: float) -> tuple[bool, bool]:
+    """Return whether holding a column equal moves a gap beyond chance, and whether it undoes one.
 
-    A grade is tied to a group too, but only through the outcome, so the tie has to remain at equal
-    outcomes. A second score is tied as closely as the outcome, so its tie needs a `lead` on that.
+    A group has to be tied to the column at equal outcomes, for a grade is tied to it through them.
+    To undo a gap that may be reported, that tie needs a `lead` on what is left of the gap, since a
+    second score is tied to the group as closely as the outcome is.
     """
     rows, n = (rows - rows.mean(axis=0)) / rows.std(axis=0), len(rows)
-    means = (indicator(codes) @ rows / np.bincount(codes).clip(min=1)[:, None])[codes]
-    outcome, level, sides = rows[:, 0], means[:, 0] / means[:, 0].std(), rows[:, 2:]
-    shared, overlap = means[:, 2:].var(axis=0), min(outcome @ level / n, 1 - 1e-9)
+    means = indicator(codes) @ rows / np.bincount(codes).clip(min=1)[:, None]
+    level = means[codes, 0] / means[codes, 0].std()  # The outcome, as the column predicts it.
+    outcome, sides, predicted = rows[:, 0], rows[:, 2:], means[codes, 2:]
+    shared, overlap = predicted.var(axis=0), min(outcome @ level / n, 1 - 1e-9)
     # These are z-scores, and the first is Hausman's.
-    moved = rows[:, 1] @ means[:, 2:] / np.sqrt(n * shared * (1 - shared))
-    tie, gap = np.array([level, outcome]) @ sides / np.sqrt(n)
-    apart = np.sqrt(1 - overlap**2)
-    tie_left, gap_left = abs(tie - overlap * gap) / apart, abs(gap - overlap * tie) / apart
+    moved = rows[:, 1] @ predicted / np.sqrt(n * shared * (1 - shared))
+    tie, gap = level @ sides / np.sqrt(n), outcome @ sides / np.sqrt(n)
+    tie_left = abs(tie - overlap * gap) / np.sqrt(1 - overlap**2)
+    gap_left = abs(gap - overlap * tie) / np.sqrt(1 - overlap**2)
     bar = ndtri(1 - 0.02 / sides.shape[1])
-    matters = (abs(moved) > bar) & (abs(tie) > bar) & (tie_left > bar)
-    if lead:  # It also has to explain away a gap that may be reported.
-        matters &= (tie_left > gap_left + lead) & (gap_left < bar) & (abs(gap) > 0.9 * bar)
-    return bool(matters.any())
+    tied = (abs(tie) > bar) & (tie_left > bar)
+    if len(means) < MANY:  # So few values are seldom raters, so a finding has to be at stake.
+        tied &= np.maximum(abs(gap), gap_left) > 0.9 * bar
+    undone = (abs(gap) > 0.9 * bar) & (gap_left < bar) & (moved * np.sign(gap) > 0.7 * bar)
+    return any(tied & (abs(moved) > bar)), any(tied & undone & (tie_left > gap_left + lead))
 
 
 def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alpha: float) -> bool:
@@ -132,8 +137,9 @@ def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alph
 
     `rows` has an outcome, what the groups leave of it, and whether a row is in each group.
     """
-    known = ~np.isnan(rows[:, 1])
-    codes, rows, measured = column.codes[known], rows[known], column.lead > 0
+    known, measured = ~np.isnan(rows[:, 1]), column.top is not None
+    codes, rows = column.codes[known], rows.T.compress(known, axis=1).T  # Columns stay contiguous.
+    like_outcome = column.top in (1, rows[:, 0].max())  # Yes or no, or on the outcome's own scale.
     if person is not None:  # A person counts once for each value.
         cell = pair_codes(person[known], codes)
         is_crossed = cell.max() + 1 == len(cell) > 1.5 * len(pd.unique(person[known]))
@@ -143,14 +149,19 @@ def _misleads(column: Cluster, rows: np.ndarray, person: np.ndarray | None, alph
     measured = measured and not jumps_about(codes, rows[:, 1], alpha)
     if measured and (column.nested or column.size > 3):
         return False
-    # Moulton's factor is how much alike rows widen a gap's variance.
-    p, correlation, _ = _anova(codes, rows[:, [1]])
-    sides = np.ones((len(rows), 1)) if column.nested else rows[:, 2:] - rows[:, 2:].mean(axis=0)
-    bunching = ((indicator(codes) @ sides) ** 2).sum(axis=0) / (sides**2).sum(axis=0)
-    widens = bool(p[0] < alpha and (1 + correlation * (bunching - 1) > _GROWTH).any())
-    if column.nested or (widens and column.size >= MANY):
-        return widens
-    return _moves(codes, rows, column.lead if measured else 0)
+    if column.nested or column.size >= MANY:
+        # Moulton's factor is how much alike rows widen a gap's variance.
+        p, correlation, _ = _anova(codes, rows[:, [1]])
+        sides = np.ones((len(rows), 1)) if column.nested else rows[:, 2:] - rows[:, 2:].mean(axis=0)
+        bunching = ((indicator(codes) @ sides) ** 2).sum(axis=0) / (sides**2).sum(axis=0)
+        if p[0] < alpha and (1 + correlation * (bunching - 1) > _GROWTH).any():
+            return True
+    if column.nested:
+        return False
+    # One outcome may well differ more between the groups than another, however long the table.
+    lead = 0.22 * np.sqrt(len(rows)) if measured and like_outcome else 1
+    moves, undoes = _moves(codes, rows, lead)
+    return undoes or (moves and not measured)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -162,7 +173,7 @@ def find_clusters(
     `values` are the outcomes and `groups` the attributes' group names, each with a row for each
     row of `others`. Where each row's `person` is known, that is no finding.
     """
-    if others.empty:
+    if others.empty or not np.size(values):
         return []
     outcomes = np.asarray(values, dtype=float).reshape(len(others), -1)
     residuals, attributes, sides = pd.DataFrame(outcomes), [], []
@@ -175,13 +186,14 @@ def find_clusters(
     left = (residuals / residuals.std().where(residuals.std() > 1e-12)).clip(-4, 4).to_numpy()
 
     tested = list(_columns(others, attributes))
-    tested += list(_pairs(tested, attributes, left)) if person is None else []
+    if person is None:
+        tested += list(_pairs(tested, attributes, left))
     found: list[tuple[float, Cluster]] = []
     for column in tested:
         alpha = 0.03 / sum(c.nested for c in tested) if column.nested else 0.01 / len(tested)
         z = _anova(column.codes, left)[2]
         clearest = [k for k in np.argsort(-z)[:3] if z[k] > 0]
-        tables = (np.column_stack([outcomes[:, k], left[:, k], *sides]) for k in clearest)
+        tables = (np.transpose([outcomes[:, k], left[:, k], *sides]) for k in clearest)
         if any(_misleads(column, rows, person, alpha / left.shape[1]) for rows in tables):
             found.append((z[clearest[0]].round(6), column))
     clusters = [c for _, c in sorted(found, key=lambda f: (not f[1].nested, -f[0]))]

@@ -49,6 +49,8 @@ def tidy_groups(values: pd.Series) -> tuple[pd.Series, list[str]]:
 
 def pair_codes(first: np.ndarray, second: np.ndarray, *, sort: bool = False) -> np.ndarray:
     """Return a code from 0 for each combination of two codes, sorted or in order of appearance."""
+    if not sort and np.bincount(first).max(initial=0) == 1:  # As where each row is another person.
+        return np.arange(len(first))
     return pd.factorize(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second, sort)[0]
 
 

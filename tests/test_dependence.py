@@ -76,7 +76,7 @@ def test_two_or_three_undeclared_raters_seldom_raise_a_false_alarm(names):
     assert alarms <= 0.07 * 60
 
 
-@pytest.mark.parametrize("scale", [(0, 1), (1, 5)])
+@pytest.mark.parametrize("scale", [(0, 1), (1, 3), (1, 5)])
 def test_other_scores_and_a_grade_are_no_raters(scale):
     def scorecard(seed):
         rng, woman = np.random.default_rng(seed), np.arange(1000) % 2
@@ -85,3 +85,47 @@ def test_other_scores_and_a_grade_are_no_raters(scale):
         return marks.add_prefix("y").assign(gender=woman, grade="grade " + marks[0].astype(str))
 
     assert sum(is_asked(scorecard(seed), **ROLES) for seed in range(60)) <= 3
+
+
+def test_answers_in_the_outcomes_own_words_are_no_raters():
+    rng, woman = np.random.default_rng(0), np.arange(2000) % 2
+    answer = rng.normal(2.3 - 0.6 * woman)
+    words = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
+    both = {"y0": answer + rng.normal(size=2000), "y1": answer}
+    table = pd.DataFrame(
+        {n: np.take(words, v.round().clip(0, 4).astype(int)) for n, v in both.items()}
+    )
+    assert not is_asked(table.assign(gender=woman), **ROLES)
+
+
+@pytest.mark.parametrize("answers", [[0, 1], ["N", "Y"], [False, True]])
+def test_a_label_with_a_wider_gap_than_the_audited_one_is_no_rater(answers):
+    rng, woman = np.random.default_rng(0), np.arange(5000) % 2
+    appeal = rng.normal(-0.4 * woman)
+    wider = np.take(answers, (appeal > 0).astype(int))
+    audited = rng.random(5000) < np.where(appeal > 0, 0.7, 0.3)
+    assert not is_asked(pd.DataFrame({"y0": audited, "y1": wider, "gender": woman}), **ROLES)
+
+
+def test_a_covariate_that_differs_for_nearly_every_person_is_no_code():
+    table = Study(40).table(0)
+    minutes = np.random.default_rng(0).integers(1, 900, 40)[table["who"].str[1:].astype(int)]
+    audit = Study().audit(table.assign(minutes=minutes), covariates="minutes")
+    assert audit.gaps["adjusted_gap"].notna().all()
+
+
+def test_an_outcome_that_never_varies_brings_no_question():
+    assert not is_asked(Study().table(0).assign(y0=3), **ROLES)
+
+
+def test_a_few_departments_bring_no_question_where_no_finding_is_at_stake():
+    # Within a department women are a little behind, and over all they are level.
+    woman, second = (
+        np.repeat([1, 1, 0, 0], [80, 20, 20, 80]),
+        np.repeat([1, 0, 1, 0], [80, 20, 20, 80]),
+    )
+    noise = np.tile([-1.0, 1.0], 100)
+    table = pd.DataFrame({"y0": noise + 0.5 * second - 0.25 * woman, "gender": woman})
+    table["department"] = np.where(second, "sales", np.tile(["law", "law", "tax", "tax"], 50))
+    assert not is_asked(table, **ROLES)
+    assert is_asked(table.assign(y0=table["y0"] - 0.4 * woman), **ROLES)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from hem.errors import InputError
-from hem.groups import MIN_GROUP, cell_codes, indicator, intersect, per_code
+from hem.errors import InputError, no_such, setting
+from hem.groups import MIN_GROUP, indicator, intersect, per_code
 from hem.plots.tables import Shown
-from hem.ratings import sentences
+from hem.ratings import verdicts
 from hem.ratings.gaps import Attribute
 from hem.ratings.intervals import Sums, is_binary, long_table
 from hem.ratings.parity import cv_of_rates
@@ -27,7 +27,6 @@ from hem.ratings.table import (
     require_declared,
     tidy_ratings,
 )
-from hem.ratings.verdicts import with_verdicts
 from hem.ratings.withholding import Cells, by_blanks, revealing
 from hem.wording import Sentences, count, listing
 
@@ -58,16 +57,16 @@ class RatingAudit(Shown):
 
     def summary(self) -> Sentences:
         """Return what was compared, and then the findings in plain words, largest first."""
-        found, more = sentences.findings(self.gaps, self.held_equal), sentences.cautions(self.gaps)
+        found, more = verdicts.findings(self.gaps, self.held_equal), verdicts.cautions(self.gaps)
         return Sentences([self.scope, *found, *self.rater_summary(), *more])
 
     def rater_summary(self) -> Sentences:
         """Return the sentences of the summary that are about the raters."""
-        return Sentences(sentences.about_raters(self))
+        return Sentences(verdicts.about_raters(self))
 
     def readable(self) -> pd.DataFrame:
         """Return the main columns of `gaps` under plain headers."""
-        return sentences.readable(self.gaps)
+        return verdicts.readable(self.gaps)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each gap with its 95% interval: in `ax`, or else in a panel for each outcome."""
@@ -79,8 +78,12 @@ class RatingAudit(Shown):
         """Draw each rater's severity on an outcome, by default the first. It names nobody."""
         from hem.plots.gaps import plot_severity
 
-        raters = self.raters.groupby("outcome").get_group(outcome or self.agreement.index[0])
-        return plot_severity(raters, ax=ax)
+        if self.raters.empty:
+            raise InputError(f"The audit has no raters' marks. Name them with {setting('rater')}.")
+        outcome = outcome or self.agreement.index[0]
+        if outcome not in self.agreement.index:
+            raise InputError(no_such("rated outcome", outcome, self.agreement.index))
+        return plot_severity(self.raters[self.raters["outcome"] == outcome], ax=ax)
 
 
 def audit_ratings(
@@ -132,7 +135,8 @@ def audit_ratings(
     """
     if not 99 <= n_resamples <= 100_000:
         raise InputError(f"n_resamples lies between 99 and 100,000, not {n_resamples}.")
-    once = {"person": True, "row": False}[unit]
+    if unit not in ("person", "row"):
+        raise InputError(no_such("unit", str(unit), ["person", "row"]))
     who = speaker, rater, rater_group, count
     roles = Roles(outcomes, groups, quality, covariates, category, *who, positive, levels, missing)
     data = tidy_ratings(table, roles)
@@ -141,30 +145,29 @@ def audit_ratings(
     # Rows go in the order of their content, so that not even rounding depends on the file's order.
     codes = [*codes_of(data.categories), *codes_of(data.groups)]
     codes += [data.person.clip(max=len(data.people)), data.rater.clip(max=len(data.raters))]
-    cells = pd.DataFrame(np.column_stack([data.outcomes, data.numbers, *codes]), dtype=float)
-    data = data.take(content_order(cells))
+    data = data.take(content_order(np.column_stack([data.outcomes, data.numbers, *codes])))
 
     about_raters, within = rater_tables(data)
-    values = _safe_values(data)
+    cells, once = Cells(np.transpose(codes_of(data.groups)), data.person), unit == "person"
+    values = _safe_values(data, cells)
     named = [Attribute(data, values, once, c, references.get(n)) for n, c in data.groups.items()]
-    attributes = named + _intersection(data, values, once, intersections)
-    tested = attributes if intersections else named
+    crossed = _intersection(data, cells, values, once, intersections) if len(named) > 1 else []
+    tested = named + crossed if intersections else named
     gaps = long_table([attribute.gaps(within, n_resamples, random_state) for attribute in tested])
     return RatingAudit(
-        pd.DataFrame(with_verdicts(gaps, len(tested))),
-        pd.DataFrame(long_table([attribute.impact() for attribute in attributes])),
-        _dispersion(data, values, once),
+        pd.DataFrame(verdicts.with_verdicts(gaps, len(tested))),
+        pd.DataFrame(long_table([attribute.impact() for attribute in named + crossed])),
+        _dispersion(data, cells, values, once),
         data.roles.held_equal,
-        sentences.scope(data, once),
+        verdicts.scope(data, once),
         data.notes,
         **about_raters,
     )
 
 
-def _safe_values(data: RatingsTable) -> np.ndarray:
+def _safe_values(data: RatingsTable, cells: Cells) -> np.ndarray:
     """Return the outcomes, blank in the rows whose ratings would follow by subtraction."""
-    groups = np.transpose(codes_of(data.groups))
-    unsafe = revealing(data.outcomes.notna().to_numpy(), groups, data.person)
+    unsafe = revealing(data.outcomes.notna().to_numpy(), cells.groups, data.person)
     for rows, columns in by_blanks(unsafe):
         data.notes.append(
             f"Left out: {count(len(set(data.person[rows])), 'person', 'people')} in groups so "
@@ -174,31 +177,23 @@ def _safe_values(data: RatingsTable) -> np.ndarray:
 
 
 def _intersection(
-    data: RatingsTable, values: np.ndarray, once: bool, required: bool
+    data: RatingsTable, cells: Cells, values: np.ndarray, once: bool, required: bool
 ) -> list[Attribute]:
-    """Return the combinations of several attributes as one more."""
-    if len(data.roles.groups) == 1:
-        return []
-    groups = np.transpose(codes_of(data.groups))
-    cell = cell_codes(groups)
-    names = intersect(data.groups.iloc[per_code(cell, np.arange(len(cell)))], data.roles.groups)
-    if len(names) > MAX_GROUPS or not names.is_unique:
-        fault = f'"{names.name}" has {len(names):,} groups. The limit is {MAX_GROUPS},'
-        fault += " and no two of them may have the same name."
-        if required:
-            raise InputError(fault)
-        data.notes.append(f"Left out of the impact table: {fault}")
-        return []
-    hidden = np.zeros((len(names), values.shape[1]), dtype=bool)
-    for rows, columns in by_blanks(~np.isnan(values)):
-        cells = Cells(groups[rows], data.person[rows])
-        hidden[np.ix_(per_code(cells.of_row, cell[rows])[cells.hidden()], columns)] = True
-    column = pd.Series(pd.Categorical.from_codes(cell, names), name=names.name)
-    return [Attribute(data, values, once, column, hidden=hidden)]
+    """Return the combinations of the attributes as one more, unless there are too many."""
+    examples = per_code(cells.of_row, np.arange(len(cells.of_row)))
+    names = intersect(data.groups.iloc[examples], data.roles.groups)
+    if len(names) <= MAX_GROUPS and names.is_unique:
+        column = pd.Series(pd.Categorical.from_codes(cells.of_row, names), name=names.name)
+        return [Attribute(data, values, once, column, hidden=cells.to_withhold(values))]
+    fault = f'"{names.name}" has {len(names):,} groups. The limit is {MAX_GROUPS},'
+    fault += " and no two of them may have the same name."
+    if required:
+        raise InputError(fault)
+    data.notes.append(f"Left out of the impact table: {fault}")
+    return []
 
 
-def _dispersion(data: RatingsTable, values: np.ndarray, once: bool) -> pd.DataFrame:
-    cells = Cells(np.transpose(codes_of(data.groups)), data.person)
+def _dispersion(data: RatingsTable, cells: Cells, values: np.ndarray, once: bool) -> pd.DataFrame:
     binary, by_cell = is_binary(values), indicator(cells.of_member)
     sums = Sums.of(values[:, binary], cells.member, once=once)
     sizes = np.where(by_cell @ (sums.rows > 0) >= MIN_GROUP, by_cell @ sums.counts, np.nan)

@@ -43,9 +43,10 @@ class Attribute:
         self.sums = Sums.of(self.values, self.member, once=self.once)
         self.binary = is_binary(self.values)
         means = np.where(self.sums.counts > 0, self.sums.totals, np.nan)
-        self.compared = np.ma.masked_invalid(means if self.by_member else self.values)
-        rounding = 1e-8 * abs(self.compared).max(axis=0)  # All that a constant outcome varies by.
-        self.spread = (self.compared.std(axis=0) + rounding).filled(np.nan)
+        self.compared = pd.DataFrame(means if self.by_member else self.values)
+        rounding = 1e-8 * self.compared.abs().max()  # All that a constant outcome varies by.
+        self.spread = (self.compared.std(ddof=0) + rounding).to_numpy()
+        self.own = self._own(self.sums, self.binary)
 
     def _outside(self, codes: np.ndarray, code: int) -> np.ndarray:
         return (codes != code) & (self.reference is None or codes == self.reference)
@@ -61,22 +62,18 @@ class Attribute:
 
     def _design(self, rows: np.ndarray, within: float, adjusted: bool) -> Design:
         part, member = self.data.take(rows), self.member[rows]
-        numbers = np.empty((len(rows), 0))
+        rater, categories, numbers = part.rater if within else None, [], np.empty((len(rows), 0))
         if adjusted:
+            categories = codes_of(part.categories)
             quality = part.numbers[part.roles.quality]  # With its square: more need not be better.
             numbers = np.hstack([part.numbers, (quality - quality.mean()) ** 2]).astype(float)
         if adjusted and self.by_member:
             # People are compared at equal means of whatever changes between their rows.
             means = Sums.of(numbers, member, once=True).totals[member]
             numbers = np.hstack([numbers, means[:, ~np.isclose(means, numbers).all(axis=0)]])
-        return Design(
-            member if self.by_member else part.person,
-            part.rater if within else None,
-            codes_of(part.categories) if adjusted else [],
-            numbers,
-            between=1 if self.by_member else 0 if self.once else None,
-            within=within if within and self.by_member else 1,
-        )
+        if self.by_member:
+            return Design(member, rater, categories, numbers, between=1, within=within or 1)
+        return Design(part.person, rater, categories, numbers, between=0 if self.once else None)
 
     def _regress(self, wanted: np.ndarray, within: np.ndarray, *, adjusted: bool) -> Effect:
         """Return the `wanted` gaps from regressions. Outcomes with one weight share a fit."""
@@ -118,7 +115,7 @@ class Attribute:
 
         `within` is `Design`'s for each outcome that is to be net of raters, and 0 for the others.
         """
-        own = self._own(self.sums, self.binary)
+        own = self.own
         outside = (self._outside(self.group, code) for code in range(len(self.names)))
         # Beside a withheld group, even the rate of everyone else would give it away.
         other = self.sums.rates(outside, self.binary, hide=np.isnan(own.rate))
@@ -150,17 +147,16 @@ class Attribute:
 
     def impact(self) -> Table:
         """Return each group's selection or scoring rate, and its ratio to the best one."""
-        sums = self.sums
+        own = self.own
         if not self.binary.all():
-            above = self.compared > np.ma.median(self.compared, axis=0) + 1e-8 * self.spread
-            above = np.asarray(above)[self.member if self.by_member else slice(None)]
+            above = self.compared > self.compared.median() + 1e-8 * self.spread
+            above = above.to_numpy()[self.member if self.by_member else slice(None)]
             chosen = np.where(self.binary | np.isnan(self.values), self.values, above)
-            sums = Sums.of(chosen, self.member, once=self.once)
-        own = self._own(sums, binary=True)
+            own = self._own(Sums.of(chosen, self.member, once=self.once), binary=True)
         rates = np.where([[MISSING in name] for name in self.names], np.nan, own.rate)
         # Under 2% of the people do not set the bar, as Local Law 144 allows.
         sizeable = own.people >= np.maximum(0.02 * own.people.sum(axis=0), MIN_GROUP)
-        best = np.nan_to_num(rates + 2 * sizeable, nan=-1).argmax(axis=0)
+        best = np.nan_to_num(np.where(sizeable, rates + 2, rates), nan=-1).argmax(axis=0)
         place = best, np.arange(len(best))
         ratios = compare(own._replace(rate=rates), Rates(*(part[place] for part in own)), True)
         ratios["ratio_low"][place] = ratios["ratio_high"][place] = np.nan

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 @np.errstate(invalid="ignore")
 def spd(labels: ArrayLike, *, in_group: ArrayLike) -> Any:
-    """Return |P(label = 1 | group) − P(label = 1 | everyone else)|, or NaN if a side is empty.
+    """Return how far the group's rate of 1s is from everyone else's, or NaN if a side is empty.
 
     >>> print(spd([1, 0, 1, 1], in_group=[True, True, False, False]))
     0.5
@@ -45,8 +45,8 @@ def cv_prob(
 @np.errstate(invalid="ignore", divide="ignore")
 def cv_of_rates(rates: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
     """Return `cv_prob` of each column of rates, passing over NaN. With `sizes`, it is corrected."""
-    noise = 0 * rates if sizes is None else rates * (1 - rates) / (sizes - 1)
-    kept = np.isfinite(noise)
+    noise = 0 if sizes is None else rates * (1 - rates) / (sizes - 1)
+    kept = np.isfinite(rates + noise)
     n = kept.sum(axis=0)
     mean = rates.sum(axis=0, where=kept) / n
     variance = ((rates - mean) ** 2 / (n - 1) - noise / n).sum(axis=0, where=kept)

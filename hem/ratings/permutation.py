@@ -9,10 +9,10 @@ from hem.ratings.intervals import Sums, Table
 _TIE = 1e-7  # The Fourier transform rounds; an equal statistic must still count as equal.
 
 
-def content_order(columns: pd.DataFrame) -> np.ndarray:
+def content_order(columns: np.ndarray) -> np.ndarray:
     """Order rows by their values: by the first column most, so that others leave its order be."""
-    first = pd.util.hash_array(columns.iloc[:, 0].to_numpy())
-    whole = pd.util.hash_pandas_object(columns, index=False).to_numpy()
+    first = pd.util.hash_array(columns[:, 0])
+    whole = pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False).to_numpy()
     return np.argsort(first >> 32 << 32 | whole >> 32)
 
 
@@ -35,7 +35,7 @@ def permutation_tests(
     """
     rng = np.random.default_rng(seed)
     # Single precision, so that the last bit of a mean cannot change a person's place.
-    order = content_order(pd.DataFrame(np.hstack([sums.totals, sums.counts]), dtype=np.float32))
+    order = content_order(np.hstack([sums.totals, sums.counts], dtype=np.float32))
     order = rng.permutation(order)  # Were alike people neighbours, so would be the rotations' sums.
     turns = min(deals, len(group))
     shuffles = rng.permuted(np.tile(np.sort(group), (-(-deals // turns), 1)), axis=1)

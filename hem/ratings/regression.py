@@ -41,7 +41,7 @@ def solve(
 
     SciPy's solver takes one column at a time. The system may be singular, if it is consistent.
     """
-    x = np.zeros(target.shape) if start is None else start.copy()
+    x = np.zeros(target.shape) if start is None else start
     rest = target - times(x)
     direction, last = np.zeros(target.shape), np.ones(target.shape[1])
     for _ in range(20_000):
@@ -49,10 +49,11 @@ def solve(
         left = np.einsum("ij,ij->j", rest, guess)
         if not (moving := left > tolerance).any():
             return x
-        direction = (guess + direction * left / last) * moving
+        direction = np.where(moving, guess + direction * left / last, 0)
         change = times(direction)
         step = left / np.where(moving, np.einsum("ij,ij->j", direction, change), np.inf)
-        x, rest, last = x + step * direction, rest - step * change, np.where(moving, left, 1)
+        x, rest = x + step * direction, rest - step * change
+        last = np.where(moving, left, 1)
     raise ArithmeticError("The least-squares fit did not converge.")
 
 
@@ -93,8 +94,8 @@ class Design:
         # An orthonormal basis of the numbers copes with redundant ones.
         self.basis = np.empty((len(person), 0))
         if numbers.shape[1]:
-            centred = numbers - numbers.mean(axis=0)
-            absorbed = self.residuals(centred / np.where((s := centred.std(axis=0)) > 0, s, 1))
+            centred, spread = numbers - numbers.mean(axis=0), numbers.std(axis=0)
+            absorbed = self.residuals(centred / np.where(spread > 0, spread, 1))
             weights, axes = np.linalg.eigh(absorbed.T @ self._weigh(absorbed))
             kept = weights > 1e-10 * len(self.sizes)
             self.basis = absorbed @ (axes[:, kept] / np.sqrt(weights[kept]))
@@ -131,7 +132,8 @@ class Design:
         cause = self.residuals(inside[:, None].astype(float))
         if (neither := ~(inside | outside)).any():
             third = self.residuals(neither[:, None].astype(float))
-            if (size := third[:, 0] @ (weighed := self._weigh(third)[:, 0])) > 1e-7:
+            weighed = self._weigh(third)[:, 0]
+            if (size := weighed @ third[:, 0]) > 1e-7:
                 cause, residuals = (v - third * (weighed @ v) / size for v in (cause, residuals))
         return self.slope(residuals, cause, inside)
 
@@ -199,7 +201,7 @@ class Design:
         expected = widen[person] @ (cells * (cells - 2 * share[rater, None] * by_person[person]))
         expected += overlap * (widen @ by_person**2)
         # Within people, part of a lean passes into the mean of each person rated.
-        kept = 1 - (weights / self.sizes[self.person]).sum() * self.compares_within
+        kept = 1 - (weights / self.sizes[self.person]).sum() if self.compares_within else 1
         visible = share**2 @ (1 - 2 * share + overlap) * kept**2
         scale = overlap / visible if visible > 1e-9 else 0
         return scale * observed, scale * expected, max(float(kept * (1 / overlap - 1)), 1)

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hem.dependence import MANY, alike, find_clusters, jumps_about
-from hem.errors import InputError, setting
+from hem.errors import InputError, did_you_mean, setting
 from hem.groups import MIN_GROUP, MISSING, group_codes, group_key, per_code, person_codes
 from hem.io.answers import as_ratings, holds_ratings, without_codes
 from hem.io.tables import column_key, find_column
@@ -123,9 +123,12 @@ def reference_codes(groups: pd.DataFrame, reference: Any) -> dict[str, int]:
     found: dict[str, int] = {}
     for columns, group in wanted:
         names = {(a, code): n for a in columns for code, n in enumerate(groups[a].cat.categories)}
-        if not (matches := [key for key in names if group_key(names[key]) == group_key(group)]):
-            opening = f'The reference "{group}" is no group of {listing(columns)}.'
-            raise InputError(f"{opening} The groups are: {first_few(names.values(), 20)}.")
+        matches = [key for key, name in names.items() if group_key(name) == group_key(group)]
+        if not matches:
+            raise InputError(
+                f'The reference "{group}" is no group of {listing(columns)}. The groups are: '
+                f"{first_few(names.values(), 20)}.{did_you_mean(str(group), names.values())}"
+            )
         found.update(matches)
     return found
 
@@ -156,8 +159,10 @@ def _is_amount(table: pd.DataFrame, roles: Roles, name: str, person: np.ndarray)
     Whole numbers may be codes. Holding each value equal is right for codes and for amounts alike,
     so it is done wherever a value has five people on average.
     """
-    if name in roles.quality or name in roles.category or table[name].dtype.kind in "mM":
-        return name in roles.quality or name not in roles.category
+    if name in roles.quality or name in roles.category:
+        return name in roles.quality
+    if table[name].dtype.kind in "mM":
+        return True
     cells = without_codes(table[name], _answers(table, roles, "missing", name))
     values = pd.to_numeric(pd.Series(cells.unique()), errors="coerce").dropna()
     if len(values) <= 2 or (values % 1).any():
@@ -237,9 +242,15 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
 
     The rows keep their order and index. With `count`, each is repeated that many times.
     """
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(
+            "An audit takes a pandas DataFrame. Read a file with `hem.read_table(path)`, and "
+            "convert another kind of table, as with `.to_pandas()`."
+        )
     source, table = table.attrs.get("source", "The table"), table.rename(columns=str)
-    if len(twice := table.columns[table.columns.duplicated()]):
-        raise InputError(f'{source} has two columns called "{twice[0]}". Rename one of them.')
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f'{source} has two columns called "{name}". Rename one of them.')
     roles = roles.found_in(table)
     _check_roles(table, roles)
     if roles.count:
@@ -255,7 +266,8 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
     each = np.arange(len(table)), pd.Index([])
     person, people = person_codes(table[roles.speaker]) if roles.speaker else each
     rater, raters = person_codes(table[roles.rater]) if roles.rater else each
-    if roles.rater and (unnamed := int((rater >= len(raters)).sum())):
+    unnamed = int((rater >= len(raters)).sum())
+    if roles.rater and unnamed:
         notes.append(f"Counted as one more rater: {count(unnamed, 'row')} without a rater's name.")
         rater, raters = rater.clip(max=len(raters)), pd.Index([*raters, MISSING], dtype=object)
     amounts = [name for name in roles.held_equal if _is_amount(table, roles, name, person)]
@@ -279,12 +291,12 @@ def tidy_ratings(table: pd.DataFrame, roles: Roles) -> RatingsTable:
 def _ask_about_codes(data: RatingsTable) -> None:
     """Ask about whole numbers that repeat, and with which an outcome jumps about."""
     for name, amounts in data.numbers.drop(columns=data.roles.quality).items():
-        if (amounts % 1).any() or not 3 < amounts.nunique() < 0.8 * len(amounts):
+        if (amounts % 1).any():
             continue
-        for _, outcome in data.outcomes.items():
-            rows = outcome.groupby([data.person, amounts.to_numpy()]).mean().dropna()
+        means = data.outcomes.groupby([data.person, amounts.to_numpy()]).mean()
+        for rows in (outcome.dropna() for _, outcome in means.items()):
             ranks, values = pd.factorize(rows.index.get_level_values(1), sort=True)
-            if len(values) > 3 and jumps_about(ranks, rows.to_numpy()):
+            if 3 < len(values) < 0.8 * len(rows) and jumps_about(ranks, rows.to_numpy()):
                 raise InputError(
                     f'"{name}" holds whole numbers that behave like codes. If they are, add '
                     f"{setting('category', name)}. If they are amounts, give the column as "
@@ -309,6 +321,14 @@ def _ask_about_counts(table: pd.DataFrame, others: list[str]) -> None:
             )
 
 
+def _other_questions(table: pd.DataFrame, roles: Roles) -> list[str]:
+    """Return the columns that answer in an outcome's own words, such as "Agree"."""
+    text = table.head(1000).select_dtypes(exclude="number").astype("str")
+    answers = pd.unique(text.filter(roles.outcomes).to_numpy().ravel())
+    words = [answer for answer in answers if sum(map(str.isalpha, str(answer))) > 1]
+    return [name for name, cells in text.items() if cells.dropna().isin(words).mean() > 0.9]
+
+
 def require_declared(table: pd.DataFrame, data: RatingsTable) -> None:
     """Stop where the structure of `table` says that its tidy form, `data`, lacks a role."""
     roles = data.roles
@@ -319,7 +339,8 @@ def require_declared(table: pd.DataFrame, data: RatingsTable) -> None:
     if roles.count is None and roles.speaker is None and len(table) <= 5000:
         _ask_about_counts(table, others)
     person = data.person if roles.speaker else None
-    found = find_clusters(table[others], data.marks(), data.groups, person)
+    unknown = table[others].drop(columns=_other_questions(table, roles), errors="ignore")
+    found = find_clusters(unknown, data.marks(), data.groups, person)
     # Whoever says that each row is another person has answered for what looks like one.
     people = [c for c in found if roles.speaker is None and (c.nested or c.size >= MANY)]
     raters = [c for c in found if roles.rater is None and (roles.speaker or not c.nested)]

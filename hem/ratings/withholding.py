@@ -19,7 +19,7 @@ class Cells:
 
     def __init__(self, groups: np.ndarray, person: np.ndarray) -> None:
         self.groups, self.person, self.of_row = groups, person, cell_codes(groups)
-        self.member = pair_codes(self.of_row, person)
+        self.member = pair_codes(person, self.of_row)
         self.of_member = per_code(self.member, self.of_row)
         self.sizes = np.bincount(self.of_member)
 
@@ -47,21 +47,26 @@ class Cells:
         sets = sets[too_few(sets) & (sets.sum(axis=1) > 0)]
         # A set's total follows if its indicator lies in the span of the known totals'.
         weights, axes = np.linalg.eigh((known @ known.T).toarray())
-        basis, found = axes[:, weights > 1e-8] / np.sqrt(weights[weights > 1e-8]), 0 * small
+        basis = axes[:, weights > 1e-8] / np.sqrt(weights[weights > 1e-8])
+        found = np.zeros(len(small))
         for part in (sets[start : start + 5000] for start in range(0, sets.shape[0], 5000)):
             reached = ((part @ known.T @ basis) ** 2).sum(axis=1)
-            found = found + (reached > part.sum(axis=1) - 1e-6) @ part
+            found += (reached > part.sum(axis=1) - 1e-6) @ part
         return found > 0
 
-    def hidden(self) -> np.ndarray:
-        """Return the cells to withhold from a table of them all: small ones, and their cover."""
-        hidden = self.sizes < MIN_GROUP
-        while not hidden.all() and self.exposed(hidden).any():
-            # Cover first the groups in which one cell alone is hidden, with their smallest cell.
-            margins = vstack(self._margins(), format="csr")
-            touching, lone = (margins @ hidden > 0) @ margins, (margins @ hidden == 1) @ margins
-            hidden[np.lexsort((self.sizes, -lone, touching == 0, hidden))[0]] = True
-        return hidden
+    def to_withhold(self, values: np.ndarray) -> np.ndarray:
+        """Return what to withhold from a table of cells by outcomes: small cells, and a cover."""
+        withheld = np.zeros((len(self.sizes), values.shape[1]), dtype=bool)
+        for rows, columns in by_blanks(~np.isnan(values)):
+            rated = Cells(self.groups[rows], self.person[rows])
+            hidden = rated.sizes < MIN_GROUP
+            while not hidden.all() and rated.exposed(hidden).any():
+                # Cover first the groups in which one cell alone is hidden, by their smallest cell.
+                margins = vstack(rated._margins(), format="csr")
+                touching, lone = (margins @ hidden > 0) @ margins, (margins @ hidden == 1) @ margins
+                hidden[np.lexsort((rated.sizes, -lone, touching == 0, hidden))[0]] = True
+            withheld[np.ix_(per_code(rated.of_row, self.of_row[rows])[hidden], columns)] = True
+        return withheld
 
 
 def by_blanks(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -6,8 +6,7 @@ import pandas as pd
 
 from hem.plots.gaps import plot_gaps
 from hem.ratings.audit import RatingAudit
-from hem.ratings.sentences import cautions, findings, ratio_text
-from hem.ratings.verdicts import MARGIN
+from hem.ratings.verdicts import MARGIN, cautions, findings, ratio_text
 from hem.reports.page import write_page
 
 

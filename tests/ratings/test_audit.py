@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from fairlearn.metrics import MetricFrame, selection_rate
@@ -371,3 +372,17 @@ def test_a_gap_that_shows_only_at_equal_covariates_is_told_with_its_direction():
     table = confounded().assign(liked=lambda t: t["liked"] - (t["group"] == "a"))
     audit = audit_ratings(table, outcomes="liked", groups="group", covariates="skill")
     assert audit.summary()[1].startswith("At equal skill, the group “a” has a lower average")
+
+
+def test_common_slips_get_their_remedy():
+    table = pd.DataFrame({"liked": [0, 1] * 10, "group": ["female"] * 10 + ["male"] * 10})
+    roles = {"outcomes": "liked", "groups": "group"}
+    with pytest.raises(InputError, match='Did you mean "female"'):
+        audit_ratings(table, reference="femal", **roles)
+    with pytest.raises(InputError, match='Did you mean "row"'):
+        audit_ratings(table, unit="rows", **roles)
+    for other in ("ratings.csv", pl.from_pandas(table)):
+        with pytest.raises(InputError, match=r"read_table.*to_pandas"):
+            audit_ratings(other, **roles)
+    with pytest.raises(InputError, match="rater="):
+        audit_ratings(table, **roles).plot_raters()
