@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import hem
+from hem.ratings.verdicts import is_found
 
 
 @dataclass(frozen=True)
@@ -117,3 +118,14 @@ def is_asked(table: pd.DataFrame, **options: Any) -> bool:
         assert "more alike than chance allows" in str(error)
         return True
     return False
+
+
+def undeclared_alarms(people: int, names: list[Any], seeds: range) -> float:
+    """Return how often raters who are tied to the groups, and not declared, pass for a gap."""
+    study, alarms = Study(people, raters=len(names), per_person=(1, 1), confounding=0.6), 0
+    for table in map(study.table, seeds):
+        table["by"] = np.take(names, table["by"].str[1:].astype(int))
+        if not is_asked(table, outcomes="y0", groups="gender"):
+            gaps = hem.audit_ratings(table, outcomes="y0", groups="gender").gaps
+            alarms += is_found(gaps["verdict"]).any()
+    return alarms / len(seeds)

@@ -24,7 +24,7 @@ from statsmodels.stats.proportion import (
 
 import hem
 from benchmarks.harness import HEM, Figure, best_time, process, python, sized, versus
-from benchmarks.rating_designs import STUDIES, independent_rows, is_asked
+from benchmarks.rating_designs import STUDIES, independent_rows, is_asked, undeclared_alarms
 from hem.studies.calibration import GAP, N_TALKS, calibration
 
 CROSSED = {"groups": "service", "speaker": "d", "rater": "s"}
@@ -189,6 +189,10 @@ def reliability() -> Iterator[Figure]:
         size = f"{50 * runs:,} simulated outcomes"
         yield share(f"False alarms: {name}", size, alarms, 0, 0.07)
         yield share(f"Intervals that hold the gap: {name}", size, coverage, 0.92, 0.98)
+    for names in (["Ann", "Bo"], [1, 2, 3]):
+        alarms = undeclared_alarms(100, names, range(30 * runs))
+        feature = f"False alarms: {len(names)} confounded raters, undeclared"
+        yield share(feature, f"{30 * runs} tables of 100 people", alarms, 0, 0.07)
     tables = [independent_rows(seed) for seed in range(10 * runs)]
     asked = np.mean([is_asked(table, outcomes="score", groups="gender") for table in tables])
     yield share(

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.rating_designs import Study, independent_rows, is_asked
+from benchmarks.rating_designs import Study, independent_rows, is_asked, undeclared_alarms
 from hem import InputError, audit_ratings
-from hem.ratings.verdicts import is_found
 
 ROLES = {"outcomes": "y0", "groups": "gender"}
 
@@ -68,12 +67,11 @@ def test_five_numbered_raters_with_a_rating_a_person_are_mostly_asked_about():
 
 @pytest.mark.parametrize("names", [[0, 1], [1, 2], ["Ann", "Bo"], [1, 2, 3], [2, 3, 1]])
 def test_two_or_three_undeclared_raters_seldom_raise_a_false_alarm(names):
-    study, alarms = Study(300, raters=len(names), per_person=(1, 1), confounding=0.6), 0
-    for table in map(study.table, range(100, 160)):
-        table["by"] = np.take(names, table["by"].str[1:].astype(int))
-        if not is_asked(table, **ROLES):
-            alarms += is_found(audit_ratings(table, **ROLES).gaps["verdict"]).any()
-    assert alarms <= 0.07 * 60
+    assert undeclared_alarms(300, names, range(100, 160)) <= 0.07
+
+
+def test_two_undeclared_raters_of_a_hundred_people_seldom_do():
+    assert undeclared_alarms(100, [1, 2], range(200, 400)) <= 0.07
 
 
 @pytest.mark.parametrize("scale", [(0, 1), (1, 3), (1, 5)])

@@ -13,9 +13,8 @@ from hem.groups import MIN_GROUP, indicator, intersect, per_code
 from hem.plots.tables import Shown
 from hem.ratings import verdicts
 from hem.ratings.gaps import Attribute
-from hem.ratings.intervals import Sums, is_binary, long_table
+from hem.ratings.intervals import Sums, content_order, is_binary, long_table
 from hem.ratings.parity import cv_of_rates
-from hem.ratings.permutation import content_order
 from hem.ratings.raters import rater_tables
 from hem.ratings.table import (
     MAX_GROUPS,

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hem.groups import MIN_GROUP, MISSING, SMALL_GROUP, indicator, pair_codes, per_code
-from hem.ratings.intervals import Rates, Sums, Table, compare, is_binary
-from hem.ratings.permutation import permutation_tests
+from hem.ratings.intervals import Rates, Sums, Table, compare, is_binary, permutation_tests
 from hem.ratings.regression import Design, Effect, holm
 from hem.ratings.table import RatingsTable, codes_of, varies_within
 from hem.ratings.verdicts import EVERYONE, FOUR_FIFTHS, PLAIN
