@@ -62,11 +62,7 @@ def exposure(
 
     if fail and not (by and uncertainty):
         raise InputError("--fail-on-unfair needs a verdict. Give --by, without --no-uncertainty.")
-    audit = _run(audit_exposure, context)
-    if report:
-        from hem.reports.page import write_page
-
-        write_page(report, "exposure.html", title=f"Attention in {audit.source}", audit=audit)
+    audit = _run(audit_exposure, context, "exposure.html", "Attention in")
     grouped = bool(by) and not per_item
     if output is Format.json:
         parts = {part: getattr(audit, part) for part in _AUDIT_PARTS.split()}
@@ -111,11 +107,7 @@ def rerank(
     """
     from hem.exposure import reranking
 
-    result = _run(reranking.rerank, context, details=True)
-    if report:
-        from hem.reports.page import write_page
-
-        write_page(report, "reranking.html", title=f"Re-ranking of {result.source}", result=result)
+    result = _run(reranking.rerank, context, "reranking.html", "Re-ranking of", details=True)
     if output is Format.json:
         cli.print_json({part: getattr(result, part) for part in _RERANKING_PARTS.split()})
     elif output is Format.csv:
@@ -129,8 +121,8 @@ def rerank(
         raise Exit(_UNFAIR)
 
 
-def _run(function: Any, context: Context, **more: object) -> Any:
-    """Check the outputs, call `function` with a command's options, and print the result's notes."""
+def _run(function: Any, context: Context, page: str, title: str, **more: object) -> Any:
+    """Check the outputs, call `function` with the options, print its notes, write the report."""
     from hem.io.log_sources import log_files
     from hem.io.logs import Reading
 
@@ -141,6 +133,10 @@ def _run(function: Any, context: Context, **more: object) -> Any:
     result = function(**options | {"target": _targets(given["target"]), **more})
     for sentence in result.notes:
         note(sentence)
+    if given["report"]:
+        from hem.reports.page import write_page
+
+        write_page(Path(given["report"]), page, title=f"{title} {result.source}", result=result)
     return result
 
 

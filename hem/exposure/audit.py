@@ -90,18 +90,15 @@ def audit_exposure(
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
 
     sample = Sample(sums, random_state or 0) if uncertainty else None
-    groups, measures = _by_group(sums, attributes, fair, sample)
+    tables = [_by_group(sums, attribute, fair, sample) for attribute in attributes]
+    groups = _stacked([groups for groups, _ in tables], _GROUP_COLUMNS, sums)
+    measures = _stacked([measures for _, measures in tables], _MEASURES, sums)
     if sample:
         gaps = groups["gap"].dropna()
         deals = {"permutations": permutations, "random_state": random_state}
-        groups = groups.join(_judge(gaps, scores, fair, catalogue, attributes, deals))
-    groups = groups.reindex(columns=["slice", *_GROUP_COLUMNS]).astype({"verdict": "str"})
-    groups["verdict"] = groups["verdict"].fillna("not judged")
-    per = f"per {sums.log.per}" if sums.log.per in _GROUP_COLUMNS + _MEASURES else sums.log.per
-    groups, measures = (
-        table.rename(columns={"slice": per}) if per else table.drop(columns="slice")
-        for table in (groups, measures)
-    )
+        test = _judge(gaps, scores, fair, catalogue, attributes, deals)
+        groups = groups.assign(**test.drop(columns="side"))
+    groups["verdict"] = groups["verdict"].astype("str").fillna("not judged")
     listed = _figures(sums.score.sum(axis=0), sums.appearances.sum(axis=0), fair)
     listed.insert(0, "item", sums.ids)
     return ExposureAudit(
@@ -111,7 +108,7 @@ def audit_exposure(
         inequality={index.__name__: index(scores.sum(axis=0)) for index in (gini, theil, atkinson)},
         weights=sums.weights,
         lists=sample.lists if sample else None,
-        per=per,
+        per=groups.columns[0] if per else None,
         owner=None if catalogue.owner is None else str(catalogue.owner.name),
         basis=in_words(catalogue, target),
         source=sums.log.source,
@@ -136,61 +133,66 @@ def _apart(sums: Attention) -> list[str]:
 
 def _figures(score: np.ndarray, seen: np.ndarray, fair: np.ndarray) -> pd.DataFrame:
     """Return what items or groups get and are due. Those past the end of `fair` are unknown."""
-    known = len(fair)
-    fair = np.append(fair, np.full(len(score) - known, np.nan))
-    total = score[:known].sum()
+    known, due = len(fair), np.full(score.shape, np.nan)
+    due[..., :known] = fair
+    total, slots = (values[..., :known].sum(axis=-1, keepdims=True) for values in (score, seen))
     figures = {
         "score": score,
-        "share": np.where(np.isnan(fair), np.nan, score / total),
-        "fair_score": fair * total,
-        "fair_share": fair,
+        "share": np.where(np.isnan(due), np.nan, score / total),
+        "fair_score": due * total,
+        "fair_share": due,
         "appearances": seen,
-        "fair_appearances": fair * seen[:known].sum(),
-        "shortfall": fair * total - score,
+        "fair_appearances": due * slots,
+        "shortfall": due * total - score,
     }
-    return pd.DataFrame(figures, copy=False)
+    return pd.DataFrame({name: values.ravel() for name, values in figures.items()}, copy=False)
 
 
 def _by_group(
-    sums: Attention, attributes: list[Attribute], fair: np.ndarray, sample: Sample | None
+    sums: Attention, attribute: Attribute, fair: np.ndarray, sample: Sample | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a row for each slice and group, and one for each slice and attribute."""
-    tables, measures, known = [], [], len(fair)
-    margins = [sample.margins(attribute) for attribute in attributes if sample]
-    ndkl = [sample.ndkl(attribute, fair) for attribute in attributes if sample]
-    for part, value in enumerate(sums.slices):
-        score, seen = sums.score[part], sums.appearances[part]
-        counted = np.concatenate([np.ones(known, int), seen[known:] > 0])
-        for number, attribute in enumerate(attributes):
-            got, shown, sizes = (
-                np.append(attribute.totals(values[:known]), values[known:].sum())
-                for values in (score, seen, counted)
-            )
-            table = _figures(got, shown, attribute.totals(fair).round(15))
-            margin = np.append(margins[number][part], np.nan) if sample else np.nan
-            table = table.assign(
-                slice=value,
-                attribute=attribute.name,
-                group=[*attribute.groups, UNKNOWN],
-                items=sizes,
-                low=np.maximum(table["share"] - margin, 0),
-                high=np.minimum(table["share"] + margin, 1),
-                gap=table["share"] - table["fair_share"],
-            )
-            tables.append(table[sizes > 0])
-            between = _between(table["share"].to_numpy()[:-1], sizes[:-1], theil(score[:known]))
-            mean = ndkl[number][part] if sample else np.nan
-            measures.append((value, attribute.name, mean, *between))
-    groups = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
-    return groups, pd.DataFrame(measures, columns=["slice", *_MEASURES])
+    """Return a row for each slice and group, and one for each slice, indexed by its number."""
+    known = sums.known
+    counted = (np.arange(len(sums.ids)) < known) | (sums.appearances > 0)
+    score, seen, sizes = (
+        np.column_stack([attribute.totals(values[:, :known]), values[:, known:].sum(axis=1)])
+        for values in (sums.score, sums.appearances, counted.astype(int))
+    )
+    margin = np.full(score.shape, np.nan)
+    margin[:, :-1] = sample.margins(attribute) if sample else np.nan
+    table = _figures(score, seen, attribute.totals(fair).round(15))
+    table = table.assign(
+        attribute=attribute.name,
+        group=[*attribute.groups, UNKNOWN] * len(score),
+        items=sizes.ravel(),
+        low=np.maximum(table["share"] - margin.ravel(), 0),
+        high=np.minimum(table["share"] + margin.ravel(), 1),
+        gap=table["share"] - table["fair_share"],
+    ).set_axis(table.index // score.shape[1])
+    measures = pd.DataFrame(map(_between, score[:, :-1], sizes[:, :-1], sums.score[:, :known]))
+    ndkl = sample.ndkl(attribute, fair) if sample else np.nan
+    return table[table["items"] > 0], measures.assign(attribute=attribute.name, ndkl=ndkl)
 
 
-def _between(share: np.ndarray, sizes: np.ndarray, whole: float) -> tuple[float, ...]:
-    """Return the parts of the `whole` of Theil's index between and within groups, and two Ginis."""
+def _between(totals: np.ndarray, sizes: np.ndarray, of_items: np.ndarray) -> dict[str, float]:
+    share = totals / totals.sum()
     between = max(share @ np.log(np.where(share > 0, share * sizes.sum() / sizes, 1)), 0)
     population, held = lorenz(share, sizes=sizes).to_numpy().T
-    by_size = max(1 - 2 * np.trapezoid(held, population), 0)
-    return between, max(whole - between, 0), gini(share), by_size
+    return {
+        "theil_between": between,
+        "theil_within": max(theil(of_items) - between, 0),
+        "gini_of_totals": gini(share),
+        "gini_between": max(1 - 2 * np.trapezoid(held, population), 0),
+    }
+
+
+def _stacked(tables: list[pd.DataFrame], columns: list[str], sums: Attention) -> pd.DataFrame:
+    """Join the attributes' tables slice by slice, with any slices in the first column."""
+    table = pd.concat(tables or [pd.DataFrame()]).sort_index(kind="stable").reindex(columns=columns)
+    if per := sums.log.per:
+        name = f"per {per}" if per in _GROUP_COLUMNS + _MEASURES else per
+        table.insert(0, name, sums.slices[table.index])
+    return table.reset_index(drop=True)
 
 
 def _judge(

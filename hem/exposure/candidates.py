@@ -130,19 +130,11 @@ class Batch:
             "position": self.position[self.free].astype(np.int16),
         }
 
-    def ndcg(self, rows: np.ndarray) -> np.ndarray:
-        """Return each list's NDCG, with these rows in the slots."""
-        gains = self.gain[rows] * self.whole.discount[self.position]
-        return np.where(self.rated, np.bincount(self.query, gains, len(self.sizes)), np.nan)
-
-    def attention(self, rows: np.ndarray) -> np.ndarray:
-        """Return each list's attention to each group, with these rows in the slots."""
-        weight, members = self.whole.weight[self.position[self.free]], self.whole.members
+    def accounts(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each list's NDCG and its attention to each group, with these rows in the slots."""
+        whole, lists = self.whole, len(self.sizes)
+        ndcg = np.bincount(self.query, self.gain[rows] * whole.discount[self.position], lists)
         places = (self.query[self.free], self.cell[rows[self.free]])
-        return coo_array((weight, places), (len(self.sizes), len(members))) @ members
-
-    def table(self, rows: np.ndarray) -> pl.DataFrame:
-        """Return the long log that has these rows in the slots."""
-        log = self.whole.log
-        ranks = pl.Series(log.layout.rank or "rank", self.position + log.first_rank)
-        return self.rows.drop(LIST, RANK, SCORE, strict=False)[rows].with_columns(ranks)
+        weight = whole.weight[self.position[self.free]]
+        by_cell = coo_array((weight, places), (lists, len(whole.members)))
+        return np.where(self.rated, ndcg, np.nan), by_cell @ whole.members

@@ -1,6 +1,7 @@
 """The items that could be shown, with their groups, owners and merit."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from hem.errors import InputError, setting
-from hem.groups import MISSING, intersect, tidy_groups
+from hem.groups import MISSING, intersect, pair_codes, per_code, tidy_groups
 from hem.io.items import group_lists, read_items
 from hem.io.log_shapes import Header
 from hem.io.logs import Reading
@@ -43,7 +44,7 @@ class Attribute(NamedTuple):
         rows = sparse.csr_array((np.ones(len(codes), bool), (names.index, codes)))
         sets = [part.tobytes() for part in np.split(rows.indices, rows.indptr[1:-1])]
         cell, _ = pd.factorize(np.array(sets, object), sort=True)
-        members = rows[_examples(cell)]
+        members = rows[per_code(cell, np.arange(len(cell)))]
         shares = members / members.sum(axis=1)[:, None]
         return cls(str(names.name), groups, cell, sparse.csr_array(shares))
 
@@ -53,26 +54,16 @@ class Attribute(NamedTuple):
         return self.members.nnz > self.members.shape[0]
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        """Return each group's part of a value that every item has."""
-        totals = np.bincount(self.cell, values, self.members.shape[0]) @ self.members
+        """Return each group's part of a value that every item has, perhaps in several rows."""
+        totals = np.apply_along_axis(partial(np.bincount, self.cell), -1, values) @ self.members
         return totals if self.is_split else totals.astype(values.dtype)
 
 
 def joint(attributes: Sequence[Attribute]) -> tuple[np.ndarray, sparse.csr_array]:
     """Return each item's cell over all the attributes, and the cells' shares of all the groups."""
-    cell = attributes[0].cell
-    for attribute in attributes[1:]:
-        cell, _ = pd.factorize(cell * attribute.members.shape[0] + attribute.cell, sort=True)
-    examples = _examples(cell)
-    parts = [attribute.members[attribute.cell[examples]] for attribute in attributes]
+    cell = reduce(partial(pair_codes, sort=True), (attribute.cell for attribute in attributes))
+    parts = [attribute.members[per_code(cell, attribute.cell)] for attribute in attributes]
     return cell, sparse.hstack(parts, format="csr")
-
-
-def _examples(cell: np.ndarray) -> np.ndarray:
-    """Return an item of each cell."""
-    examples = np.empty(cell.max() + 1, int)
-    examples[cell] = np.arange(len(cell))
-    return examples
 
 
 class Catalogue:
@@ -100,10 +91,9 @@ class Catalogue:
         self.source = header.source.replace("The table", "the table")
         self.notes: list[str] = []
         columns = [header.named("by", name) for name in ([by] if isinstance(by, str) else by or [])]
-        marks = dict.fromkeys(columns, None if isinstance(split, Mapping) else split)
-        if isinstance(split, Mapping):
-            marks |= {header.named("split", name): mark for name, mark in split.items()}
-        self.attributes = [self._attribute(table[c], marks[c]) for c in dict.fromkeys(columns)]
+        given = split if isinstance(split, Mapping) else dict.fromkeys(columns, split)
+        marks = {header.named("split", name): mark for name, mark in given.items()}
+        self.attributes = [self._attribute(table[c], marks.get(c)) for c in dict.fromkeys(columns)]
         self.merit_column = merit and header.named("merit", merit)
         self.merit = _merit(table, self.merit_column) if self.merit_column else None
         if owner is None:
@@ -127,9 +117,9 @@ class Catalogue:
     def intersection(self) -> Attribute:
         """Return the combinations of the attributes' groups that some item is in."""
         cell, _ = joint(self.attributes)
-        examples, parts = _examples(cell), []
+        parts = []
         for attribute in self.attributes:
-            rows, groups = attribute.members[attribute.cell[examples]].nonzero()
+            rows, groups = attribute.members[per_code(cell, attribute.cell)].nonzero()
             parts.append(pd.Series(attribute.groups[groups], rows, name=attribute.name))
         table = pd.DataFrame(parts[0]).join(parts[1:])
         crossed = Attribute.of(intersect(table, list(table)))

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hem.groups import indicator, per_code
+
 _STRATUM = 6
 _WORK = 200_000_000  # Values times deals, which keeps a test to about a second.
 _BLOCK = 2**14
@@ -31,26 +33,13 @@ def permutation_test(
 ) -> pd.DataFrame:
     """Deal the items' groups again at random, all attributes together, and compare.
 
-    Parameters
-    ----------
-    surplus
-        For each slice, each item's share minus its fair share. A group's sum is its gap.
-    standing
-        Likewise each item's rank by attention, centred. Its sum says how the typical item fares.
-    cell, members
-        Each item's row of `members`, which has its share of every group.
-    merit
-        Groups change places only among items of like merit.
-    owner
-        A number for each item's owner. Groups are then dealt to whole owners, among those of like
-        size or merit, and again within any owner whose items differ.
+    Each slice has a row of the items' `surplus` over their fair share, and of their `standing`, a
+    centred rank by attention. Each item's `cell` is its row of `members`. Groups change places only
+    among items of like `merit`, and go to each `owner` as a whole.
 
-    Returns
-    -------
-    A row for each slice and group: the range `chance_low` to `chance_high` that holds 95% of the
-    dealt gaps, the `side` of them that the gap is on, and two-sided p-values for the gap (`p`)
-    and the standing (`p_typical`). Both are adjusted for all the rows by the smallest p of each
-    deal (Westfall and Young).
+    Returns a row for each slice and group: the range that holds 95% of the dealt gaps, the `side`
+    of them that the gap is on, and two-sided p-values for the gap and the standing. Both are
+    adjusted for all the rows by the smallest p of each deal (Westfall and Young).
     """
     values = np.stack([surplus, standing], axis=2)
     work = len(surplus) * (len(cell) + 100 * members.shape[1])
@@ -79,16 +68,14 @@ def _dealt_to_owners(
 ) -> np.ndarray:
     """A group's sum is a part between the owners plus a part within them, dealt separately."""
     sizes = np.bincount(owner)
-    owned = sparse.csr_array((np.ones(len(owner)), (owner, np.arange(len(owner)))))
+    owned = indicator(owner).tocsr()
     totals = np.stack([owned @ part for part in values])
     mix = sparse.csr_array(owned @ members[cell] / sizes[:, None])
     # An owner of many items has a larger gap by chance, and owners' sizes may differ by group.
     due = sizes if merit is None else (owned @ merit).astype(np.float32)
     sums = _dealt_sums(totals, np.arange(len(sizes)), mix, merit_strata(due), side, rng)
 
-    example = np.empty(len(sizes), int)
-    example[owner] = cell
-    rows = np.flatnonzero(np.isin(owner, owner[cell != example[owner]]))
+    rows = np.flatnonzero(np.isin(owner, owner[cell != per_code(owner, cell)[owner]]))
     if not len(rows):
         return sums
     within = values[:, rows] - (totals / sizes[:, None])[:, owner[rows]]

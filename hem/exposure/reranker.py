@@ -1,6 +1,7 @@
 """Re-ranking behind a request: prices from yesterday's log, applied to one list at a time."""
 
 import json
+import re
 import warnings
 from bisect import bisect
 from collections.abc import Mapping, Sequence
@@ -110,7 +111,7 @@ class Reranker:
         if found[0] < 0 and found.max() < 0:
             warnings.warn("No id of a list is among the items, so none moves.", stacklevel=2)
         # A hash of the items picks among the mixture's prices, so that a list needs no state.
-        price = prices[bisect(bounds, crc32(found) / 2**32)]
+        price = prices[bisect(bounds, crc32(found.data) / 2**32)]
         rows = order[best_order(values, cell_of[found], price, discount, weight)].tolist()
         if self.top is None and len(rows) < len(ids):
             rows += order[~np.isin(order, rows)].tolist()
@@ -120,21 +121,19 @@ class Reranker:
         """Add items, or change their groups. They take their groups' prices, with no new fit."""
         fitted = self._state()
         new = Catalogue(items, fitted["by"], self.split, reading)
-        column = {
-            (g["attribute"], group_key(g["group"])): n for n, g in enumerate(fitted["groups"])
-        }
+        priced = [(row["attribute"], group_key(row["group"])) for row in fitted["groups"]]
         columns = []
         for name, attribute in zip(fitted["by"], new.attributes, strict=True):
             for group in attribute.groups:
-                if (name, group_key(group)) not in column:
+                if (name, group_key(group)) not in priced:
                     raise InputError(
                         f'The {name} "{group}" has no price, as no item had it in the fit. Fit '
                         "again, or leave those items out, and they will keep their places."
                     )
-                columns.append(column[name, group_key(group)])
+                columns.append(priced.index((name, group_key(group))))
         cell, members = joint(new.attributes)
         cells = {tuple(row): number for number, row in enumerate(fitted["cells"])}
-        rows = (members @ np.eye(len(column))[columns]).tolist()
+        rows = (members @ np.eye(len(priced))[columns]).tolist()
         numbers = np.array([cells.setdefault(tuple(row), len(cells)) for row in rows])
         added = {"cells": list(cells), "items": fitted["items"] | _by_id(new.ids, numbers[cell])}
         return self._load(fitted | added)
@@ -167,11 +166,10 @@ class Reranker:
     def _load(self, fitted: dict[str, Any]) -> Self:
         """Lay out the fitted values for quick calls."""
         names = list(fitted["items"])
-        keys = id_keys(pd.Index(names)).tolist()
         codes: dict[Any, int] = {}
-        for code, (name, key) in enumerate(zip(names, keys, strict=True)):
+        for code, (name, key) in enumerate(zip(names, id_keys(pd.Index(names)), strict=True)):
             codes[name] = codes[key] = code
-            if key.removeprefix("-").isdecimal() and str(int(key)) == key:
+            if re.fullmatch("0|-?[1-9][0-9]*", key):
                 codes[int(key)] = code
         # The last cell is for ids that are not among the items.
         cell_of = np.array([*fitted["items"].values(), -1], np.int32)

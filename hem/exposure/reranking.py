@@ -1,7 +1,6 @@
 """New lists whose attention, summed over the queries, meets the groups' fair shares."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from hem.exposure.fair import Target, in_words
 from hem.exposure.result import points
 from hem.exposure.scores import Weights
 from hem.groups import MISSING
-from hem.io.logs import ROW, Reading
+from hem.io.logs import LIST, RANK, ROW, SCORE, Reading
 from hem.io.writing import check_outside, check_writable, write_table
 from hem.plots.tables import Shown
 from hem.wording import Sentences, count, listing
@@ -97,11 +96,10 @@ class Reranking(Shown):
         groups = self.groups[self.groups["group"] != MISSING]
         raised = groups.loc[(groups["after"] - groups["before"]).idxmax()]
         if raised["after"] > raised["before"]:
-            same = raised["absent_after"] == raised["absent_before"]
-            old = "as before" if same else f"against {raised['absent_before']:.0%} of the old ones"
             sentences.append(
                 f'The group that gains most is {raised["attribute"]} "{raised["group"]}". '
-                f"{raised['absent_after']:.0%} of the new lists show none of its items, {old}."
+                f"{raised['absent_after']:.0%} of the new lists show none of its items, against "
+                f"{raised['absent_before']:.0%} of the old ones."
             )
         return Sentences(sentences)
 
@@ -175,7 +173,7 @@ def rerank(  # type: ignore[misc]
     candidates = Candidates(log, catalogue, weights, top, reading)
     groups, solution = candidates.solve(target, random_state)
 
-    accounts: dict[str, list] = defaultdict(list)
+    accounts: list[tuple[pd.DataFrame, np.ndarray]] = []
     tables, layout = _new_lists(candidates, solution.chosen, accounts), candidates.log.layout
     if out is not None:
         write_table((table.drop(ROW).to_arrow() for table in tables), out)
@@ -186,16 +184,17 @@ def rerank(  # type: ignore[misc]
         new[ranks.name] = ranks.to_pandas().astype(log.dtypes.get(ranks.name, int))
     else:
         new = pl.concat(tables).drop(ROW).to_pandas(integer_object_nulls=True)
-    lists = pd.concat(accounts.pop("lists"), ignore_index=True)
+    lists = pd.concat([of_lists for of_lists, _ in accounts], ignore_index=True)
+    attention, absent_before, absent_after = np.sum([of_groups for _, of_groups in accounts], 0)
     meaning = "The log has no relevance column, so NDCG measures closeness to its order."
     if layout.relevance:
         meaning = f'NDCG is by the log\'s own "{layout.relevance}", not by what users then liked.'
     result = Reranking(
         log=new,
         groups=groups.assign(
-            after=sum(accounts["attention"]) / candidates.scores.sum(),
-            absent_before=sum(accounts["absent_before"]) / len(lists),
-            absent_after=sum(accounts["absent_after"]) / len(lists),
+            after=attention / candidates.scores.sum(),
+            absent_before=absent_before / len(lists),
+            absent_after=absent_after / len(lists),
         ),
         lists=lists,
         reachable=solution.reachable,
@@ -212,24 +211,18 @@ def rerank(  # type: ignore[misc]
     return result.log
 
 
-def _new_lists(
-    candidates: Candidates, chosen: np.ndarray, accounts: dict[str, list]
-) -> Iterator[pl.DataFrame]:
+def _new_lists(whole: Candidates, chosen: np.ndarray, accounts: list) -> Iterator[pl.DataFrame]:
     """Yield the new log, and keep each batch's `accounts`. `chosen` counts through all batches."""
     passed = 0
-    for batch in candidates:
+    for batch in whole:
         old, new = batch.shown, batch.shown.copy()
         own, chosen = np.split(chosen, [batch.free.sum()])
         new[batch.free] = batch.shortlisted[own - passed]
         passed += len(batch.shortlisted)
-        lists = {
-            "query": batch.heads[:, 0].to_pandas(),
-            "ndcg_before": batch.ndcg(old),
-            "ndcg_after": batch.ndcg(new),
-            "places_changed": np.bincount(batch.query[new != old], minlength=len(batch.sizes)),
-        }
-        accounts["lists"].append(pd.DataFrame(lists))
-        accounts["attention"].append((attention := batch.attention(new)).sum(axis=0))
-        accounts["absent_before"].append((batch.attention(old) == 0).sum(axis=0))
-        accounts["absent_after"].append((attention == 0).sum(axis=0))
-        yield batch.table(new)
+        lists = pd.DataFrame({"query": batch.heads[:, 0].to_pandas()})
+        lists["ndcg_before"], before = batch.accounts(old)
+        lists["ndcg_after"], after = batch.accounts(new)
+        lists["places_changed"] = np.bincount(batch.query[new != old], minlength=len(lists))
+        accounts.append((lists, np.sum([after, before == 0, after == 0], axis=1)))
+        ranks = pl.Series(whole.log.layout.rank or "rank", batch.position + whole.log.first_rank)
+        yield batch.rows.drop(LIST, RANK, SCORE, strict=False)[new].with_columns(ranks)

@@ -47,7 +47,7 @@ class Sample:
         squares = (self.by_slice @ own.power(2)).toarray()
         cross = (self.by_slice.multiply(self.total) @ own).toarray()
         whole, n = self.scores.sum(axis=1, keepdims=True), self.read[:, None]
-        share = np.array([attribute.totals(scores) for scores in self.scores]) / whole
+        share = attribute.totals(self.scores) / whole
         spread = squares - 2 * share * cross + share**2 * cross.sum(axis=1, keepdims=True)
         error = np.sqrt(spread.clip(min=0) / self.part[:, None] * n / np.maximum(n - 1, 1)) / whole
         return np.where((share > 0) & (share < 1), stdtrit(n - 1, 0.975) * error, np.nan)

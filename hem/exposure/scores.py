@@ -145,10 +145,8 @@ def position_weights(weights: Weights, length: int) -> np.ndarray:
     if isinstance(weights, str):
         weights = _named(weights, positions)
     given = np.asarray(weights(positions) if callable(weights) else weights, dtype=float)
-    if given.ndim != 1 or not np.isfinite(given).all() or (given < 0).any():
-        raise InputError("The weights must be one finite number of 0 or more for each position.")
-    if not given[:length].any():
-        raise InputError("The weights are all 0. Give some position a weight above 0.")
+    if given.ndim != 1 or not (np.isfinite(given) & (given >= 0)).all() or not given[:length].any():
+        raise InputError("The weights must be finite numbers of 0 or more, and not all 0.")
     return np.pad(given[:length], (0, max(length - len(given), 0)))
 
 

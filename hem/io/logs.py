@@ -24,7 +24,7 @@ from hem.io.tables import ROW, column_key
 from hem.wording import count
 
 MAX_RANK = 10_000
-MEMORY_BYTES, BATCH_ROWS = 2**29, 2**22  # A larger log goes to temporary files, in batches.
+MEMORY_BYTES, BATCH_ROWS = 2**29, 2**21  # A larger log goes to temporary files, in batches.
 SAMPLE_ROWS, SAMPLE_LISTS = 250_000, 5_000  # Up to 20 times the rows, for the lists of a slice.
 
 LIST, RANK, SCORE, SLICE = "(list)", "(rank)", "(score)", "(slice)"
@@ -161,12 +161,12 @@ class Log:
     def _checked(self, batch: Batch) -> pl.DataFrame:
         layout = self.layout
         rows = batch.rows.with_columns(_ids(batch, name) for name in {layout.item, *self.keys})
-        items = rows[layout.item]
-        if items.dtype == pl.String or (items.dtype.is_numeric() and items.lt(0).any()):
-            odd = items.filter(items.cast(pl.String).is_in(_PADDING)).unique()
-            is_padding = items.is_in(odd.filter(places_of(odd, self.listed) < 0).implode())
-            self._padded += int((is_padding.cast(int) * rows.get_column(TIMES, default=1)).sum())
-            rows = rows.filter(~is_padding)
+        item, kind = pl.col(layout.item), rows.schema[layout.item]
+        for mark in [-1] if kind.is_numeric() else _PADDING if kind == pl.String else []:
+            padding = rows.filter(item == mark)
+            if len(padding) and self.places(padding[0]) < 0:
+                self._padded += int(padding[TIMES].sum()) if TIMES in rows else len(padding)
+                rows = rows.filter(item != mark)
         batch = Batch(rows, batch.source)
         if layout.rank:
             rows = rows.with_columns(_ranks(batch, layout.rank).alias(RANK))
@@ -190,17 +190,17 @@ class Log:
         rows.write_ipc(path := Path(self._folder, uuid4().hex), compression="lz4")
         return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
-    def _buckets(self) -> Iterator[pl.LazyFrame]:
+    def _buckets(self) -> list[pl.LazyFrame]:
         """Deal the lists into parts that fit in memory."""
         if self._held < MEMORY_BYTES:
-            return iter([self.rows])
-        buckets = defaultdict(list)
+            return [self.rows]
         number = self.rows.select(pl.len()).collect().item() // BATCH_ROWS + 1
+        buckets = defaultdict(list)
         for piece in self.rows.collect_batches(chunk_size=BATCH_ROWS):
             piece = piece.with_columns((piece[self.keys].hash_rows() % number).alias(LIST))
             for key, part in piece.partition_by(LIST, as_dict=True, include_key=False).items():
                 buckets[key].append(self._spooled(part))
-        return (pl.concat(buckets[key]) for key in sorted(buckets))
+        return [pl.concat(buckets[key]) for key in sorted(buckets)]
 
     def _in_lists(self, bucket: pl.LazyFrame) -> pl.DataFrame:
         """Keep an item's first row in a list, unless repeats show that lists share a query."""

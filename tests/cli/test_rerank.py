@@ -74,7 +74,7 @@ def test_the_report_explains_itself_and_keeps_users_text_as_text(run_hem, tmp_pa
     html = page.read_text(encoding="utf-8")
     assert status == 0
     assert all(name in out for name in names)
-    assert all(text in html for text in ("&lt;script&gt;", "{{7*7}}", "due the same attention"))
+    assert all(text in html for text in ("&lt;script&gt;", "{{7*7}}", "equal for every item"))
     assert all(text in html for text in ("gained and who lost", "equal steps", "show none of"))
     assert not any(tag in html for tag in ("<script", "<b>", "<i>"))
     assert ",'=1+1," in run_hem(*arguments, "--format", "csv")[1]

@@ -1,6 +1,7 @@
 """Every engine, shape and file format gives the audit that a long pandas frame gives."""
 
 import shutil
+from uuid import UUID
 
 import duckdb
 import pandas as pd
@@ -71,6 +72,21 @@ def test_a_read_only_database_with_tables_of_its_own(check, messy, tmp_path):
         database.execute("CREATE TABLE lookup AS SELECT 1")
     with duckdb.connect(tmp_path / "shop.db", read_only=True) as database:
         check(database.table("log"))
+
+
+def test_types_that_polars_lacks(cooltube):
+    log, items = cooltube
+    expected = attention_scores(log, items).tolist()
+    assert attention_scores(log.astype("uint8"), items).tolist() == expected
+    waited = duckdb.from_df(log).project("*, INTERVAL 1 DAY AS wait")
+    assert attention_scores(waited, items).tolist() == expected
+    ids = pa.array([UUID(int=item).bytes for item in log["item"]], pa.uuid())
+    lists = pa.table({"items": pa.ListArray.from_arrays(range(0, 51, 5), ids)})
+    assert attention_scores(lists, [str(UUID(int=n)) for n in items["item"]]).tolist() == expected
+    month = pd.period_range("2026-01", periods=2, freq="M").repeat(25)
+    log = log.assign(month=month, band=pd.cut(log["rank"], 2))
+    audit = audit_exposure(log, items, by="gender", per="month")
+    assert audit.groups["month"].unique().tolist() == ["2026-01", "2026-02"]
 
 
 def test_a_column_name_is_never_sql(cooltube, tmp_path):

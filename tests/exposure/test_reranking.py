@@ -178,6 +178,9 @@ def test_a_frames_columns_keep_their_types():
         seen=pd.Timestamp("2024-05-01", tz="Europe/Paris"),
         slot=pd.Categorical(["home"] * len(log)),
         clicks=pd.array([1, None] * 100, "Int64"),
+        day=pd.Timestamp("2024-05-01").date(),
+        note=[1, "x"] * 100,
+        relevance=log["rank"] < 3,
     )
     pd.testing.assert_series_equal(rerank(log, items, by="label").dtypes, log.dtypes)
 

@@ -105,6 +105,11 @@ def test_columns_of_any_objects_do_no_harm():
     assert audit.groups["score"].tolist() == [1, 1]
 
 
+def test_nan_is_no_item():
+    with pytest.raises(InputError, match='row 2: column "item" is blank'):
+        attention_scores(pl.DataFrame({"item": [1.0, np.nan], "rank": [1, 2]}))
+
+
 def test_ordinals_run_to_twenty(tmp_path):
     words = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh"
     text = f"{words.replace(' ', ',')}\n{','.join('abcdefghijk')}\n"
