@@ -258,14 +258,15 @@ blind.summary()
 # %% [markdown]
 # ## The thresholds, by hand
 #
-# Here is the minimum above in plain NumPy, for one attribute and the label on which its groups
-# differ most.
+# Here is the minimum above in plain NumPy, for one attribute and the label on which the
+# model would treat its groups most differently.
 
 # %%
 attribute, reference = next(iter(talks.attributes.items()))
 a = (talks.table[attribute] == reference).to_numpy()
-label = (talks.labels[a].mean() - talks.labels[~a].mean()).abs().idxmax()
-p = blind.held_out_margins_[:, talks.studied.index(label)] + 0.5
+ones = blind.held_out_margins_ > 0
+place = np.abs(ones[a].mean(axis=0) - ones[~a].mean(axis=0)).argmax()
+label, p = talks.studied[place], blind.held_out_margins_[:, place] + 0.5
 g = (a - a.mean()) / (a.mean() * (1 - a.mean()))
 
 
@@ -613,7 +614,6 @@ figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", 
 
 # %% alt="For each group, three points with intervals: its true rate, its predicted rate without the constraint, and its predicted rate with it." caption="Each group's rate of 1s, with 95% intervals over its talks." tags=["hide-input"]
 shown = {"true labels": ("True labels", ""), FREE: (BLIND, FREE), "parity": (AWARE, DEFAULT)}
-place = talks.studied.index(label)
 rates = pd.DataFrame({name: (scores[key][..., place] > 0).mean(0) for name, key in shown.items()})
 rates = pd.concat(
     rates.set_axis(talks.table.index)
