@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from hem.wording import first_few
+
 _SETTING = re.compile(r'`([a-z_]+)=((?:"(?:[^"\\]|\\.)*"|[^`"])*)`')
 _SINGULAR_FLAGS = {"outcomes": "outcome", "groups": "group", "covariates": "covariate"}
 _EXTRAS = {
@@ -74,7 +76,7 @@ def did_you_mean(name: str, known: Iterable[object]) -> str:
 
 def no_such(kind: str, name: str, known: Collection[str], opening: str = "There is") -> str:
     """Return the message for an unknown name, with the first few known ones."""
-    choices = ", ".join(list(known)[:15]) + (", …" if len(known) > 15 else "")
+    choices = first_few(known, 15)
     return f'{opening} no {kind} "{name}". The {kind}s are: {choices}.{did_you_mean(name, known)}'
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyarrow import csv
+from pyarrow import csv, default_memory_pool
 
 from hem.errors import InputError, setting
 from hem.faces import unit_columns
@@ -76,6 +76,7 @@ def _numeric_columns(path: Path, encoding: str | None) -> pd.DataFrame:
         wanted = csv.ConvertOptions(include_columns=list(types), column_types=types)
         if unit_columns(types) and len(types) == len(names) - names.count(""):
             values = np.array(csv.read_csv(path, header, _EVERY_ROW, wanted).columns).T
+            default_memory_pool().release_unused()  # Arrow would keep as much again.
             if len(values) and np.isfinite(values).all():
                 return pd.DataFrame(values, range(2, len(values) + 2), list(types), copy=False)
     table = read_table(
