@@ -42,11 +42,13 @@ def shortlist(
     kept, taken = np.zeros(len(start), np.int64), np.zeros(cell.max() + 1, np.int64)
     for n in range(len(start) - 1):
         first, end = start[n], start[n + 1]
-        order = np.argsort(-relevance[first:end], kind="mergesort")
-        floor, ideal, slots = min(relevance[first + order[-1]], 0.0), 0.0, 0
+        values, order = relevance[first:end], np.arange(end - first)
+        if (values[1:] > values[:-1]).any():
+            order = np.argsort(-values, kind="mergesort")
+        floor, ideal, slots = min(values[order[-1]], 0.0), 0.0, 0
         for row in range(first, end):
             if position[row] < len(discount):
-                ideal += (relevance[first + order[row - first]] - floor) * discount[position[row]]
+                ideal += (values[order[row - first]] - floor) * discount[position[row]]
                 slots += cell[row] >= 0
             if cell[row] >= 0:
                 taken[cell[row]] = 0

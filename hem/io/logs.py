@@ -153,7 +153,8 @@ class Log:
             batches = unpacked(source, layout, self._within, whole)
         else:
             batches = source.read([name for name in source.schema if keep or name in used])
-        checked = (self._checked(batch).drop([] if keep else ROW) for batch in batches)
+        narrow = [pl.col(ROW).cast(pl.Int32, strict=False)] if keep else []
+        checked = (self._checked(batch).select(pl.exclude(ROW), *narrow) for batch in batches)
         if not (parts := [self._spooled(rows) for rows in checked if len(rows)]):
             raise InputError(f"{self.source} has no recommendations.")
         return pl.concat(parts, how="vertical_relaxed")
@@ -292,4 +293,4 @@ def _ranks(batch: Batch, column: str) -> pl.Series:
             f"place in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, "
             f"name it with {setting('relevance')}.",
         )
-    return numbers.cast(pl.Int64)
+    return numbers.cast(pl.Int16)
