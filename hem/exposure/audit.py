@@ -89,7 +89,7 @@ def audit_exposure(
         crossed = catalogue.intersection()
         attributes += [crossed] * (len(crossed.groups) <= MAX_GROUPS)
 
-    sample = Sample(sums, random_state or 0) if uncertainty else None
+    sample = Sample(sums, attributes, random_state or 0) if uncertainty else None
     tables = [_by_group(sums, attribute, fair, sample) for attribute in attributes]
     groups = _stacked([groups for groups, _ in tables], _GROUP_COLUMNS, sums)
     measures = _stacked([measures for _, measures in tables], _MEASURES, sums)

@@ -13,6 +13,8 @@ from hem.groups import indicator
 from hem.io.logs import LIST, RANK
 from hem.wording import count
 
+_APPEARANCES = 200  # Of the rarest group, for its interval.
+
 
 class Sample:
     """Some whole lists, or all of a small log, without the items that the catalogue lacks.
@@ -20,20 +22,23 @@ class Sample:
     Its figures have a row for each slice. `lists` is the number in the log that it stands for.
     """
 
-    def __init__(self, sums: Attention, seed: int) -> None:
-        log, weights = sums.log, sums.weights
-        rows = log.sample(seed).with_columns(pl.col(RANK) - log.first_rank)
+    def __init__(self, sums: Attention, attributes: list[Attribute], seed: int) -> None:
+        log, weights, self.scores = sums.log, sums.weights, sums.known_scores()
+        seen = sums.appearances[:, : sums.known].sum(axis=0)
+        by_group = np.concatenate([attribute.totals(seen) for attribute in attributes])
+        least = _APPEARANCES / by_group[by_group > 0].min()
+        rows = log.sample(seed, least).with_columns(pl.col(RANK) - log.first_rank)
         position, first = pl.col(RANK), pl.col(LIST).ne_missing(pl.col(LIST).shift())
         self.tied, self.late = log.tied, len(rows.filter(first & (position > 0)))
         rows = rows.with_columns(pl.Series("(place)", log.places(rows)))
         rows = rows.filter((pl.col("(place)") >= 0) & (position < len(weights)))
         self.list = rows[LIST].rle_id().to_numpy().astype(int)
         self.item = rows["(place)"].to_numpy()
-        self.weight, self.scores = weights[rows[RANK].to_numpy()], sums.known_scores()
+        self.weight = weights[rows[RANK].to_numpy()]
         self.by_slice = indicator(sums.slice_numbers(rows.filter(first)), len(sums.slices))
         self.read, self.total = self.by_slice.sum(axis=1), np.bincount(self.list, self.weight)
         self.part = self.by_slice @ self.total / self.scores.sum(axis=1)
-        self.lists = round((self.read / self.part).sum())
+        self.lists = round((self.read / self.part.clip(min=1e-12)).sum())
 
     def margins(self, attribute: Attribute) -> np.ndarray:
         """Return half the 95% interval of each group's share, with each list as one cluster.

@@ -32,12 +32,12 @@ class SparkLog(Log):
         )
         self.layout.relevance, self.is_distance = layout.relevance, head.is_distance
         if not layout.rank:  # Ranked again here, where lists that share a query are refused.
-            self.sample(0)
+            self.sample(0, 0)
 
-    def sample(self, seed: int) -> pl.DataFrame:
+    def sample(self, seed: int, least: float) -> pl.DataFrame:
         """Return some lists of each slice, drawn on the cluster."""
         head, rows = self.head, self._long
-        parts = rows.sparkSession.createDataFrame(self.sampled_parts().to_arrow())
+        parts = rows.sparkSession.createDataFrame(self.sampled_parts(least).to_arrow())
         same = sql.col(SLICE) == (_column(head.per) if head.per else "")
         lot = sql.pmod(sql.xxhash64(*map(_column, head.keys), sql.lit(seed)), _LOTS) / _LOTS
         blank = sql.greatest(sql.lit(False), *(_column(name).isNull() for name in head.keys))

@@ -92,18 +92,18 @@ class Log:
         negated = [-pl.col(SCORE)] if self.is_distance else []
         return (part.with_columns(negated).collect() for part in self._lists)
 
-    def sample(self, seed: int) -> pl.DataFrame:
+    def sample(self, seed: int, least: float) -> pl.DataFrame:
         """Return some whole lists of each slice. Their names alone decide which."""
-        parts = self.sampled_parts()
+        parts = self.sampled_parts(least)
         part = pl.col(SLICE).replace_strict(*parts) if self.per else parts["part"][0]
         drawn = self.rows.filter(self._lots(self.keys, seed) / 2.0**64 < part)
         return self.in_order(drawn.collect(engine="streaming"))
 
-    def sampled_parts(self) -> pl.DataFrame:
-        """Return the part of each slice that a sample takes. A small slice is read whole."""
+    def sampled_parts(self, least: float) -> pl.DataFrame:
+        """Return the part of each slice that a sample takes: the `least`, if there is room."""
         by_rows = SAMPLE_ROWS / self.counts[SLICE].n_unique() / pl.col(TIMES).sum()
-        by_lists = SAMPLE_LISTS / pl.col(TIMES).max()
-        return self.counts.group_by(SLICE).agg(part=by_lists.clip(by_rows, 20 * by_rows))
+        wanted = pl.max_horizontal(SAMPLE_LISTS / pl.col(TIMES).max(), least)
+        return self.counts.group_by(SLICE).agg(part=wanted.clip(by_rows, 20 * by_rows))
 
     def in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Sort rows by the number of their `LIST`, and by `RANK`, which a score can give them."""
@@ -285,7 +285,8 @@ def _numbers(batch: Batch, column: str) -> pl.Series:
 
 def _ranks(batch: Batch, column: str) -> pl.Series:
     numbers = _numbers(batch, column)
-    if numbers.dtype.is_float() or not numbers.is_between(0, MAX_RANK).all():
+    ends = pl.Series([numbers.min(), numbers.max()], dtype=numbers.dtype)
+    if numbers.dtype.is_float() or not ends.is_between(0, MAX_RANK).all():
         wrong = numbers != numbers.clip(0, MAX_RANK).round()
         batch.refuse(
             wrong,
@@ -293,4 +294,4 @@ def _ranks(batch: Batch, column: str) -> pl.Series:
             f"place in a list: a whole number from 0 or 1 up to {MAX_RANK:,}. If it is a score, "
             f"name it with {setting('relevance')}.",
         )
-    return numbers.cast(pl.Int16)
+    return numbers.cast(pl.Int16, wrap_numerical=True)

@@ -120,6 +120,18 @@ def test_a_scattered_log_comes_in_whole_lists_with_its_columns(in_small_pieces, 
     assert again.sort_values(["query", "rank"], ignore_index=True).equals(log)
 
 
+def test_a_sample_grows_to_hold_a_rare_group(monkeypatch):
+    log, items = simulate_log(20_000, items=5000, length=5)
+    few = items[items["appeal"].between(1, 1.5)].groupby("label").head(8)
+    exact = audit_exposure(log, few, by="label", owner="")
+    monkeypatch.setattr(logs, "SAMPLE_ROWS", 5000)
+    monkeypatch.setattr(logs, "SAMPLE_LISTS", 100)
+    found = audit_exposure(log, few, by="label", owner="")
+    widths = [audit.judged.eval("high - low").to_numpy() for audit in (found, exact)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.03)
+    assert found.lists == pytest.approx(exact.lists, rel=0.03)
+
+
 def test_a_sample_of_lists_is_near_the_whole_in_any_order_and_format(assert_same, monkeypatch):
     log, items = simulate_log(20_000, items=30, length=5, penalty=0.5)
     exact = audit_exposure(log, items, by="label")
