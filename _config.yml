@@ -48,6 +48,7 @@ sphinx:
     autodoc_mock_imports: [torch, gensim, simplemma, stop_words, regex]  # The site needs no extra.
     nitpick_ignore_regex: [["py:class", ".*"]]  # The types in docstrings are prose.
     napoleon_use_ivar: true
+    napoleon_use_param: false  # Else each name of a shared entry repeats its whole text.
     napoleon_use_rtype: false
     bibtex_reference_style: author_year
     bibtex_default_style: plain

@@ -284,7 +284,7 @@ print(f"The authors' loss changes SPD by {attribute} by {with_interval(observed,
 # the same. Weight decay can widen a gap, so beating it alone is no evidence.
 
 
-# %%
+# %% tags=["hide-input"]
 def at_accuracy(accuracy, start, path):
     """Interpolate the measures where the path first falls to this accuracy. Row 0 is the sample."""
     if start.at[0, "accuracy"] <= accuracy + 0.005:  # So small a cost needs no decay to match it.
@@ -318,7 +318,7 @@ def loss_contrasts(talks, evaluation, **setting):
 
 contrasts = loss_contrasts(talks, evaluation, epsilon=epsilon, strength=strength)
 
-# %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD would lie left of zero." alt="Panels for accuracy and SPD, with a row for each comparison and a dot for each loss."
+# %% caption="Each loss minus the network without it, and minus the two controls, with 95% intervals. If HEM mattered, every SPD's whole interval would lie left of zero." alt="Panels for accuracy and SPD, with a row for each comparison and a dot for each loss."
 names = {
     "loss": LOSSES,
     "control": {"none": "no HEM term", "shuffled": "shuffled HEM", "regularised": "weight decay"},
@@ -463,6 +463,8 @@ if dataset == "ted":
 # allow for who was tested and for the luck of training, and not for training on wholly other people.
 #
 # ## Try it
+#
+# Try a wider, stronger loss.
 
 # %% tags=["remove-input", "needs-votes"]
 chapter.record(rating_gaps=rating_gaps.drop(columns="group"))

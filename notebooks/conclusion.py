@@ -84,6 +84,13 @@ against_shuffled
 # of the ratings HEM explains, and [the frontier](frontier.ipynb) sets the HEM loss beside models that
 # aim at parity directly.
 
+# %% [markdown] tags=["ted"]
+# ## Recommendations
+#
+# A recommender has hits, so some group always gets more than its share. What needs explaining is a
+# gap beyond that luck. [Cooltube](cooltube.ipynb) shows how to tell the two apart and how to repair
+# the lists, and [TED's related talks](related.ipynb) puts a real recommender to that test.
+
 # %% [markdown]
 # ## Limits
 #
@@ -129,10 +136,15 @@ against_shuffled
 # %% [markdown]
 # ## Try it
 
+# %% tags=["remove-input"]
+takeaway = audit.summary()[1:2]
+
 # %% tags=["remove-input", "needs-claims"]
+takeaway.append(tally(card))
 chapter.record_estimates(tally=card["verdict"].value_counts(), against_shuffled=against_shuffled)
 
 # %% tags=["remove-input"]
 columns = ["outcome", "attribute", "group", "gap", "low", "high", "verdict"]
+chapter.answer([*takeaway, "None of this says why ratings differ, or what any person is worth."])
 chapter.record(gaps=audit.gaps.loc[large, columns])
 chapter.try_it()

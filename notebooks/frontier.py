@@ -200,7 +200,7 @@ print(f"The blocks here are {listing(BLOCKS[name] for name in features)}.")
 # a block, such as one with no transcript, gets the training talks' mean there.
 
 
-# %%
+# %% tags=["hide-input"]
 def prepared(name, block, train):
     """Return one block's columns for all talks, with what the training talks alone have set."""
     if issparse(block):
@@ -345,7 +345,7 @@ for loss, name in LOSSES.items():
 # So does fairlearn's `ThresholdOptimizer`, the best-known way to set such thresholds. It gets our
 # own scores, reads the attributes, and equalises every combination of groups.
 
-# %% tags=["ted"]
+# %% tags=["ted", "hide-input"]
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
@@ -557,7 +557,7 @@ print(f"The most weight goes to {listing(heaviest, empty='no block: this model h
 # The first step has the paper's own inputs. So what our model gains there over the paper's network
 # is due to the method, and what it gains after that is due to the features. The method includes
 # learning from the ratings' ranks, where the network sees only the labels. The network reads the
-# attributes, which makes our model with them its like.
+# attributes, so compare it with our model that does too.
 
 # %% caption="Each gain in accuracy, with a paired 95% interval that resamples people." tags=["needs-hem"]
 network = scores[f"Network, {LOSSES['paper']}", f"ε = {float(epsilon):g}, λ = {float(strength):g}"]
@@ -612,7 +612,7 @@ figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", 
 # groups inside "everyone else" can still differ. Here is every group of five people or more, for the
 # label that we began with.
 
-# %% alt="For each group, three points with intervals: its true rate, its predicted rate without the constraint, and its predicted rate with it." caption="Each group's rate of 1s, with 95% intervals over its talks." tags=["hide-input"]
+# %% alt="For each group, three points with intervals: its true rate, its predicted rate without the constraint, and its predicted rate with it." caption="Each group's rate of 1s, with 95% intervals over its talks. The parity model reads the attributes, and the unconstrained one does not." tags=["hide-input"]
 shown = {"true labels": ("True labels", ""), FREE: (BLIND, FREE), "parity": (AWARE, DEFAULT)}
 rates = pd.DataFrame({name: (scores[key][..., place] > 0).mean(0) for name, key in shown.items()})
 rates = pd.concat(
@@ -671,13 +671,14 @@ HTML(render("explorer.html", runs=runs, labels=talks.studied, start=ours[0], tru
 
 # %% tags=["remove-input"]
 answer = (
-    f"A model that aims at parity can be expected to leave a gap between groups of "
-    f"{100 * expected.loc[BLIND].mean():.1f} percentage points on new {talks.plural}, where the "
+    f"On new {talks.plural}, a model that aims at parity can be expected to leave a gap of "
+    f"{100 * expected.loc[BLIND].mean():.1f} percentage points between each reference group and "
+    "everyone else, where the "
     f"same model without that aim leaves {100 * expected.iloc[-1].mean():.1f}. Its accuracy "
     f"goes from {summary.at[(BLIND, FREE), 'accuracy']:.1%} to "
     f"{summary.at[(BLIND, DEFAULT), 'accuracy']:.1%}, or to "
     f"{summary.at[(AWARE, DEFAULT), 'accuracy']:.1%} if it may read people's attributes to decide. "
-    f"Guessing gets {shuffled['chance']:.0%}."
+    f"Guessing gets {shuffled['chance']:.0%}. Smaller groups can still differ widely."
 )
 if summary.at[(BLIND, FREE), "accuracy_low"] <= shuffled["chance"]:
     answer = (

@@ -194,7 +194,7 @@ pd.DataFrame(
 # Where people seldom have raters of both kinds, the audit has to compare different people instead.
 
 # %% tags=["needs-rater-groups"] caption="What raters add for their own group, in units of the rating, with its 95% interval."
-audit.own_group
+audit.own_group[["effect", "low", "high"]]
 
 # %% [markdown] tags=["needs-built-in"]
 # By hand, take each person's mean out of everything, and fit the rest by least squares.

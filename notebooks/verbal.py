@@ -241,8 +241,8 @@ ax.set(xlabel="The value of one fit")
 # ## All the talks
 #
 # `verbal_heterogeneity` does those five steps for every transcript. The spread of a talk's fits
-# gives its *standard error*: how far the mean of twenty other fits would typically lie from this
-# one. *Coverage* is the share of the content words that have a vector.
+# gives its *standard error*: how far this mean typically lies from that of very many
+# fits. *Coverage* is the share of the content words that have a vector.
 
 # %%
 scores = hem.verbal_heterogeneity(transcripts, word_vectors, **usual, details=True)
@@ -348,8 +348,8 @@ with_planted = against(talks.table["true_variety_tr"], "Planted variety")
 #
 # The authors published each talk's HEM<sub>tr</sub>, from one fit and from GloVe's word vectors of
 # 300 dimensions. A single fit limits how well anything can agree with those values. So do other
-# vectors: [Performance](../docs/performance.md) gives the agreement with GloVe's. The other chapters
-# of this edition use the published values, so that they test the paper on its own numbers.
+# vectors: [Performance](../docs/performance.md) gives the agreement with GloVe's of 50 dimensions. The
+# other chapters of this edition use the published values, so that they test the paper on its own numbers.
 
 # %% tags=["ted"] caption="HEM_tr recomputed, against the published value of each talk." alt="A scatter plot of the recomputed against the published HEM_tr."
 published = talks.table["hem_tr"].reindex(values.index)
