@@ -49,7 +49,7 @@ def print_json(value: object) -> None:
     """Print dicts, lists and frames as strict JSON: frames as records, NaN as null."""
     from hem.io.writing import plain
 
-    print(json.dumps(plain(value), indent=2, allow_nan=False))
+    print(json.dumps(plain(value), indent=2, allow_nan=False, default=str))
 
 
 def print_frame(frame: pd.DataFrame, output: Format) -> None:

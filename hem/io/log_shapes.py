@@ -181,19 +181,23 @@ def unpacked(source: Source, layout: Layout, within: list[str], whole: bool) -> 
         if text := layout.text:
             spaced = text._replace(separator=r"[\s,]+") if text.bracketed else text  # As NumPy's.
             rows = rows.with_columns(text.split(layout.lists[0]), *map(spaced.split, scores))
+        if len(layout.lists) > 1:  # Beside a column of floats, long ids would lose digits.
+            rows = rows.with_columns(map(Batch(rows, file).plain, layout.lists))
         lists = rows.select(pl.concat_list(layout.lists).alias("item"), *scores, *within, ROW)
-        size = pl.col("item").list.len()
+        size = pl.col("item").list.len().fill_null(0)
         for name in scores:
             lists = lists.with_columns(pl.concat_list(name))  # A lone number is a list of one.
             problem = f'"{layout.lists[0]}" and "{name}" hold lists of different lengths.'
-            Batch(lists, file).refuse(pl.col(name).list.len().ne_missing(size), problem)
+            Batch(lists, file).refuse(pl.col(name).list.len().fill_null(0) != size, problem)
         numbers = pl.int_range(len(rows), eager=True) + done
         label = numbers + 1 if labels is None else labels[numbers]
         places = pl.int_ranges(1, size + 1).alias("(rank)")
         long = lists.select(label.alias(layout.label), "item", places, pl.exclude("item"))
         long = long.filter(size > 0).explode("item", "(rank)", *scores)
-        long = long.unnest("item") if long["item"].dtype == pl.Struct else long
-        long = long if layout.rank in long else long.rename({"(rank)": "rank"})
+        if long["item"].dtype == pl.Struct:  # Its fields may repeat the query.
+            fields = long["item"].struct.unnest().drop(layout.label, *within, strict=False)
+            long = long.select(layout.label, *fields, pl.exclude(layout.label, "item"))
+        long = long if layout.rank in long.columns else long.rename({"(rank)": "rank"})
         yield Batch(filled(long, layout), file)
         done += len(rows)
 
@@ -210,10 +214,13 @@ def filled(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 def _labels(source: Source, queries: list[str], within: list[str]) -> pl.Series:
     """Return a query for each list that no other has, so that a long log can tell them apart."""
     keys = list(dict.fromkeys(queries + within))
-    table = pl.concat(batch.rows for batch in source.read(keys))
+    table = pl.concat(
+        (pl.DataFrame(list(map(b.plain, keys))) for b in source.read(keys)), how="vertical_relaxed"
+    )
     first = table[queries[0]]
     if len(queries) == 1 and not first.has_nulls() and table.n_unique(keys) == len(table):
         return first
+    table = table.with_columns(pl.selectors.binary().bin.encode("hex"))
     name = pl.concat_str(queries, separator=" ", ignore_nulls=True)
     turn = pl.int_range(1, pl.len() + 1).over(keys)
     label = pl.when(turn > 1).then(pl.format("{} #{}", name, turn)).otherwise(name)

@@ -4,7 +4,9 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -18,7 +20,9 @@ from hem.errors import InputError
 from hem.io.tables import PARQUET, ROW, check_table_file, column_key, read_batches
 from hem.wording import first_few
 
-_TREC = re.compile(rb"\s*\S+[ \t]+Q0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\r|\n|$)")
+_TREC = re.compile(
+    rb"(\xef\xbb\xbf)?\s*\S+[ \t]+Q0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\r|\n|$)"
+)
 _TREC_HEADER = ["query", "iteration", "item", "rank", "score", "run"]
 
 
@@ -32,6 +36,19 @@ class Batch(NamedTuple):
         """Raise an error for the first row at which `where` is true, if there is one."""
         if len(faulty := self.rows.filter(where)):
             raise InputError(f"{self.source}, row {faulty[ROW][0]}: {problem}")
+
+    def plain(self, column: str) -> pl.Series:
+        """Return a column of single values. A blank may have made floats of whole numbers."""
+        cells = self.rows[column]
+        if cells.dtype.is_nested():
+            raise InputError(f'In {self.source}, "{column}" must hold plain ids or numbers.')
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+            whole = cells.cast(pl.Int64, strict=False)
+            return whole if cells.eq_missing(whole).all() else cells
+        return (
+            cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum, pl.Int128) else cells
+        )
 
 
 class Source(NamedTuple):
@@ -83,9 +100,9 @@ def _arrow(stream: Any) -> Source:
 
 
 def _from_arrow(table: pa.Table) -> pl.DataFrame:
-    """Types that Polars lacks, such as UUIDs and periods, become text."""
+    """Types that Polars lacks, such as UUIDs and times with an offset, become text."""
     for place, field in enumerate(table.schema):
-        if re.search("extension<|_interval", str(field.type)):
+        if re.search("extension<|_interval|decimal256|tz=[+-]", str(field.type)):
             are_lists = isinstance(field.type, pa.ListType | pa.LargeListType)
             cells = table[place].to_pylist() if are_lists else table[place].to_pandas()
             table = table.set_column(place, field.name, _as_text(pd.Series(cells), are_lists))
@@ -158,27 +175,46 @@ def _finished_parts(folder: Path) -> list[Path]:
     return [folder / name for name in parquet or filter(re.compile("^part-|=").search, names)]
 
 
-def _partitions(file: Path) -> dict[str, pl.Expr]:
-    """Return the values that a file's folders spell, as in day=monday."""
+def _partitions(file: Path, root: str) -> dict[str, pl.Expr]:
+    """Return the values that a file's folders below the root spell, as in day=monday."""
+    below = file.absolute().as_posix()[len(root) :]
     return {
         unquote(name): pl.lit(int(text) if re.fullmatch(r"0|[1-9]\d{,17}", text) else unquote(text))
-        for name, text in re.findall(r"([^/=]+)=([^/]*)", file.parent.as_posix())
+        for name, text in re.findall(r"([^/=]+)=([^/]*)/", below)
     }
+
+
+def _common_type(kinds: set[Any], column: str) -> Any:
+    """Return the type that holds them all. A CSV's "2" and a JSON file's 2 meet as text."""
+    kinds = kinds - {pl.Null}
+    are_numbers, has_lists = all(k.is_numeric() for k in kinds), any(k.is_nested() for k in kinds)
+    if len(kinds) > 1 and not (are_numbers or has_lists):
+        return pl.String
+    try:
+        empty = [pl.DataFrame(schema={column: kind}) for kind in kinds or [pl.Null]]
+        [common] = pl.concat(empty, how="vertical_relaxed").dtypes
+    except pl.exceptions.PolarsError:
+        raise InputError(f'"{column}" holds lists of different kinds. Save all alike.') from None
+    return pl.String if common == pl.Int128 else common  # Signed beside unsigned ids.
 
 
 def _files(patterns: Sequence[Any], encoding: str | None) -> Source:
     files, first = log_files(patterns), Path(patterns[0])
     name = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     name = first.resolve().name if len(patterns) == 1 and first.is_dir() else name
+    parts = (Path(pattern).absolute().parts for pattern in patterns)
+    root = os.path.commonpath(
+        [Path(*takewhile(lambda p: not glob.has_magic(p), some)) for some in parts]
+    )
     spelling: dict[str, str] = {}
 
     def batches(file: Path, wanted: Callable[[str], bool] | None = None) -> Iterator[pl.DataFrame]:
-        with pa.input_stream(str(file)) as stream:
-            is_run = _TREC.match(stream.read(1000).lstrip(b"\xef\xbb\xbf"))
-        header = _TREC_HEADER if is_run else None
+        header = None
+        with suppress(OSError), pa.input_stream(str(file)) as stream:  # The reader names a fault.
+            header = _TREC_HEADER if _TREC.match(stream.read(1000)) else None
         for table in read_batches(file, encoding=encoding, columns=wanted, header=header):
             rows = _from_arrow(table).rename(lambda n: spelling.setdefault(column_key(n), n))
-            partitions = _partitions(file).items()
+            partitions = _partitions(file, root).items()
             yield rows.with_columns(value.alias(n) for n, value in partitions if n not in rows)
 
     heads = {file: head.clear().drop(ROW) for file in files if len(head := next(batches(file)))}
@@ -191,16 +227,18 @@ def _files(patterns: Sequence[Any], encoding: str | None) -> Source:
                 f"{file} has the columns {first_few(head.columns, 10)}, and {widest} has "
                 f"{first_few(heads[widest].columns, 10)}. Give them the same header and separator."
             )
-    try:  # A CSV's "2" and a JSON file's 2 meet as text.
-        common = pl.concat([heads[widest], *heads.values()], how="diagonal_relaxed")
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{name} hold lists of different kinds. Save them all alike.") from None
+    types = {c: {h.schema.get(c, pl.Null) for h in heads.values()} for c in heads[widest].columns}
+    common = pl.Schema({column: _common_type(kinds, column) for column, kinds in types.items()})
 
     def read(columns: list[str]) -> Iterator[Batch]:
         keys = set(map(column_key, columns))
         for file in heads:
             for rows in batches(file, lambda header: column_key(header) in keys):
-                rows = pl.concat([common[columns], rows], how="diagonal_relaxed")[[*columns, ROW]]
+                cells = (
+                    rows.get_column(c, default=pl.lit(None)).cast(common[c]).alias(c)
+                    for c in columns
+                )
+                rows = rows.select(*cells, ROW)
                 yield Batch(rows, file.name if len(files) == 1 else str(file))
 
-    return Source(name, common.schema, read, list(_partitions(widest)))
+    return Source(name, common, read, list(_partitions(widest, root)))

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
@@ -59,7 +59,13 @@ class Log:
         self.source, self.listed = source.name, listed
         self.tied, self.repeats, self._held, self._padded = False, 0, 0, 0
         self._find_columns(source, dict(reading), keep, whole)
-        self.rows = self._read(source, keep, whole)
+        try:
+            self.rows = self._read(source, keep, whole)
+        except pl.exceptions.PolarsError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"Cannot read {self.source}: {cause}. Save it as text.") from error
+        if source.partitions and not self.layout.lists and (whole or not self.layout.rank):
+            self._join_shards(is_declared=bool(reading.get("query")))
         if not (self.layout.rank or reading.get("relevance") or self.is_distance):
             self._ask_about_direction()
         if keep or not self.layout.rank:
@@ -150,7 +156,7 @@ class Log:
         layout = self.layout
         used = {*self.keys, layout.item, layout.rank, layout.relevance, TIMES}
         if layout.lists:
-            batches = unpacked(source, layout, self._within, whole)
+            batches: Iterable[Batch] = unpacked(source, layout, self._within, whole)
         else:
             batches = source.read([name for name in source.schema if keep or name in used])
         narrow = [pl.col(ROW).cast(pl.Int32, strict=False)] if keep else []
@@ -158,6 +164,23 @@ class Log:
         if not (parts := [self._spooled(rows) for rows in checked if len(rows)]):
             raise InputError(f"{self.source} has no recommendations.")
         return pl.concat(parts, how="vertical_relaxed")
+
+    def _join_shards(self, *, is_declared: bool) -> None:
+        """Partitions cut through lists, as shards do, if no query has a rank or item in two."""
+        names = list(dict.fromkeys(filter(None, [*self.layout.queries, self.per])))
+        step = self.rows.select(pl.len()).collect().item() // SAMPLE_ROWS + 1
+        some = self.rows.filter(self._lots(names, 0) % step == 0).collect(engine="streaming")
+        place = RANK if self.layout.rank else self.layout.item
+        repeats = some.n_unique([*{*names, place}]) < some.n_unique([*{*self.keys, place}])
+        if repeats or some.n_unique(names) == some.n_unique(self.keys):
+            return
+        if not (self.layout.rank or is_declared):
+            raise InputError(
+                f"{self.source} has no ranks, and queries in several partitions. Add "
+                f"{setting('query', self.keys)} if each has a list of its own, or else "
+                f"{setting('query', self.layout.queries)}."
+            )
+        self.keys = names
 
     def _checked(self, batch: Batch) -> pl.DataFrame:
         layout = self.layout
@@ -260,19 +283,14 @@ def _any(rows: pl.DataFrame, condition: pl.Expr) -> bool:
 
 
 def _ids(batch: Batch, column: str) -> pl.Series:
-    """Return ids as whole numbers or text. A blank elsewhere may have made floats of them."""
-    ids = batch.rows[column]
-    if ids.dtype.is_nested():
-        raise InputError(f'In {batch.source}, "{column}" must hold plain ids.')
-    ids = ids.fill_nan(None) if ids.dtype.is_float() else ids
+    ids = batch.plain(column)
     batch.refuse(ids.is_null(), _BLANK.format(column))
-    if ids.dtype.is_float() and ids.eq_missing(ids.cast(pl.Int64, strict=False)).all():
-        return ids.cast(pl.Int64)
-    return ids.cast(pl.String) if ids.dtype in (pl.Categorical, pl.Enum) else ids
+    return ids
 
 
 def _numbers(batch: Batch, column: str) -> pl.Series:
     cells = batch.rows[column]
+    cells = cells if cells.dtype.is_numeric() else batch.plain(column)
     if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
         cells = cells.cast(pl.Int64, wrap_numerical=True)
     elif not (cells.dtype.is_float() and cells.is_finite().all()):

@@ -102,7 +102,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame | pa.Table], path: s
                 _write_workbook(map(_printable, pieces), draft)
             elif suffix == ".jsonl":  # pandas' own writer rounds small numbers.
                 encode = json.JSONEncoder(default=str).encode
-                rows = (row for piece in pieces for row in _printable(piece).to_dict("records"))
+                rows = (row for piece in pieces for row in _frame(piece).to_dict("records"))
                 with draft.open("w", encoding="utf-8") as file:
                     file.writelines(f"{encode(plain(row))}\n" for row in rows)
             else:
@@ -116,11 +116,23 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame | pa.Table], path: s
         raise InputError(f"Cannot write {path}: {error.args[-1]}. {remedy}") from error
 
 
-def _printable(piece: pd.DataFrame | pa.Table) -> pd.DataFrame:
+def _frame(piece: pd.DataFrame | pa.Table) -> pd.DataFrame:
     if isinstance(piece, pa.Table):
-        piece = piece.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    binary = [name for name, cells in piece.items() if infer_dtype(cells) == "bytes"]
-    return piece.assign(**{name: piece[name].map(bytes.hex, na_action="ignore") for name in binary})
+        return piece.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return piece
+
+
+def _printable(piece: pd.DataFrame | pa.Table) -> pd.DataFrame:
+    """Return bytes in hexadecimal, and lists as JSON, since NumPy would print only their ends."""
+
+    def text(cell: Any) -> Any:
+        cell = plain(cell)
+        is_nested = isinstance(cell, list | dict)
+        return json.dumps(cell, ensure_ascii=False, default=str) if is_nested else cell
+
+    frame = _frame(piece)
+    odd = [name for name, cells in frame.items() if infer_dtype(cells) in ("bytes", "mixed")]
+    return frame.assign(**{name: frame[name].map(text) for name in odd})
 
 
 def _write_parquet(pieces: Iterator[pd.DataFrame | pa.Table], path: Path) -> None:
@@ -166,7 +178,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray | pd.Index):
         return [plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
-    return None if value is pd.NA or (isinstance(value, float) and not isfinite(value)) else value
+    if value is pd.NA or value is pd.NaT or (isinstance(value, float) and not isfinite(value)):
+        return None
+    return value.hex() if isinstance(value, bytes) else value
 
 
 @contextmanager

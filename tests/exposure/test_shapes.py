@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import duckdb
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import hem
 from hem import InputError, attention_scores, audit_exposure
+from hem.datasets.simulated_log import simulate_log
 
 
 def scores(tmp_path, text, items=None, **options):
@@ -203,3 +205,66 @@ def test_each_row_stays_a_list_of_its_own_when_its_query_repeats():
     assert hem.rerank(log, ITEMS, by="label")["query"].unique().tolist() == ["1", "1 #2", "2"]
     with pytest.raises(InputError, match="no recommendations"):
         attention_scores(log.assign(items=[[]] * 3))
+
+
+def test_long_ids_keep_their_digits_beside_a_column_of_floats():
+    big = 2**60
+    wide = pd.DataFrame({"1": [big + 1, big + 2], "2": [big + 2, big + 3], "3": np.nan})
+    assert attention_scores(wide).to_dict() == {big + 1: 2, big + 2: 3, big + 3: 1}
+
+
+@pytest.mark.parametrize("shard", ["item % 2", "rank"])
+def test_partitions_that_cut_through_lists_leave_them_whole(tmp_path, shard):
+    log, items = simulate_log(100)
+    log.assign(shard=log.eval(shard)).to_parquet(tmp_path / "log", partition_cols="shard")
+    assert audit_exposure(tmp_path / "log", items, by="label").lists == 100
+    new = hem.rerank(tmp_path / "log", items, by="label").astype({"query": int, "item": int})
+    assert len(new.merge(hem.rerank(log, items, by="label"))) == len(log)
+
+
+def test_shards_without_ranks_are_asked_about(tmp_path):
+    log, items = simulate_log(100)
+    scored = log.drop(columns="rank").assign(shard=log["item"] % 2)
+    scored.to_parquet(tmp_path / "log", partition_cols="shard")
+    with pytest.raises(InputError, match=r'`query=\["query", "shard"\]` if each has a list'):
+        attention_scores(tmp_path / "log")
+    assert attention_scores(tmp_path / "log", query="query").equals(attention_scores(log))
+    apart = audit_exposure(tmp_path / "log", items, by="label", query=["query", "shard"])
+    assert apart.lists == scored.groupby(["query", "shard"]).ngroups
+
+
+def test_a_folder_above_the_log_is_no_column(tmp_path):
+    (folder := tmp_path / "rank=64").mkdir()
+    (folder / "part-0.csv").write_text("query,item,score\nq,a,2\nq,b,1\n")
+    for log in (folder, folder / "part-0.csv", folder / "*.csv"):
+        assert attention_scores(log).to_dict() == {"a": 2, "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (pd.Timestamp("2026-03-01 10:00+05:30"),) * 2 + ("2026-03-01 10:00:00+05:30",),
+        (pd.Timestamp("2026-03-01", tz="UTC"), pd.Timestamp("2026-03-01"), "2026-03-01 00:00"),
+        (date(2026, 1, 1), 7, "2026-01-01"),
+        (np.uint64(2**63 + 1), -7, str(2**63 + 1)),
+        (list(range(1200)), [1], json.dumps(list(range(1200)))),
+    ],
+)
+def test_other_columns_of_any_types_come_through(tmp_path, first, second, expected):
+    for query, value in enumerate([first, second]):
+        log = pd.DataFrame({"query": query, "item": ["a", "c"], "rank": [1, 2], "x": [value] * 2})
+        log.to_parquet(tmp_path / f"{query}.parquet")
+    hem.rerank(tmp_path / "*.parquet", ITEMS, by="label", out=tmp_path / "new.csv")
+    assert hem.read_table(tmp_path / "new.csv")["x"].iloc[0].startswith(expected)
+
+
+def test_lists_with_odd_neighbours():
+    structs = [[{"item": "a", "score": 1.0, "user": 0}]]
+    logs = [
+        pd.DataFrame({"user": [0], "recommendations": structs}),
+        pd.DataFrame({"query": [b"\xff"] * 2, "items": [["a"], []], "scores": [[1.0], None]}),
+    ]
+    for log in logs:
+        assert hem.rerank(log, ITEMS, by="label", details=True).log["item"].tolist() == ["a"]
+    with pytest.raises(InputError, match='"score" must hold plain'):
+        attention_scores(pd.DataFrame({"query": 1, "item": ["a"], "score": [[1]]}))

@@ -76,3 +76,8 @@ def test_an_output_may_not_join_its_input(tmp_path, monkeypatch, output, given, 
     except InputError:
         refused = True
     assert refused == is_inside
+
+
+def test_a_missing_time_is_null_in_json_lines(tmp_path):
+    write_table(pd.DataFrame({"at": pd.to_datetime([None, "2026-01-01"])}), tmp_path / "t.jsonl")
+    assert (tmp_path / "t.jsonl").read_text().splitlines()[0] == '{"at": null}'
