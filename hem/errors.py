@@ -3,9 +3,8 @@
 import json
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from typing import Any
 
 from hem.wording import first_few
 
@@ -74,23 +73,8 @@ def did_you_mean(name: str, known: Iterable[object]) -> str:
     return f' Did you mean "{spellings[close[0]]}"?' if close else ""
 
 
-def no_such(kind: str, name: str, known: Collection[str], opening: str = "There is") -> str:
-    """Return the message for an unknown name, with the first few known ones."""
-    choices = first_few(known, 15)
-    return f'{opening} no {kind} "{name}". The {kind}s are: {choices}.{did_you_mean(name, known)}'
-
-
-def explain_invalid(
-    faults: Iterable[Mapping[str, Any]], known: Collection[str], kind: str
-) -> list[str]:
-    """Return a sentence for each of pydantic's faults, where `known` are the allowed names."""
-    sentences = []
-    for fault in faults:
-        name = str(fault["loc"][0])
-        if fault["type"] == "extra_forbidden":
-            sentences.append(no_such(kind, name, known))
-        elif fault["type"] == "missing":
-            sentences.append(f'The {kind} "{name}" is missing.')
-        else:
-            sentences.append(f'The {kind} "{name}" cannot be {fault["input"]!r}. {fault["msg"]}.')
-    return sentences
+def no_such(kind: str, name: str, known: Collection[object], owner: str = "") -> str:
+    """Return the message for a name that `owner` lacks, with the first few known ones."""
+    opening, whose = (f"{owner} has", "Its") if owner else ("There is", "The")
+    choices = f"{whose} {kind}s are: {first_few(known, 20)}"
+    return f'{opening} no {kind} "{name}". {choices}.{did_you_mean(name, known)}'

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from hem.errors import InputError, explain_invalid, no_such
+from hem.errors import InputError, no_such
 from hem.io.resources import resource
+from hem.io.settings import validated
 
 OPENING = "overview"
 
@@ -30,11 +31,7 @@ class Parameters(BaseModel, extra="forbid", coerce_numbers_to_str=True, allow_in
 
 def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the parameters with their types, and with paths that hold from any folder."""
-    try:
-        checked = Parameters(**given).model_dump(exclude_unset=True)
-    except ValidationError as error:
-        problems = explain_invalid(error.errors(), Parameters.model_fields, "parameter")
-        raise InputError(" ".join(problems)) from error
+    checked = validated(given, Parameters, "parameter").model_dump(exclude_unset=True)
     for name in {"dataset", "vectors", "log", "items"} & checked.keys():
         value = checked[name]
         if value not in ("", "ted", "simulated") and (name == "log" or Path(value).exists()):

@@ -18,7 +18,8 @@ from hem.book.running import Run, run_all
 from hem.book.tidying import records_of
 from hem.datasets.simulated import simulate_talks
 from hem.errors import InputError, no_such
-from hem.io.settings import Names, read_settings
+from hem.io.settings import Names, parse_settings
+from hem.io.text import read_text
 from hem.io.writing import publishing, write_table
 from hem.plots.theme import GREY, axes_or_new, palette, themed
 from hem.reports.page import write_page
@@ -38,7 +39,7 @@ def run_study(path: Path, out: Path) -> tuple[pd.DataFrame, list[str]]:
 
     Return the table, with a row for each run, and the names of its main columns.
     """
-    study = read_settings(path, Study)
+    study = parse_settings(read_text(path), Study, path)
     grid = _grid(study, path)
     varied = [name for name, values in study.grid.items() if len(values) > 1] or list(grid)[:1]
     notebook = notebook_path(study.notebook)
@@ -93,8 +94,8 @@ def _grid(study: Study, path: Path) -> pd.DataFrame:
     taken = inspect_notebook(notebook_path(study.notebook))
     for name in study.grid:
         if name not in taken:
-            opening = f'{path}: the chapter "{study.notebook}" has'
-            raise InputError(no_such("parameter", name, taken, opening))
+            chapter = f'{path}: the chapter "{study.notebook}"'
+            raise InputError(no_such("parameter", name, taken, chapter))
     if not 0 < (size := prod(map(len, study.grid.values()))) <= MAX_RUNS:
         raise InputError(f"{path} asks for {size:,} runs. A study has 1 to {MAX_RUNS}.")
     rows = [dict(zip(study.grid, values, strict=True)) for values in product(*study.grid.values())]

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from hem.datasets.talks import OnDemand, RawInput
 from hem.errors import InputError
 from hem.io.action_units import read_action_units
+from hem.io.cache import files_digest
 from hem.io.captions import TRANSCRIPT_SUFFIXES, read_transcript
 from hem.io.settings import Names, parse_settings
 from hem.io.tables import TABLE_SUFFIXES, column_key, find_column, read_table, table_suffix
@@ -35,10 +36,8 @@ def _with_blank_references(value: Any) -> dict[str, Any]:
     return {name: group or "" for entry in pairs for name, group in entry}
 
 
-class Settings(BaseModel):
+class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     """The content of dataset.yml. None leaves a role undeclared, and empty says there is none."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     title: str = ""
     noun: str = ""
@@ -164,7 +163,7 @@ class Folder:
         read_face = partial(read_action_units, fps=fps, encoding=encoding)
         files = [*texts.values(), *faces.values()]
         return RawInput(
-            digest=cache(lambda: ascii([*map(_stamp, files), voice, fps, encoding])),
+            digest=cache(lambda: ascii([files_digest(*files), voice, fps, encoding])),
             transcripts=lambda: OnDemand(texts, lambda talk: read_words(texts[talk])),
             recordings=lambda: OnDemand(faces, lambda talk: read_face(faces[talk])),
         )
@@ -214,8 +213,3 @@ def _files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
 
 def _stem(path: Path) -> str:
     return path.name.lower().partition(table_suffix(path))[0]
-
-
-def _stamp(path: Path) -> tuple[Path, int, int, int]:
-    state = path.stat()
-    return path.resolve(), state.st_size, state.st_mtime_ns, state.st_ctime_ns

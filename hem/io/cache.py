@@ -56,6 +56,13 @@ def source_digest() -> str:
     return digest.hexdigest()[:16]
 
 
+def files_digest(*files: Path) -> str:
+    """Identify files without reading them, since hashing a gigabyte on each load takes seconds."""
+    states = [(str(file.resolve()), file.stat()) for file in files]
+    stamps = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
+    return hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
+
+
 def cached(function: Callable[P, R]) -> Callable[P, R]:
     """Keep a function's results on disk, keyed by its arguments or by their `fingerprint`."""
 

@@ -35,7 +35,7 @@ class Header(NamedTuple):
         name = name or role
         if found := [n for n in self.names if column_key(n) == column_key(name)]:
             return name if name in found else found[0]
-        lack = no_such("column", name, list(map(str, self.names)), f"{self.source} has")
+        lack = no_such("column", name, self.names, self.source)
         raise InputError(f"{lack} Name the right one with {setting(role)}.")
 
     def find(self, role: str, chosen: str | None = None) -> str | None:

@@ -1,13 +1,13 @@
 """YAML files of settings."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from hem.errors import InputError, explain_invalid
-from hem.io.text import read_text
+from hem.errors import InputError, no_such
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -35,13 +35,8 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_settings(path: Path, model: type[Model]) -> Model:
-    """Return a YAML file's settings, checked against `model`. A blank value is one not given."""
-    return parse_settings(read_text(path), model, path)
-
-
 def parse_settings(text: str, model: type[Model], path: Path) -> Model:
-    """Return the settings in `text`, which messages ascribe to `path`."""
+    """Return the settings in the `text` of a YAML file. A blank value is one not given."""
     try:
         content = yaml.load(text, _TextLoader) or {}
     except yaml.MarkedYAMLError as error:
@@ -54,9 +49,22 @@ def parse_settings(text: str, model: type[Model], path: Path) -> Model:
         raise InputError(f"{path} is not YAML text. Save it as UTF-8.") from error
     if not isinstance(content, dict):
         raise InputError(f'{path} must hold lines such as "name: value".')
+    given = {str(key).strip().lower(): v for key, v in content.items() if v is not None}
+    return validated(given, model, "setting", f"{path}: ")
+
+
+def validated(given: Mapping[str, Any], model: type[Model], kind: str, where: str = "") -> Model:
+    """Return the values as a `model`, or raise an error with a line for each fault."""
     try:
-        given = {str(key).strip().lower(): v for key, v in content.items() if v is not None}
         return model(**given)
     except ValidationError as error:
-        problems = explain_invalid(error.errors(), model.model_fields, "setting")
-        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error
+        lines = []
+        for fault in error.errors():
+            name = str(fault["loc"][0])
+            if fault["type"] == "extra_forbidden":
+                lines.append(no_such(kind, name, model.model_fields))
+            elif fault["type"] == "missing":
+                lines.append(f'The {kind} "{name}" is missing.')
+            else:
+                lines.append(f'The {kind} "{name}" cannot be {fault["input"]!r}. {fault["msg"]}.')
+        raise InputError("\n".join(where + line for line in lines)) from error

@@ -15,13 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from hem.errors import InputError, did_you_mean
+from hem.errors import InputError, did_you_mean, no_such
 from hem.io.delimited import delimited_batches
 from hem.io.json_lines import json_batches
 from hem.io.layout import ROW, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED, as_numbers
 from hem.io.text import open_text
-from hem.wording import first_few
 
 __all__ = ["ROW", "as_numbers", "column_key", "find_column", "read_batches", "read_table"]
 
@@ -120,10 +119,7 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     """Return the column called `name`, ignoring letter case, spaces and underscores."""
     if alike := [column for column in frame.columns if column_key(column) == column_key(name)]:
         return name if name in alike else alike[0]
-    raise InputError(
-        f'{frame.attrs.get("source", "The table")} has no column "{name}". '
-        f"Its columns are: {first_few(frame.columns, 20)}.{did_you_mean(name, frame.columns)}"
-    )
+    raise InputError(no_such("column", name, frame.columns, frame.attrs.get("source", "The table")))
 
 
 def _as_frame(batch: pa.Table) -> pd.DataFrame:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hem.errors import InputError, did_you_mean, setting
-from hem.io.cache import cache_file
+from hem.io.cache import cache_file, files_digest
 from hem.io.downloads import pinned
 from hem.io.resources import resource
 from hem.io.talk_files import printable
@@ -112,10 +112,10 @@ def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
     if name == "simulated":
         return WordVectors(name, _table(WORDS, ring_vectors()))
     if path.is_file():
-        key = _version(path)
+        key = files_digest(path)
         return WordVectors(printable(path.name), _kept(key, lambda: _read(path)), key)
     if (path / "config.json").is_file():
-        return _Encoded(str(path), _version(*sorted(path.iterdir())))
+        return _Encoded(str(path), files_digest(*sorted(path.iterdir())))
     if name in PUBLISHED:
         key = joblib.hash(PUBLISHED[name])
         return WordVectors(name, _kept(key, lambda: _read(_download(name))), key)
@@ -126,12 +126,6 @@ def load_vectors(name_or_path: Any = GLOVE) -> WordVectors:
         return _Encoded(exact, joblib.hash(exact))
     hint = did_you_mean(name, PUBLISHED)
     raise InputError(f'"{name}" is no file, and no model of gensim-data.{hint} {_OTHER_SOURCES}')
-
-
-def _version(*files: Path) -> str:
-    """Identify files without reading them, since hashing a gigabyte on each load takes seconds."""
-    states = {str(file.resolve()): file.stat() for file in files}
-    return joblib.hash([(n, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in states.items()])
 
 
 def _download(name: str) -> Path:
