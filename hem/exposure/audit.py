@@ -8,8 +8,17 @@ import pandas as pd
 
 from hem.dependence import alike, find_clusters
 from hem.errors import InputError, setting
-from hem.exposure.catalogue import MAX_GROUPS, UNKNOWN, Attribute, Catalogue, Split, joint
-from hem.exposure.fair import Target, fair_shares, in_words
+from hem.exposure.catalogue import (
+    MAX_GROUPS,
+    UNKNOWN,
+    Attribute,
+    Catalogue,
+    Split,
+    Target,
+    fair_shares,
+    in_words,
+    joint,
+)
 from hem.exposure.inequality import atkinson, gini, lorenz, theil
 from hem.exposure.permutation import permutation_test
 from hem.exposure.result import ExposureAudit

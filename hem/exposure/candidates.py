@@ -11,8 +11,7 @@ from scipy.sparse import coo_array
 
 from hem.errors import InputError, setting
 from hem.exposure.assignment import Lists, shortlist
-from hem.exposure.catalogue import Catalogue, joint
-from hem.exposure.fair import Target, fair_shares
+from hem.exposure.catalogue import Catalogue, Target, fair_shares, joint
 from hem.exposure.pricing import Solution, balance
 from hem.exposure.scores import Attention, Weights, position_weights
 from hem.groups import MISSING

@@ -17,8 +17,7 @@ from numpy.typing import ArrayLike
 from hem.errors import InputError
 from hem.exposure.assignment import best_order
 from hem.exposure.candidates import Candidates
-from hem.exposure.catalogue import Catalogue, Split, joint
-from hem.exposure.fair import Target
+from hem.exposure.catalogue import Catalogue, Split, Target, joint
 from hem.exposure.scores import Weights, position_weights
 from hem.groups import group_key
 from hem.io.items import id_keys

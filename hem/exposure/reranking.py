@@ -11,8 +11,7 @@ import pandas as pd
 import polars as pl
 
 from hem.exposure.candidates import Candidates
-from hem.exposure.catalogue import Catalogue, Split
-from hem.exposure.fair import Target, in_words
+from hem.exposure.catalogue import Catalogue, Split, Target, in_words
 from hem.exposure.result import points
 from hem.exposure.scores import Weights
 from hem.groups import MISSING
