@@ -135,7 +135,7 @@ def _estimates(found: pd.DataFrame, chosen: list[str]) -> dict[str, pd.DataFrame
     return {name: estimates[name] for name in names}
 
 
-@themed
+@themed()
 def _plot(name: str, runs: pd.DataFrame, varied: list[str]) -> Axes:
     """Draw a result against the first parameter, with a line for each setting of the others."""
     across, *others = varied

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from hem.cli import output as shared
-from hem.cli.output import Format, note, print_frame
+from hem.cli.output import note, print_frame
 from hem.errors import InputError
 
 Names = list[str] | None
@@ -38,7 +38,7 @@ def audit(
     reference: Annotated[Names, typer.Option(help="The group to compare with.")] = None,
     intersections: Annotated[bool, typer.Option("--intersections", help="Cross groups.")] = False,
     show: Annotated[Shown, typer.Option(help="The table to print.")] = "gaps",
-    output: shared.FormatOption = Format.table,
+    output: shared.FormatOption = "table",
     report: shared.ReportOption = None,
     encoding: shared.EncodingOption = None,
 ) -> None:
@@ -57,9 +57,10 @@ def audit(
         from hem.reports.audit import write_audit_report
 
         write_audit_report(report, result, table.name)
-    in_words = output is Format.table and show == "gaps"
-    for sentence in result.notes if in_words else [result.scope, *result.notes]:
-        note(sentence)
+    in_words = output == "table" and show == "gaps"
+    if not in_words:
+        note(result.scope)
+    note(*result.notes)
     shown = shown.reset_index(allow_duplicates=True) if any(shown.index.names) else shown
     print_frame(result.readable() if in_words else shown, output)
     if in_words:

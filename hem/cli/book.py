@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hem.cli.output import Format, FormatOption, note, print_frame
+from hem.cli.output import FormatOption, note, print_frame
 from hem.errors import InputError
 from hem.wording import count
 
@@ -82,11 +82,11 @@ def _parameters(words: list[str]) -> dict[str, str]:
 def study(
     grid: Annotated[Path, typer.Argument(help="A YAML file with a notebook and a grid.")],
     out: OutOption,
-    output: FormatOption = Format.table,
+    output: FormatOption = "table",
 ) -> None:
     """Run one chapter over a grid of parameters, and gather a table and a plot."""
     from hem.book.study import run_study
 
     table, main_columns = run_study(grid, out)
-    print_frame(table[main_columns] if output is Format.table else table, output)
+    print_frame(table[main_columns] if output == "table" else table, output)
     note(f"Wrote {out / 'study.csv'} and {out / 'study.html'}.")

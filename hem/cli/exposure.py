@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from hem.cli import output as cli
-from hem.cli.output import Format, note, print_frame
+from hem.cli.output import note, print_frame
 from hem.errors import InputError
 
 _TOP_ITEMS = 20
@@ -53,7 +53,7 @@ def exposure(
     fail: Annotated[bool, Option("--fail-on-unfair", help="Exit with 3 on a finding.")] = False,
     per_item: Annotated[bool, Option("--per-item", help="Print every item, not groups.")] = False,
     random_state: Seed = 0,
-    output: cli.FormatOption = Format.table,
+    output: cli.FormatOption = "table",
     report: cli.ReportOption = None,
     encoding: cli.EncodingOption = None,
 ) -> None:
@@ -64,10 +64,10 @@ def exposure(
         raise InputError("--fail-on-unfair needs a verdict. Give --by, without --no-uncertainty.")
     audit = _run(audit_exposure, context, "exposure.html", "Attention in")
     grouped = bool(by) and not per_item
-    if output is Format.json:
+    if output == "json":
         parts = {part: getattr(audit, part) for part in _AUDIT_PARTS.split()}
         cli.print_json(parts | {"summary": audit.summary()})
-    elif output is Format.csv:
+    elif output == "csv":
         print_frame(audit.groups if grouped else audit.items, output)
     else:
         shown = audit.items.nlargest(len(audit.items) if per_item else _TOP_ITEMS, "score")
@@ -97,7 +97,7 @@ def rerank(
     item: Item = None,
     rank: Rank = None,
     random_state: Seed = 0,
-    output: cli.FormatOption = Format.table,
+    output: cli.FormatOption = "table",
     report: cli.ReportOption = None,
     encoding: cli.EncodingOption = None,
 ) -> None:
@@ -108,15 +108,15 @@ def rerank(
     from hem.exposure import reranking
 
     result = _run(reranking.rerank, context, "reranking.html", "Re-ranking of", details=True)
-    if output is Format.json:
+    if output == "json":
         cli.print_json({part: getattr(result, part) for part in _RERANKING_PARTS.split()})
-    elif output is Format.csv:
+    elif output == "csv":
         print_frame(result.groups, output)
     else:
         print_frame(result.readable(), output)
         print(*result.summary(), *result.evenness(), sep="\n")
     if not result.reachable:
-        reason = "The target was not met." if output is Format.table else result.summary()[0]
+        reason = "The target was not met." if output == "table" else result.summary()[0]
         note(f"{reason} Log longer lists, and cut them with --top.")
         raise Exit(_UNFAIR)
 
@@ -131,8 +131,7 @@ def _run(function: Any, context: Context, page: str, title: str, **more: object)
     cli.check_outputs(inputs, report=given["report"], out=given.get("out"))
     options = cli.options_for(function, context) | {n: given[n] for n in Reading.__annotations__}
     result = function(**options | {"target": _targets(given["target"]), **more})
-    for sentence in result.notes:
-        note(sentence)
+    note(*result.notes)
     if given["report"]:
         from hem.reports.page import write_page
 

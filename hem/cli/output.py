@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Sequence
-from enum import StrEnum
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,12 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-
-
+Format = Literal["table", "csv", "json"]
 FormatOption = Annotated[Format, typer.Option("--format", help="csv and json are for scripts.")]
 ReportOption = Annotated[
     Path | None, typer.Option("--report", help="Write one self-contained HTML page with the plots.")
@@ -40,9 +34,10 @@ def options_for(function: Callable[..., object], context: typer.Context) -> dict
     return {name: value for name, value in context.params.items() if name in taken}
 
 
-def note(message: str) -> None:
-    """Print progress or a warning, away from the results."""
-    print(as_flags(message), file=sys.stderr, flush=True)
+def note(*messages: str) -> None:
+    """Print progress or warnings, away from the results."""
+    for message in messages:
+        print(as_flags(message), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -54,9 +49,9 @@ def print_json(value: object) -> None:
 
 def print_frame(frame: pd.DataFrame, output: Format) -> None:
     """Print a frame's columns in the chosen format."""
-    if output is Format.json:
+    if output == "json":
         print_json(frame)
-    elif output is Format.csv:
+    elif output == "csv":
         from hem.io.writing import spreadsheet_safe
 
         print(spreadsheet_safe(frame).to_csv(index=False, lineterminator="\n"), end="")

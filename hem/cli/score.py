@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
-from hem.cli.output import EncodingOption, Format, FormatOption, note, print_frame
+from hem.cli.output import EncodingOption, FormatOption, note, print_frame
 from hem.errors import as_flags
 
 
@@ -43,7 +43,7 @@ def score(
     n_jobs: Annotated[
         int | None, Option("--jobs", min=1, help="Processes.", show_default="all, if worth it")
     ] = None,
-    output: FormatOption = Format.table,
+    output: FormatOption = "table",
     report: Annotated[
         Path | None,
         Option(help="Explain each score: in one FILE.html, or in a FOLDER with a page each."),
@@ -62,13 +62,12 @@ def score(
     settings = {name: v for name, v in context.params.items() if name not in ("output", "report")}
     with score_report(report, paths) if report else nullcontext() as write:
         scores = score_files(**settings, explain=bool(report))
-        for sentence in scores.notes:
-            note(sentence)
+        note(*scores.notes)
         if write:
             write(scores)
     if report:
         note(f"Wrote {report / 'index.html' if report.is_dir() else report}")
-    if output is not Format.table:
+    if output != "table":
         errors = scores.table["error"].map(as_flags, na_action="ignore")
         print_frame(scores.table.assign(error=errors), output)
     elif summary := scores.summary():

@@ -10,7 +10,8 @@ from pyarrow import csv, default_memory_pool
 
 from hem.errors import InputError, setting
 from hem.faces import unit_columns
-from hem.io.tables import as_numbers, column_key, read_table
+from hem.io.numbers import as_numbers
+from hem.io.tables import column_key, read_table
 from hem.wording import first_few
 
 _TRACKING = ["frame", "timestamp", "face_id", "confidence", "success"]

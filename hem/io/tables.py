@@ -19,10 +19,8 @@ from hem.errors import InputError, did_you_mean, no_such
 from hem.io.delimited import delimited_batches
 from hem.io.json_lines import json_batches
 from hem.io.layout import ROW, Wanted, column_key, kept_columns, refuse_totals
-from hem.io.numbers import GROUPED, as_numbers
+from hem.io.numbers import GROUPED
 from hem.io.text import open_text
-
-__all__ = ["ROW", "as_numbers", "column_key", "find_column", "read_batches", "read_table"]
 
 DELIMITED = (".csv", ".tsv", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")

@@ -16,7 +16,7 @@ _GAP = "Share minus fair share (percentage points)"
 _ABOVE: dict = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
 
 
-@themed
+@themed()
 def plot_gaps(groups: pd.DataFrame, per: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw each group's gap with its interval, on the range that chance gives such a group.
 
@@ -57,7 +57,7 @@ def plot_gaps(groups: pd.DataFrame, per: str | None = None, ax: Axes | None = No
     return ax
 
 
-@themed
+@themed()
 def plot_reranking(groups: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw each group's gap before and after re-ranking."""
     ax, places = _rows(ax, _named(groups)["name"]), np.arange(len(groups))
@@ -69,7 +69,7 @@ def plot_reranking(groups: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-@themed
+@themed()
 def plot_lorenz(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Axes:
     """Draw named Lorenz curves beside the line of equality."""
     ax = axes_or_new(ax, height=4)

@@ -26,7 +26,7 @@ def label_rows(ax: Axes, labels: list[str]) -> None:
     ax.axvline(0, color=INK, linewidth=0.8)
 
 
-@themed
+@themed()
 def plot_gaps(gaps: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw an audit's gaps, in `ax` or a panel for each outcome. A filled dot is one it reports."""
     shades = {name: palette(groups.unique()) for name, groups in gaps.groupby("attribute")["group"]}
@@ -52,7 +52,7 @@ def plot_gaps(gaps: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return axes[0]
 
 
-@themed
+@themed()
 def plot_severity(raters: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw the raters' severities on one outcome, from mildest to strictest, with 95% intervals."""
     rows, ax = raters.sort_values("severity"), axes_or_new(ax, height=2.6)

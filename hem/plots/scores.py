@@ -13,7 +13,7 @@ _LABELS = {
 }
 
 
-@themed
+@themed()
 def plot_places(
     talks: dict[str, pd.DataFrame], peers: dict[str, pd.DataFrame], among: str
 ) -> Figure:
@@ -35,7 +35,7 @@ def plot_places(
     return figure
 
 
-@themed
+@themed()
 def plot_grid(distances: pd.DataFrame, label: str, colours: str) -> Axes:
     """Draw how alike each two topics, or each two stretches of a recording, are."""
     ax, size = axes_or_new(None, height=3.4), len(distances)
@@ -50,7 +50,7 @@ def plot_grid(distances: pd.DataFrame, label: str, colours: str) -> Axes:
     return ax
 
 
-@themed
+@themed()
 def plot_timeline(distances: pd.Series, moment: str) -> Axes:
     """Draw each window's distance from the one at `moment`, by its start in seconds."""
     ax = axes_or_new(None, height=2.4)

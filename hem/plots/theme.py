@@ -85,14 +85,11 @@ def use_theme() -> None:
 
 
 @contextmanager
-def _theme() -> Iterator[None]:
+def themed() -> Iterator[None]:
+    """Decorate a plot, to draw it in the theme whatever the caller's own settings are."""
     with mpl.rc_context(), warnings.catch_warnings():
         use_theme()
         yield
-
-
-themed = _theme()
-"""Decorates a plot, to draw it in the theme whatever the caller's own settings are."""
 
 
 def axes_or_new(ax: Axes | None, height: float = 3.0) -> Axes:
@@ -120,7 +117,7 @@ def short(label: object, width: int = 36) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-@themed
+@themed()
 def svg(figure: Figure) -> str:
     """Return a figure as SVG, the same for the same content."""
     buffer = io.StringIO()

@@ -8,14 +8,14 @@ from hem.ratings.verdicts import HIGHER, is_found
 GAP, N_TALKS = 0.15, 2000
 
 
-def calibration(runs: int, seed: int = 0) -> pd.Series:
+def calibration(runs: int) -> pd.Series:
     """Return three rates over fresh corpora of 2,000 talks.
 
     `coverage`: intervals that hold the planted gap of 0.15. `power`: such gaps that are reported.
     `false_alarms`: audits that report any gap where none is planted.
     """
     covered, found, alarms = [], [], []
-    for run in range(2 * seed * runs, 2 * (seed + 1) * runs, 2):
+    for run in range(0, 2 * runs, 2):
         biased = simulate_talks(N_TALKS, gender_bias=GAP, race_bias=GAP, random_state=run)
         rows = biased.audit(n_resamples=999, random_state=run).gaps
         is_reference = rows["group"] == rows["attribute"].map(biased.attributes)

@@ -15,7 +15,7 @@ from hem.io.cache import cached
 from hem.ratings.intervals import t_quantile
 from hem.ratings.regression import Design
 from hem.ratings.table import Roles, tidy_ratings
-from hem.ratings.verdicts import ALIKE, HIGHER, LOWER
+from hem.ratings.verdicts import ALIKE, HIGHER, LOWER, is_found
 from hem.studies.cohort import lacks
 from hem.studies.prediction import evaluation_of, network_scores, repeats_for
 from hem.wording import count, listing, with_interval
@@ -142,7 +142,7 @@ def _gaps(gaps: pd.DataFrame, claimed: list[str], *, each: bool = False) -> tupl
     """Judge the claim that the audit gives some gap, or `each`, one of these verdicts."""
     if gaps["gap"].isna().all():
         return _TOO_FEW
-    found, alike = gaps["verdict"].isin([HIGHER, LOWER]), gaps["verdict"] == ALIKE
+    found, alike = is_found(gaps["verdict"]), gaps["verdict"] == ALIKE
     fits = gaps["verdict"].isin(claimed)
     against = (found | alike) & ~fits
     holds, fails = (fits.all(), against.any()) if each else (fits.any(), against.all())

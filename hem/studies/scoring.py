@@ -38,11 +38,11 @@ def gesture_eigenvalues(talks: Talks) -> pd.DataFrame | None:
     return None if eigenvalues is None or eigenvalues.empty else eigenvalues
 
 
-def document_vectors(talks: Talks, *, random_state: int = 0) -> pd.DataFrame | None:
+def document_vectors(talks: Talks) -> pd.DataFrame | None:
     """Return TED's published doc2vec, or else train it. None without transcripts."""
     if talks.kind == "ted":
         return ted.doc2vec().reindex(talks.table.index)
-    return _trained_doc2vec(_raw_only(talks), random_state) if talks.transcripts() else None
+    return _trained_doc2vec(_raw_only(talks)) if talks.transcripts() else None
 
 
 def _raw_only(talks: Talks) -> Talks:
@@ -72,7 +72,7 @@ def _gestures(talks: Talks) -> tuple[pd.Series, pd.DataFrame]:
 
 
 @cached
-def _trained_doc2vec(talks: Talks, random_state: int) -> pd.DataFrame:
+def _trained_doc2vec(talks: Talks) -> pd.DataFrame:
     from gensim.models.doc2vec import Doc2Vec, TaggedDocument  # It takes a second to import.
 
     words = {t: content_words(lines, talks.language) for t, lines in talks.transcripts().items()}
@@ -83,6 +83,6 @@ def _trained_doc2vec(talks: Talks, random_state: int) -> pd.DataFrame:
         for start in range(0, len(found), 10_000)
     ]
     # One worker, since several threads make the result differ from run to run.
-    options = {"dm": 0, "min_count": 1, "epochs": 10, "workers": 1, "seed": random_state}
+    options = {"dm": 0, "min_count": 1, "epochs": 10, "workers": 1, "seed": 0}
     vectors = Doc2Vec(documents, vector_size=200, **options).dv.vectors if words else None
     return pd.DataFrame(vectors, pd.Index(list(words), name="talk"), range(200), "float32")
