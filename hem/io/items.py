@@ -8,11 +8,10 @@ import pandas as pd
 import polars as pl
 
 from hem.errors import InputError, setting
-from hem.io.log_shapes import Header
+from hem.io.log_shapes import BETWEEN_QUOTES, Header, TextLists
 from hem.io.log_sources import open_source
 from hem.io.numbers import place
 from hem.io.tables import DEFUSED, ROW, column_key, read_table
-from hem.io.text_lists import BETWEEN_QUOTES, TextLists
 
 
 def id_keys(ids: pd.Index) -> pd.Index:

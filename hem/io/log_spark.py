@@ -7,9 +7,8 @@ import polars as pl
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
-from hem.io.log_shapes import filled
+from hem.io.log_shapes import BRACKETS, FAULTS, filled
 from hem.io.logs import SLICE, TIMES, Log
-from hem.io.text_lists import BRACKETS, FAULTS
 
 _HEAD_ROWS = 100_000  # These show the log's shape.
 _LOTS = 2**40
