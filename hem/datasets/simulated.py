@@ -141,12 +141,12 @@ def simulate_talks(
     )
 
 
-def write_example(folder: Path, n_talks: int = 120) -> None:
+def write_example(folder: Path) -> None:
     """Write the folder that `hem init` starts with: scores from 1 to 5, and a gap by gender."""
-    talks = simulate_talks(n_talks, gender_bias=0.4, race_bias=0)
+    talks = simulate_talks(120, gender_bias=0.4, race_bias=0)
     scores = (1 + 4 * talks.shares[list(_SCORES)].rank(pct=True)).round(1).rename(columns=_SCORES)
     table = talks.table[["speaker", "gender", "length", "views", "keywords"]].join(scores)
-    bands = np.random.default_rng(0).choice(["under 40", "40 and over"], n_talks + 1)
+    bands = np.random.default_rng(0).choice(["under 40", "40 and over"], len(talks) + 1)
     table.insert(2, "age_band", bands[table["speaker"].factorize()[0]])
     with publishing(folder, owner="init") as draft:
         shutil.copyfile(resource("data/example/dataset.yml"), draft / "dataset.yml")

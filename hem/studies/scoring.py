@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hem.datasets import ted
-from hem.datasets.talks import Talks
+from hem.datasets.talks import HEM_COLUMNS, Talks
 from hem.errors import InputError
 from hem.io.cache import cached
 from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
@@ -23,7 +23,7 @@ def vectors_of(talks: Talks, vectors: str = "") -> WordVectors:
 
 def score_talks(talks: Talks, *, vectors: str = "", random_state: int = 0) -> pd.DataFrame:
     """Return `hem_tr` and `hem_ges` from each talk's raw input, and NaN where it has too little."""
-    scores = pd.DataFrame(np.nan, index=talks.table.index, columns=["hem_tr", "hem_ges"])
+    scores = pd.DataFrame(np.nan, index=talks.table.index, columns=list(HEM_COLUMNS))
     if talks.transcripts():
         space = vectors_of(talks, vectors)
         scores["hem_tr"] = _verbal_scores(_raw_only(talks), space, random_state)
