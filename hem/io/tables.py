@@ -22,6 +22,8 @@ from hem.io.layout import ROW, Wanted, column_key, kept_columns, refuse_totals
 from hem.io.numbers import GROUPED
 from hem.io.text import open_text
 
+__all__ = ["ROW", "column_key", "find_column", "read_batches", "read_table"]
+
 DELIMITED = (".csv", ".tsv", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
