@@ -42,22 +42,17 @@ class RawInput:
 class Talks:
     """Rated talks with their speakers' sensitive attributes.
 
-    Attributes
-    ----------
-    table
-        A row for each talk, indexed by its id as text, with `speaker` and a column for each
-        attribute, rating and covariate. Where known: `views`, `keywords` (separated by ";"),
-        `hem_tr` and `hem_ges`. Where ratings are `votes` and not scores, `total_count` sums them.
-    attributes
-        Each sensitive attribute's reference group, which SPD compares with everyone else.
-    ratings, positive, negative
-        All rating columns, and the studied ones that are good or bad to get.
-    covariates, quality
-        Columns that adjusted gaps hold equal, and those of them that enter with their square.
-    given, design
-        A folder's scores as they were given, indexed by talk, and who is who in those rows.
-    planted, notes
-        A simulation's true gaps in the rate of a positive label; what loading merged or left out.
+    `table` has a row for each talk, indexed by its id as text, with `speaker` and a column for each
+    attribute, rating and covariate. Where known, it has `views`, `keywords` (separated by ";"),
+    `hem_tr` and `hem_ges`. Where ratings are `votes` and not scores, `total_count` sums them.
+
+    `attributes` gives each sensitive attribute's reference group, which SPD compares with everyone
+    else. Of all the `ratings`, the studied ones are `positive` or `negative` to get. Adjusted gaps
+    hold the `covariates` equal, and those of them in `quality` enter with their square.
+
+    A folder keeps its scores as they were `given`, indexed by talk, and its `design` says who is
+    who in those rows. `planted` has a simulation's true gaps in the rate of a positive label, and
+    `notes` says what loading merged or left out.
     """
 
     table: pd.DataFrame
@@ -88,7 +83,7 @@ class Talks:
 
     @property
     def studied(self) -> list[str]:
-        """The ratings that become labels: the positive ones, then the negative ones."""
+        """The positive and then the negative ratings, which become labels."""
         return [*self.positive, *self.negative]
 
     @property
@@ -141,7 +136,7 @@ class Talks:
 
     @property
     def rows(self) -> pd.DataFrame:
-        """The table to audit, indexed by talk: each score as given, or else each talk's labels."""
+        """The table to audit, indexed by talk, with each score as given or else the labels."""
         if self.given is None:
             return self.table.assign(**self.labels) if self.votes else self.table
         return self.given.join(self.table.drop(columns=self.given.columns, errors="ignore"))

@@ -21,16 +21,13 @@ _NAMED = 5  # Groups that a summary names.
 class ExposureAudit(Shown):
     """What `audit_exposure` found. The manual lists the columns of its tables.
 
-    Attributes
-    ----------
-    items, groups
-        What each gets and is due. A group also has an interval, a test and a verdict.
-    attributes, inequality
-        NDKL and the inequality between each attribute's groups; that between the items.
-    weights, lists
-        Each position's weight, and the number of lists if the groups' uncertainty was asked for.
-    per, owner, basis, notes
-        The columns of slices and of owners; the fair shares in words; remarks on the input.
+    `items` and `groups` have what each gets and is due, and a group also has an interval, a test
+    and a verdict. `attributes` has NDKL and the inequality between each attribute's groups, and
+    `inequality` that between the items.
+
+    `weights` are the positions', and `lists` is the number of lists if the groups' uncertainty was
+    asked for. `per` and `owner` name the columns of slices and of owners. `basis` gives the fair
+    shares in words, and `notes` has remarks on the input.
     """
 
     items: pd.DataFrame

@@ -142,7 +142,7 @@ class TalkScores(Shown):
     table: pd.DataFrame  #: A row for each talk, with the columns that the manual lists.
     talks: list[Row]  #: What each row rests on.
     peers: pd.DataFrame  #: The talks that percentiles refer to.
-    compared_with: str  #: The name of those.
+    compared_with: str  #: The name of the peers.
     notes: list[str]  #: The choices made, the reasons for no score, and the errors.
 
     def __repr__(self) -> str:

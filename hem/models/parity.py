@@ -161,7 +161,7 @@ class ParityClassifier(LabelsClassifier):
 
     @property
     def expected_gaps_(self) -> pd.DataFrame:
-        """The mean size of `gaps_` plus a normal error of their own: the gap on many new rows."""
+        """The gap on many new rows, as the mean size of `gaps_` plus their own normal error."""
         rules = self.rules_[self.use_attributes]
         errors = np.array([rule.errors for rule in rules]).clip(min=1e-9)
         z = np.array([rule.gaps for rule in rules]) / errors

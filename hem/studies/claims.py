@@ -21,7 +21,7 @@ from hem.studies.prediction import evaluation_of, network_scores, repeats_for
 from hem.wording import count, listing, with_interval
 
 MARGINS = {"slope": 0.05, "bend": 0.05, "HEM": 0.2, "spd": 0.01, "cv_prob": 0.02, "accuracy": 0.03}
-"""The largest change in each measure that does not matter; standard deviations for the first 3."""
+"""The largest change that does not matter, in standard deviations for slope, bend and HEM."""
 
 OVERALL = "(overall)"
 
