@@ -98,14 +98,12 @@ class ExposureAudit(Shown):
         peers = "owners of like size or merit" if self.owner else "items of like merit"
         for _, row in groups[groups["verdict"] == "mixed"].head(_NAMED).iterrows():
             side = "more" if row.gap < (row.chance_low + row.chance_high) / 2 else "less"
-            sentences += [
-                f"Mixed: {self._standing(row)}, but {peers} get {side} (p = {row.p:.2g})."
-            ]
+            sentences += [f"Mixed: {self._standing(row)}, but {peers} get {side} ({_p(row.p)})."]
         if (row := groups.iloc[groups["p_typical"].fillna(1).argmin()]).p_typical <= _ASIDE:
             sentences.append(
                 f"Totals can hide the typical item: ranked by attention, the items of "
                 f'{row.attribute} "{row.group}" do differ from the others{self._where(row)} '
-                f"(p = {row.p_typical:.2g})."
+                f"({_p(row.p_typical)})."
             )
         return Sentences(sentences)
 
@@ -115,7 +113,7 @@ class ExposureAudit(Shown):
         often = f" for {len(rows):,} of {slices:,} values of {self.per}" if slices else ""
         return (
             f"{row.verdict.capitalize()} attention{often}: {self._standing(row)}, a gap that "
-            f"uneven popularity does not explain (p = {row.p:.2g})."
+            f"uneven popularity does not explain ({_p(row.p)})."
         )
 
     def _standing(self, row: pd.Series) -> str:
@@ -176,6 +174,10 @@ class ExposureAudit(Shown):
 def points(gap: float) -> str:
     """Return a difference of shares in percentage points, with its sign."""
     return signed(100 * gap, 1)
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {cell_text(p)}"
 
 
 def _chance(row: Any) -> str:
