@@ -27,16 +27,11 @@ _VISIBLE_GAP = 0.005
 class Reranking(Shown):
     """What `rerank` did. The manual lists the columns of its tables.
 
-    Attributes
-    ----------
-    log, groups, lists
-        The new log, which is empty with `out`; the groups' shares; and each list's NDCG.
-    reachable
-        Whether the candidates allow the target. If not, the new log is as close as they allow.
-    gap_before, gap_after
-        The largest distance of a group's share from its fair share.
-    ndcg_before, ndcg_after, ndcg_kept, lists_changed
-        The mean NDCG, the ratio of the two up to 1, and how many lists differ in any place.
+    `log` is the new log, which is empty with `out`. `groups` has the shares and `lists` each NDCG.
+    `reachable` says whether the candidates allow the target; if not, the new log is as close as
+    they allow. `gap_before` and `gap_after` are the largest distance of a share from its due.
+    `ndcg_before` and `ndcg_after` are means, `ndcg_kept` is their ratio up to 1, and
+    `lists_changed` counts the lists that differ in any place.
     """
 
     log: pd.DataFrame
