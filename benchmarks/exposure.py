@@ -153,7 +153,7 @@ def large_catalogues() -> Iterator[Figure]:
         shown = (size * rng.random(len(row)) ** 2).astype(int)
         log = pd.DataFrame({"query": row // 10, "item": shown, "rank": row % 10 + 1})
         items = pd.DataFrame({"item": np.arange(size), "label": rng.choice(["a", "b"], size)})
-        times.append(best_time(partial(audit_exposure, log, items, by="label"), 2))
+        times.append(best_time(partial(audit_exposure, log, items, by="label"), 3))
         figure = Figure("`audit_exposure`", f"{size:,} items, {rows_in(log)}", times[-1])
         if len(times) > 1:
             figure.result = f"{times[1] / times[0]:.1f}× the time for a fifth"
