@@ -30,6 +30,7 @@ from sklearn.manifold import TSNE
 import hem
 from hem.datasets.simulated_raw import recording
 from hem.plots.theme import INDIGO, OLIVE, panels
+from hem.studies.scoring import rank_agreement
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -285,14 +286,7 @@ for talk in values.sample(size, random_state=seed).index:
     rows.append(row)
 orders = pd.DataFrame(rows)
 
-
-def agreement_in(orders):
-    return orders.corr("spearman")["usual"].drop("usual")
-
-
-agreement = agreement_in(orders)
-resamples = (orders.sample(frac=1, replace=True, random_state=n) for n in range(200))
-resampled = pd.DataFrame(map(agreement_in, resamples)).reset_index(drop=True)
+agreement, resampled = rank_agreement(orders, "usual")
 interval = {"estimator": "median", "errorbar": ("pi", 95), "linestyle": "none", "linewidth": 1.5}
 ax = sns.pointplot(resampled, orient="h", color=OLIVE, **interval)
 ax.set(xlabel="Rank correlation with the usual settings")

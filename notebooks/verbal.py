@@ -30,7 +30,7 @@ import hem
 from hem.metric.topics import fit_topics
 from hem.metric.words import content_words
 from hem.plots.theme import GREY, INDIGO, INK, panels
-from hem.studies.scoring import vectors_of
+from hem.studies.scoring import rank_agreement, vectors_of
 from hem.wording import signed
 
 talks = hem.load_cohort(dataset, random_state=seed, vectors=vectors)
@@ -292,14 +292,7 @@ changed = {
 }
 orders = pd.DataFrame(changed).assign(usual=values)
 
-
-def agreement_in(orders):
-    return orders.corr("spearman")["usual"].drop("usual")
-
-
-agreement = agreement_in(orders)
-resamples = (orders.sample(frac=1, replace=True, random_state=n) for n in range(200))
-resampled = pd.DataFrame(map(agreement_in, resamples)).reset_index(drop=True)
+agreement, resampled = rank_agreement(orders, "usual")
 interval = {"estimator": "median", "errorbar": ("pi", 95), "linestyle": "none", "linewidth": 1.5}
 ax = sns.pointplot(resampled, orient="h", color=INDIGO, **interval)
 ax.set(xlabel="Rank correlation with the usual settings")

@@ -1,4 +1,4 @@
-"""HEM for every talk of a dataset, and the model's inputs that come with it."""
+"""HEM for every talk of a dataset, its stability, and the model's inputs that come with it."""
 
 from dataclasses import replace
 
@@ -13,6 +13,16 @@ from hem.io.vectors import GLOVE, MINILM, WordVectors, load_vectors
 from hem.metric.gesture import GestureSettings, Windows
 from hem.metric.verbal import verbal_heterogeneity
 from hem.metric.words import content_words
+
+
+def rank_agreement(scores: pd.DataFrame, reference: str) -> tuple[pd.Series, pd.DataFrame]:
+    """Return each column's Spearman correlation with one, and the same in 200 resamples of rows."""
+
+    def agreement(rows: pd.DataFrame) -> pd.Series:
+        return rows.corr("spearman")[reference].drop(reference)
+
+    resamples = (scores.sample(frac=1, replace=True, random_state=seed) for seed in range(200))
+    return agreement(scores), pd.DataFrame(map(agreement, resamples)).reset_index(drop=True)
 
 
 def vectors_of(talks: Talks, vectors: str = "") -> WordVectors:

@@ -1,6 +1,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import pytest
 
 from hem import gesture_heterogeneity, simulate_talks, verbal_heterogeneity
 from hem.datasets.simulated_raw import recording, transcript
@@ -70,3 +72,10 @@ def test_doc2vec_is_repeatable_and_puts_like_with_like():
     vectors = vectors.reset_index(drop=True)
     nearest = (vectors.T.corr() - np.eye(12)).idxmax()
     assert (nearest % 2 == nearest.index % 2).all()
+
+
+def test_rank_agreement_is_spearmans_and_varies_over_resamples():
+    scores = pd.DataFrame({"usual": range(10), "swapped": [*range(8), 9, 8]})
+    found, resampled = scoring.rank_agreement(scores, "usual")
+    assert found.to_dict() == pytest.approx({"swapped": 1 - 6 * 2 / (10 * 99)})
+    assert resampled["swapped"].min() < found["swapped"] < resampled["swapped"].max()
